@@ -1,0 +1,69 @@
+"""Array types, and helpers for ragged data: one flat array and the bounds of its groups.
+
+Group `i` of `values` is `values[bounds[i] : bounds[i + 1]]`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+
+def bounds_of(sizes: Ints) -> Ints:
+    """The bounds of consecutive groups with these sizes."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def bounds_at(begins: Flags) -> Ints:
+    """The bounds of groups that begin wherever the flag is set."""
+    return np.append(np.flatnonzero(begins), len(begins))
+
+
+def owners(bounds: Ints) -> Ints:
+    """The group of each element."""
+    return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """`arange(start, start + size)` for each pair, joined end to end."""
+    bounds = bounds_of(sizes)
+    return np.repeat(starts - bounds[:-1], sizes) + np.arange(bounds[-1])
+
+
+def take_groups(bounds: Ints, groups: Ints) -> tuple[Ints, Ints]:
+    """The elements of the chosen groups, and the bounds that they then have."""
+    sizes = bounds[groups + 1] - bounds[groups]
+    return ranges(bounds[groups], sizes), bounds_of(sizes)
+
+
+def group_sums(values: NDArray[Any], bounds: Ints) -> Floats:
+    """The sum of each group; zero for an empty one."""
+    return np.bincount(owners(bounds), values, len(bounds) - 1).astype(np.float64)
+
+
+def changes(*columns: NDArray[Any]) -> Flags:
+    """True at the first row, and wherever any column differs from the row before."""
+    changed = np.zeros(len(columns[0]), bool)
+    changed[:1] = True
+    for column in columns:
+        changed[1:] |= column[1:] != column[:-1]
+    return changed
+
+
+def are_bounds(bounds: Ints, total: int, smallest: int = 0) -> bool:
+    """Whether these bounds divide `total` elements into groups of at least `smallest`."""
+    return bool(
+        bounds.ndim == 1
+        and len(bounds) > 0
+        and (bounds[0], bounds[-1]) == (0, total)
+        and are_indices(bounds, total + 1)
+        and (np.diff(bounds) >= smallest).all()
+    )
+
+
+def are_indices(indices: Ints, size: int) -> bool:
+    return bool(((indices >= 0) & (indices < size)).all())

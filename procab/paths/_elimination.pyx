@@ -1,0 +1,227 @@
+"""Sparse LU of I - A without pivoting, and its reverse-mode derivative.
+
+A name that ends in `_bar` is the derivative of the objective by the value of that name.
+"""
+
+from libc.stdint cimport int32_t, int64_t
+
+from procab.paths._tree cimport DOWN, UP, Tree
+
+import numpy as np
+
+# A pivot this small means a billion laps of some loop, which is divergence in all but name.
+cdef double SMALLEST_PIVOT = 1e-9
+
+
+def eliminate(Tree tree, double[:, ::1] weight, double[::1] pivot):
+    """Turn A and the diagonal of I - A into the factors, in place; False if the sums diverge."""
+    cdef bint converges
+    cdef double[::1] up = weight[UP], down = weight[DOWN]
+    with nogil:
+        converges = _eliminate(tree.start, tree.head, up, down, pivot)
+    return converges
+
+
+cdef bint _eliminate(
+    int64_t[::1] start, int32_t[::1] head, double[::1] up, double[::1] down, double[::1] pivot
+) noexcept nogil:
+    cdef Py_ssize_t state, end, lower, upper, joined
+    cdef double laps, leaving, entering
+    for state in range(pivot.shape[0]):
+        if not pivot[state] > SMALLEST_PIVOT:
+            return False
+        laps, end = 1 / pivot[state], start[state + 1]
+        for lower in range(start[state], end):
+            leaving, entering = up[lower] * laps, down[lower] * laps
+            pivot[head[lower]] -= entering * up[lower]
+            joined = start[head[lower]]
+            if start[head[lower] + 1] - joined == end - lower - 1:
+                # Inside a separator both states reach the same heads, and this loop vectorises.
+                for upper in range(end - lower - 1):
+                    up[joined + upper] += entering * up[lower + 1 + upper]
+                    down[joined + upper] += leaving * down[lower + 1 + upper]
+            else:
+                for upper in range(lower + 1, end):
+                    while head[joined] != head[upper]:
+                        joined += 1
+                    up[joined] += entering * up[upper]
+                    down[joined] += leaving * down[upper]
+            up[lower], down[lower] = leaving, entering
+    return True
+
+
+def uneliminate(
+    Tree tree,
+    const double[:, ::1] weight,
+    const double[::1] pivot,
+    double[:, ::1] weight_bar,
+    double[::1] pivot_bar,
+):
+    """Turn derivatives by the factors into derivatives by what `eliminate` was given."""
+    cdef int64_t[::1] start = tree.start
+    cdef int32_t[::1] head = tree.head
+    cdef const double[::1] up = weight[UP], down = weight[DOWN]
+    cdef double[::1] up_bar = weight_bar[UP], down_bar = weight_bar[DOWN]
+    cdef Py_ssize_t state, end, lower, upper, joined
+    cdef double laps, leaving, entering, leaving_bar, entering_bar, loop_bar, state_bar
+    with nogil:
+        for state in range(tree.size - 1, -1, -1):
+            laps, end, state_bar = 1 / pivot[state], start[state + 1], 0
+            for lower in range(start[state], end):
+                up_bar[lower] *= laps
+                down_bar[lower] *= laps
+                state_bar -= up_bar[lower] * up[lower] + down_bar[lower] * down[lower]
+            for lower in range(start[state], end):
+                leaving, entering, loop_bar = up[lower], down[lower], pivot_bar[head[lower]]
+                leaving_bar, entering_bar = 0, 0
+                joined = start[head[lower]]
+                for upper in range(lower + 1, end):
+                    while head[joined] != head[upper]:
+                        joined += 1
+                    entering_bar += up_bar[joined] * up[upper]
+                    leaving_bar += down_bar[joined] * down[upper]
+                    up_bar[upper] += up_bar[joined] * entering
+                    down_bar[upper] += down_bar[joined] * leaving
+                up_bar[lower] += leaving_bar - loop_bar * entering
+                down_bar[lower] += entering_bar - loop_bar * leaving
+                state_bar += loop_bar * leaving * entering
+                state_bar -= entering_bar * entering + leaving_bar * leaving
+            pivot_bar[state] += state_bar
+
+
+def table(
+    Tree tree,
+    const double[:, ::1] weight,
+    const double[::1] pivot,
+    const int64_t[::1] origins,
+    const int64_t[::1] destinations,
+):
+    """Z for every origin and every destination, from one climb each."""
+    cdef const double[::1] up = weight[UP], down = weight[DOWN]
+    cdef double[:, ::1] sums = np.zeros((origins.shape[0], destinations.shape[0]))
+    cdef double[:, ::1] backward = np.empty((destinations.shape[0], tree.height))
+    cdef double[::1] forward = np.empty(tree.height)
+    cdef int32_t[::1] ancestors = np.empty(tree.height, np.int32)
+    cdef Py_ssize_t row, column, level
+    with nogil:
+        for column in range(destinations.shape[0]):
+            _climb(tree, down, destinations[column], ancestors, backward[column])
+        for row in range(origins.shape[0]):
+            for level in range(_climb(tree, up, origins[row], ancestors, forward) + 1):
+                forward[level] /= pivot[ancestors[level]]
+            for column in range(destinations.shape[0]):
+                for level in range(tree.shared_depth(origins[row], destinations[column]) + 1):
+                    sums[row, column] += forward[level] * backward[column, level]
+    return np.asarray(sums)
+
+
+def spread(
+    Tree tree,
+    const double[::1] climbing,
+    const double[::1] descending,
+    const double[::1] pivot,
+    Py_ssize_t source,
+):
+    """A row of Z if the climb uses the UP weights, a column if it uses the DOWN weights."""
+    cdef int64_t[::1] start = tree.start
+    cdef int32_t[::1] head = tree.head, ancestors = np.empty(tree.height, np.int32)
+    cdef double[::1] sums = np.zeros(tree.size), reached = np.empty(tree.height)
+    cdef Py_ssize_t level, state, shortcut
+    cdef double total
+    with nogil:
+        for level in range(_climb(tree, climbing, source, ancestors, reached) + 1):
+            sums[ancestors[level]] = reached[level] / pivot[ancestors[level]]
+        for state in range(tree.size - 1, -1, -1):
+            total = sums[state]
+            for shortcut in range(start[state], start[state + 1]):
+                total += descending[shortcut] * sums[head[shortcut]]
+            sums[state] = total
+    return np.asarray(sums)
+
+
+def differentiate_pairs(
+    Tree tree,
+    const double[:, ::1] weight,
+    const double[::1] pivot,
+    const int64_t[::1] origins,
+    const int64_t[::1] destinations,
+    const double[::1] trips,
+    double smallest_sum,
+    double[:, ::1] weight_bar,
+    double[::1] pivot_bar,
+):
+    """Z for each pair. Adds the derivative of sum(trips * log Z), over the Z large enough."""
+    cdef const double[::1] up = weight[UP], down = weight[DOWN]
+    cdef double[::1] up_bar = weight_bar[UP], down_bar = weight_bar[DOWN]
+    cdef double[::1] sums = np.empty(origins.shape[0])
+    cdef double[::1] forward, backward, forward_bar, backward_bar
+    cdef int32_t[::1] above_origin, above_destination
+    forward, backward, forward_bar, backward_bar = np.empty((4, tree.height))
+    above_origin, above_destination = np.empty((2, tree.height), np.int32)
+    cdef Py_ssize_t pair, level, origin_depth, destination_depth, shared
+    cdef double total, laps, share
+    with nogil:
+        for pair in range(origins.shape[0]):
+            origin_depth = _climb(tree, up, origins[pair], above_origin, forward)
+            destination_depth = _climb(tree, down, destinations[pair], above_destination, backward)
+            shared, total = tree.shared_depth(origins[pair], destinations[pair]), 0
+            for level in range(shared + 1):
+                total += forward[level] * backward[level] / pivot[above_origin[level]]
+            sums[pair] = total
+            if total < smallest_sum:
+                continue
+            forward_bar[:] = 0
+            backward_bar[:] = 0
+            for level in range(shared + 1):
+                laps = 1 / pivot[above_origin[level]]
+                share = trips[pair] / total * laps
+                forward_bar[level] = share * backward[level]
+                backward_bar[level] = share * forward[level]
+                pivot_bar[above_origin[level]] -= forward_bar[level] * forward[level] * laps
+            _unclimb(tree, up, above_origin, origin_depth, forward, forward_bar, up_bar)
+            _unclimb(
+                tree, down, above_destination, destination_depth, backward, backward_bar, down_bar
+            )
+    return np.asarray(sums)
+
+
+cdef inline Py_ssize_t _climb(
+    Tree tree,
+    const double[::1] weight,
+    Py_ssize_t source,
+    int32_t[::1] ancestors,
+    double[::1] reached,
+) noexcept nogil:
+    """Sum the rising walks from the source to each ancestor, by depth; return its own depth."""
+    cdef Py_ssize_t level, shortcut, depth = tree.list_ancestors(source, ancestors)
+    cdef double here
+    for level in range(depth):
+        reached[level] = 0
+    reached[depth] = 1
+    for level in range(depth, 0, -1):
+        here = reached[level]
+        if here != 0:
+            for shortcut in range(tree.start[ancestors[level]], tree.start[ancestors[level] + 1]):
+                reached[tree.head_depth[shortcut]] += here * weight[shortcut]
+    return depth
+
+
+cdef inline void _unclimb(
+    Tree tree,
+    const double[::1] weight,
+    int32_t[::1] ancestors,
+    Py_ssize_t depth,
+    double[::1] reached,
+    double[::1] reached_bar,
+    double[::1] weight_bar,
+) noexcept nogil:
+    cdef Py_ssize_t level, shortcut
+    cdef double here, here_bar, there_bar
+    for level in range(1, depth + 1):
+        here, here_bar = reached[level], 0
+        if here != 0:
+            for shortcut in range(tree.start[ancestors[level]], tree.start[ancestors[level] + 1]):
+                there_bar = reached_bar[tree.head_depth[shortcut]]
+                here_bar += there_bar * weight[shortcut]
+                weight_bar[shortcut] += there_bar * here
+            reached_bar[level] += here_bar

@@ -1,0 +1,8 @@
+from procab.arrays import Ints
+
+class Tree:
+    size: int
+    height: int
+    shortcut_count: int
+    def __init__(self, bounds: Ints, neighbours: Ints) -> None: ...
+    def find(self, lower: Ints, upper: Ints) -> Ints: ...

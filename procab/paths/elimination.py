@@ -1,0 +1,86 @@
+"""Exact sums over walks, and their gradient, from one sparse elimination."""
+
+import numpy as np
+
+from procab.arrays import Floats, Ints
+from procab.paths import _elimination
+from procab.paths.graph import DivergenceError
+from procab.paths.hierarchy import DOWN, UP, Hierarchy
+
+# Below this a sum is not to be trusted: its gradient overflows before the sum itself underflows.
+SMALLEST_SUM = 1e-280
+
+
+class Elimination:
+    """The factors of `I - A` for one set of costs.
+
+    Raises:
+        DivergenceError: A pivot is not positive, which happens exactly when the sums diverge.
+    """
+
+    def __init__(self, hierarchy: Hierarchy, cost: Floats) -> None:
+        graph, is_loop = hierarchy.graph, hierarchy.is_loop
+        self.hierarchy = hierarchy
+        with np.errstate(over="ignore"):
+            self._arc_weight = np.exp(-graph.checked_costs(cost))
+        self._loop_ranks = hierarchy.rank[graph.source[is_loop]]
+        self._weight = np.zeros((2, hierarchy.shortcut_count))
+        self._pivot = np.ones(graph.size)
+        np.add.at(self._weight.reshape(-1), hierarchy.slots, self._arc_weight[~is_loop])
+        np.subtract.at(self._pivot, self._loop_ranks, self._arc_weight[is_loop])
+        if not _elimination.eliminate(hierarchy.tree, self._weight, self._pivot):
+            raise DivergenceError
+
+    @property
+    def barrier(self) -> float:
+        """`-log det(I - A)`: convex in the costs, and infinite where the sums diverge."""
+        return -float(np.log(self._pivot).sum())
+
+    def table(self, origins: Ints, destinations: Ints) -> Floats:
+        """`Z[origins][:, destinations]`."""
+        ranks = map(self.hierarchy.ranks_of, (origins, destinations))
+        return _elimination.table(self.hierarchy.tree, self._weight, self._pivot, *ranks)
+
+    def row(self, origin: int) -> Floats:
+        """`Z[origin, :]`."""
+        return self._spread(origin, UP, DOWN)
+
+    def column(self, destination: int) -> Floats:
+        """`Z[:, destination]`."""
+        return self._spread(destination, DOWN, UP)
+
+    def expect(
+        self, origins: Ints, destinations: Ints, trips: Floats, *, barrier: float = 0.0
+    ) -> tuple[Floats, Floats]:
+        """Z for each pair, and how often that many trips are expected to use each arc.
+
+        The counts are minus the gradient of `sum(trips * log Z) + barrier * self.barrier` by the
+        costs. Pairs whose Z is below `SMALLEST_SUM` are left out of them.
+        """
+        if not len(origins) == len(destinations) == len(trips):
+            raise ValueError("every pair needs an origin, a destination and a number of trips")
+        hierarchy, factors = self.hierarchy, (self._weight, self._pivot)
+        weight_bar, pivot_bar = np.zeros_like(self._weight), -barrier / self._pivot
+        sums = _elimination.differentiate_pairs(
+            hierarchy.tree,
+            *factors,
+            hierarchy.ranks_of(origins),
+            hierarchy.ranks_of(destinations),
+            np.ascontiguousarray(trips, np.float64),
+            SMALLEST_SUM,
+            weight_bar,
+            pivot_bar,
+        )
+        _elimination.uneliminate(hierarchy.tree, *factors, weight_bar, pivot_bar)
+        arc_bar = np.empty(hierarchy.graph.arc_count)
+        arc_bar[~hierarchy.is_loop] = weight_bar.reshape(-1)[hierarchy.slots]
+        arc_bar[hierarchy.is_loop] = -pivot_bar[self._loop_ranks]
+        return sums, arc_bar * self._arc_weight
+
+    def _spread(self, state: int, climbing: int, descending: int) -> Floats:
+        hierarchy, weight = self.hierarchy, self._weight
+        source = hierarchy.ranks_of(state).item()
+        by_rank = _elimination.spread(
+            hierarchy.tree, weight[climbing], weight[descending], self._pivot, source
+        )
+        return by_rank[hierarchy.rank]

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from graphs import graph_of, hierarchy_of, random_graph
+from numpy.testing import assert_allclose
+
+from procab.paths import Cheapest
+
+
+def floyd_warshall(graph, cost):
+    least = np.where(np.eye(graph.size), 0, np.inf)
+    np.minimum.at(least, (graph.source, graph.target), cost)
+    for state in range(graph.size):
+        least = np.minimum(least, least[:, [state]] + least[[state]])
+    return least
+
+
+def test_a_negative_cost_beyond_a_dear_arc_is_found():
+    graph, cost = graph_of(3, [(0, 1, 5), (0, 2, 1), (1, 2, -4.5)])
+    assert Cheapest(hierarchy_of(graph), cost).walk(0, 2).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_agrees_with_floyd_warshall(seed):
+    graph, cost = random_graph(seed)
+    cheapest, least = Cheapest(hierarchy_of(graph), cost), floyd_warshall(graph, cost)
+    states = np.arange(graph.size)
+    assert_allclose(cheapest.table(states, states), least, atol=1e-12)
+    for (origin, destination), expected in np.ndenumerate(least):
+        arcs = cheapest.walk(origin, destination)
+        if expected == np.inf:
+            assert arcs is None
+        else:
+            assert [origin, *graph.target[arcs]] == [*graph.source[arcs], destination]
+            assert cost[arcs].sum() == pytest.approx(expected)
