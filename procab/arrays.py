@@ -6,6 +6,7 @@ Group `i` of `values` is `values[bounds[i] : bounds[i + 1]]`.
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
@@ -43,6 +44,17 @@ def take_groups(bounds: Ints, groups: Ints) -> tuple[Ints, Ints]:
 def group_sums(values: NDArray[Any], bounds: Ints) -> Floats:
     """The sum of each group; zero for an empty one."""
     return np.bincount(owners(bounds), values, len(bounds) - 1).astype(np.float64)
+
+
+def group_medians(values: Floats, bounds: Ints) -> Floats:
+    """The median of each group's values, NaN aside; NaN for a group without any."""
+    medians = pd.Series(values).groupby(owners(bounds)).median()
+    return medians.reindex(range(len(bounds) - 1)).to_numpy()
+
+
+def mean(values: NDArray[Any]) -> float | None:
+    """None if there are no values."""
+    return float(values.mean()) if len(values) else None
 
 
 def changes(*columns: NDArray[Any]) -> Flags:

@@ -67,7 +67,7 @@ def walk(
     Py_ssize_t origin,
     Py_ssize_t destination,
 ):
-    """The arcs of the cheapest walk, or None if there is no walk."""
+    """The arcs of the cheapest walk."""
     cdef const double[::1] up = cost[UP], down = cost[DOWN]
     cdef double[::1] forward, backward
     cdef int32_t[::1] above_origin, above_destination
@@ -91,7 +91,9 @@ def walk(
                 _unpack(halves, rising[index], arcs)
             for index in range(<Py_ssize_t>falling.size()):
                 _unpack(halves, DOWN * tree.shortcut_count + falling[index], arcs)
-    return np.array(arcs, np.int64) if summit >= 0 else None
+    if summit < 0:
+        raise LookupError("there is no walk")
+    return np.array(arcs, np.int64)
 
 
 cdef inline void _climb(

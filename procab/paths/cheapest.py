@@ -26,7 +26,7 @@ class Cheapest:
         ranks = map(self.hierarchy.ranks_of, (origins, destinations))
         return _cheapest.table(self.hierarchy.tree, self._cost, *ranks)
 
-    def walk(self, origin: int, destination: int) -> Ints | None:
-        """The arcs of the cheapest walk, or None if there is no walk."""
+    def walk(self, origin: int, destination: int) -> Ints:
+        """The arcs of the cheapest walk. Raises LookupError if there is no walk."""
         first, last = self.hierarchy.ranks_of(np.array([origin, destination])).tolist()
         return _cheapest.walk(self.hierarchy.tree, self._cost, self._halves, first, last)

@@ -4,10 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from procab.arrays import Floats, Ints
+from procab.arrays import Floats, Ints, take_groups
 from procab.paths.backup import Backup
 from procab.paths.cheapest import Cheapest
 from procab.paths.elimination import SMALLEST_SUM, Elimination
+from procab.paths.graph import Graph
 from procab.paths.hierarchy import Hierarchy
 
 
@@ -45,11 +46,14 @@ class Walks:
     def log_row(self, origin: int) -> Floats:
         """`log Z[origin, :]`."""
         sums = self.elimination.row(origin)
-        small = sums < SMALLEST_SUM
-        # A small sum that no arc leads to from a sound one is a state out of reach.
-        if (small[self.graph.target] & ~small[self.graph.source]).any():
-            return self.backup.log_row(origin)
-        return _log(sums)
+        underflows = _fades_out(sums, self.graph.reverse[0])
+        return self.backup.log_row(origin) if underflows else _log(sums)
+
+    def log_column(self, destination: int) -> Floats:
+        """`log Z[:, destination]`."""
+        sums = self.elimination.column(destination)
+        underflows = _fades_out(sums, self.graph)
+        return self.backup.log_column(destination) if underflows else _log(sums)
 
     def expect(
         self, origins: Ints, destinations: Ints, trips: Floats, *, barrier: float = 0.0
@@ -61,6 +65,12 @@ class Walks:
             logs[pair], uses = self.backup.expect(origins[pair], destinations[pair])
             counts += trips[pair] * uses
         return logs, counts
+
+
+def _fades_out(sums: Floats, towards_source: Graph) -> bool:
+    """Whether a small sum lies next to a sound one. Other small sums are states out of reach."""
+    arcs, _ = take_groups(towards_source.bounds, np.flatnonzero(sums < SMALLEST_SUM))
+    return bool((sums[towards_source.target[arcs]] >= SMALLEST_SUM).any())
 
 
 def _log(sums: Floats) -> Floats:

@@ -26,9 +26,10 @@ def test_agrees_with_floyd_warshall(seed):
     states = np.arange(graph.size)
     assert_allclose(cheapest.table(states, states), least, atol=1e-12)
     for (origin, destination), expected in np.ndenumerate(least):
-        arcs = cheapest.walk(origin, destination)
         if expected == np.inf:
-            assert arcs is None
+            with pytest.raises(LookupError):
+                cheapest.walk(origin, destination)
         else:
+            arcs = cheapest.walk(origin, destination)
             assert [origin, *graph.target[arcs]] == [*graph.source[arcs], destination]
             assert cost[arcs].sum() == pytest.approx(expected)

@@ -1,0 +1,17 @@
+"""What `import procab` offers. The commands call the same functions."""
+
+from procab.api.model import Model, fit, load
+from procab.api.stages import match, match_fixes, segment, simulate_town, stream_matches
+from procab.traces import Reading
+
+__all__ = [
+    "Model",
+    "Reading",
+    "fit",
+    "load",
+    "match",
+    "match_fixes",
+    "segment",
+    "simulate_town",
+    "stream_matches",
+]

@@ -1,0 +1,61 @@
+"""The `procab` command. Each subcommand parses its options, calls the API and prints."""
+
+import os
+import sys
+
+import click
+
+from procab.cli import (
+    evaluate,
+    fit,
+    match,
+    predict_destination,
+    predict_route,
+    predict_turn,
+    segment,
+    simulate,
+)
+from procab.errors import ProcabError
+from procab.output.terminal import printable
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except BrokenPipeError:
+            # Python flushes once more on leaving, and must find somewhere to write.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (ProcabError, OSError) as error:
+            raise click.ClickException(printable(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. Use a smaller map or fewer logs.") from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="procab")
+def main() -> None:
+    """Learn how people drive from GPS logs; predict their next turn, route and destination.
+
+    \b
+      procab fit logs/ --map city.osm.pbf -o city.procab
+      procab predict-route city.procab --from 41.15,-8.61 --to 41.16,-8.63
+    """
+    # We run our own threads and use no BLAS, whose idle threads would only burn time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+for module in (
+    fit,
+    predict_route,
+    predict_destination,
+    predict_turn,
+    evaluate,
+    segment,
+    match,
+    simulate,
+):
+    main.add_command(module.command)

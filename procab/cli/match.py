@@ -1,0 +1,51 @@
+"""`procab match`."""
+
+import click
+
+import procab
+from procab.cli import options
+from procab.cli.report import check_output, deliver, deliver_fixes, reporting
+from procab.output import views
+
+
+@click.command("match")
+@options.traces
+@click.option("--map", "map_path", metavar="MAP", help="An OpenStreetMap extract.")
+@click.option("--model", "model_path", metavar="MODEL", help="A model, in the place of a map.")
+@click.option("--per-fix", is_flag=True, help="A row for each fix, as CSV, not for each trip.")
+@options.reading
+@options.answers
+def command(
+    traces: tuple[str, ...],
+    map_path: str | None,
+    model_path: str | None,
+    per_fix: bool,
+    reading: "procab.Reading",
+    output: str | None,
+    form: str | None,
+    strict: bool,
+    jobs: int | None,
+    quiet: bool,
+) -> None:
+    """Find the roads that each trip drove.
+
+    The output can be kept, and given to `procab fit` in the place of the logs.
+
+    \b
+      procab match logs/ --map city.osm.pbf > matched.geojsonl
+    """
+    if bool(map_path) == bool(model_path):
+        raise click.UsageError("Give either --map or --model.")
+    check_output(output, map_path, model_path, *traces)
+    with reporting(quiet) as ledger:
+        roads = map_path or procab.load(str(model_path))
+        if per_fix:
+            fixes = procab.match_fixes(traces, roads, reading=reading, jobs=jobs, ledger=ledger)
+            deliver_fixes(fixes, views.MATCHED_FIXES, output, form)
+            if not ledger.trips.used or (strict and ledger.trips.dropped):
+                raise procab.ProcabError(
+                    f"{ledger.trips.used} of {ledger.trips.read} trips matched."
+                )
+        else:
+            trips = procab.stream_matches(traces, roads, reading=reading, jobs=jobs, ledger=ledger)
+            deliver(trips, views.MATCHES, output, form, strict=strict, ledger=ledger)

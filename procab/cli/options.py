@@ -1,0 +1,102 @@
+"""The arguments and options that several commands share."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from procab.files import STANDARD_STREAM
+from procab.output.formats import Format
+
+Command = Callable[..., None]
+
+
+class LatLon(click.ParamType[tuple[float, float]]):
+    """A point as people type it."""
+
+    name = "LAT,LON"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[float, float]:
+        try:
+            lat, lon = map(float, re.split(r"\s*[,; ]\s*", value.strip("() ")))
+        except ValueError:
+            self.fail(f"{value!r} is not two numbers, as in 41.15,-8.61.")
+        if not (abs(lat) <= 90 and abs(lon) <= 180):
+            self.fail(f"{value!r} is not on the Earth. The latitude comes first.")
+        return lat, lon
+
+
+def _parse_columns(ctx: Any, param: Any, text: str | None) -> dict[str, str] | list[str] | None:
+    if text is None:
+        return None
+    entries = [[word.strip() for word in entry.split("=", 1)] for entry in text.split(",")]
+    if all(len(entry) == 2 for entry in entries):
+        return {role.lower(): name for role, name in entries}
+    if all(len(entry) == 1 for entry in entries):
+        return [role for (role,) in entries]
+    raise click.BadParameter("give either ROLE=NAME pairs, or one role for each column.")
+
+
+model = click.argument("model_path", metavar="MODEL")
+traces = click.argument("traces", nargs=-1, required=True)
+columns = click.option(
+    "--columns",
+    metavar="ROLE=NAME,...",
+    callback=_parse_columns,
+    help="Which column holds what. For a file without a header, the role of each column in order.",
+)
+jobs = click.option(
+    "-j", "--jobs", type=click.IntRange(1, 1024), metavar="N", help="Threads.  [default: all cores]"
+)
+quiet = click.option("-q", "--quiet", is_flag=True, help="No progress and no summary.")
+strict = click.option("--strict", is_flag=True, help="Exit with 1 if anything is unanswered.")
+output = click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    callback=lambda ctx, param, path: None if path == STANDARD_STREAM else path,
+    help="Write to a file, in the format of its suffix.",
+)
+form = click.option(
+    "--format",
+    "form",
+    type=click.Choice([form.value for form in Format], case_sensitive=False),
+    help="By default a table on a terminal, and lines for programs in a pipe.",
+)
+
+
+def reading(command: Command) -> Command:
+    """The options for reading logs, which reach the command as one `reading`."""
+
+    @columns
+    @click.option(
+        "--timezone",
+        metavar="ZONE",
+        help="The zone of times without an offset.  [default: that of the place]",
+    )
+    @click.option("--time-format", metavar="PATTERN", help="How times are written, for strptime.")
+    @click.option(
+        "--min-stop",
+        type=click.FloatRange(0, min_open=True),
+        metavar="SECONDS",
+        help="The time in one place that ends a trip.  [default: 240]",
+    )
+    @functools.wraps(command)
+    def with_reading(**options: Any) -> None:
+        from procab import Reading
+
+        given = {
+            name: options.pop(name) for name in ("columns", "timezone", "time_format", "min_stop")
+        }
+        command(reading=Reading(**{k: v for k, v in given.items() if v is not None}), **options)
+
+    return with_reading
+
+
+def answers(command: Command) -> Command:
+    """The options of a command that answers row by row."""
+    for option in (quiet, jobs, strict, form, output):
+        command = option(command)
+    return command

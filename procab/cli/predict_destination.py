@@ -1,0 +1,35 @@
+"""`procab predict-destination`."""
+
+import click
+
+import procab
+from procab.cli import options
+from procab.cli.report import check_output, deliver, reporting
+from procab.output import views
+
+
+@click.command("predict-destination")
+@options.model
+@options.traces
+@options.reading
+@options.answers
+def command(
+    model_path: str,
+    traces: tuple[str, ...],
+    reading: "procab.Reading",
+    output: str | None,
+    form: str | None,
+    strict: bool,
+    jobs: int | None,
+    quiet: bool,
+) -> None:
+    """Predict where trips that are still under way will end.
+
+    \b
+      procab predict-destination city.procab under-way.csv
+    """
+    check_output(output, model_path, *traces)
+    with reporting(quiet) as ledger:
+        model = procab.load(model_path)
+        answers = model.stream_destinations(traces, reading=reading, jobs=jobs, ledger=ledger)
+        deliver(answers, views.DESTINATIONS, output, form, strict=strict, ledger=ledger)

@@ -1,0 +1,40 @@
+"""`procab predict-turn`."""
+
+import click
+
+import procab
+from procab.cli import options
+from procab.cli.report import check_output, deliver, reporting
+from procab.output import views
+
+
+@click.command("predict-turn")
+@options.model
+@options.traces
+@click.option("--to", "destination", type=options.LatLon(), help="Where the trips are going.")
+@options.reading
+@options.answers
+def command(
+    model_path: str,
+    traces: tuple[str, ...],
+    destination: tuple[float, float] | None,
+    reading: "procab.Reading",
+    output: str | None,
+    form: str | None,
+    strict: bool,
+    jobs: int | None,
+    quiet: bool,
+) -> None:
+    """Predict what trips under way will do at their next junction.
+
+    Without --to, each trip's destination is that in its columns to_lat and to_lon, or else is
+    inferred from the trip so far.
+
+    \b
+      procab predict-turn city.procab under-way.csv --to 41.16,-8.63
+    """
+    check_output(output, model_path, *traces)
+    with reporting(quiet) as ledger:
+        model = procab.load(model_path)
+        answers = model.stream_turns(traces, destination, reading=reading, jobs=jobs, ledger=ledger)
+        deliver(answers, views.TURNS, output, form, strict=strict, ledger=ledger)

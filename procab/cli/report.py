@@ -1,0 +1,153 @@
+"""Progress and summaries on standard error, and results wherever they were asked for."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from procab.errors import ProcabError
+from procab.files import STANDARD_STREAM
+from procab.ledger import Ledger
+from procab.output.formats import Format, choose_format
+from procab.output.terminal import View, printable
+from procab.output.views import ledger_lines
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BATCH_ROWS = 100_000
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        click.echo(printable(line), err=True)
+
+
+@contextmanager
+def reporting(quiet: bool, *, stages: bool = False) -> Iterator[Ledger]:
+    """A ledger that shows progress as it is filled, and is printed at the end.
+
+    Args:
+        quiet: Show nothing.
+        stages: Where standard error is no terminal, name each stage as it begins.
+    """
+    ledger = Ledger()
+    if quiet:
+        yield ledger
+        return
+    with _progress_bar(ledger) if sys.stderr.isatty() else _stage_lines(ledger, stages):
+        yield ledger
+    say(*ledger_lines(ledger))
+
+
+def check_output(output: str | None, *inputs: str | None) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would replace an input."""
+    if sum(path == STANDARD_STREAM for path in inputs) > 1:
+        raise click.UsageError("Standard input can stand for only one file.")
+    if output is None:
+        return
+    target = Path(output)
+    if target.is_dir() or not target.absolute().parent.is_dir():
+        problem = "it is a folder" if target.is_dir() else "its folder does not exist"
+        raise ProcabError(f"Cannot write {output}: {problem}.")
+    if not target.is_file():
+        return
+    for path in filter(None, inputs):
+        if path == STANDARD_STREAM:
+            clashes = os.path.samestat(os.fstat(0), target.stat())
+        elif Path(path).is_dir():
+            clashes = (
+                target.resolve().is_relative_to(Path(path).resolve()) and target.suffix != ".procab"
+            )
+        else:
+            clashes = Path(path).exists() and target.samefile(path)
+        if clashes:
+            raise ProcabError(f"{output} is one of the inputs. Write to another file.")
+
+
+def deliver(
+    frames: "Iterable[pd.DataFrame]",
+    view: View,
+    output: str | None,
+    form: str | None,
+    *,
+    strict: bool,
+    ledger: Ledger,
+) -> None:
+    """Write answers as they come. Fail if there were none or, when strict, if any was missing."""
+    from procab.output.write import write_frames
+
+    errors: Counter[str] = Counter()
+    total = 0
+
+    def counted() -> "Iterator[pd.DataFrame]":
+        nonlocal total
+        for frame in frames:
+            total += len(frame)
+            errors.update(frame["error"].dropna())
+            yield frame
+
+    write_frames(counted(), choose_format(form, output, Format.GEOJSONL), output, view)
+    if errors:
+        reasons = "; ".join(f"{why} ({count:,})" for why, count in errors.most_common(3))
+        summary = f"{errors.total():,} of {total:,} have no answer: {reasons}."
+        if strict or errors.total() == total:
+            raise ProcabError(summary)
+        ledger.note(summary)
+
+
+def deliver_fixes(fixes: "pd.DataFrame", view: View, output: str | None, form: str | None) -> None:
+    from procab.output.write import write_frames
+
+    batches = (fixes.iloc[row : row + BATCH_ROWS] for row in range(0, len(fixes), BATCH_ROWS))
+    write_frames(batches, choose_format(form, output, Format.CSV), output, view)
+
+
+@contextmanager
+def _stage_lines(ledger: Ledger, shown: bool) -> Iterator[None]:
+    begun = set()
+
+    def show(stage: str, done: int, total: int | None) -> None:
+        if shown and stage not in begun:
+            begun.add(stage)
+            say(f"{stage}...")
+
+    ledger.progress = show
+    yield
+
+
+@contextmanager
+def _progress_bar(ledger: Ledger) -> Iterator[None]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.fields[count]}")
+    bar = Progress(
+        *columns,
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    tasks = {}
+
+    def show(stage: str, done: int, total: int | None) -> None:
+        if stage not in tasks:
+            for task in bar.task_ids:
+                bar.update(task, visible=False)
+            tasks[stage] = bar.add_task(stage, total=total, count="")
+        count = f"{done:,} of {total:,}" if total else f"step {done}" if done else ""
+        bar.update(tasks[stage], completed=done, count=count)
+        # The bar must be gone before a table appears on the same screen.
+        bar.stop() if done == total else bar.start()
+
+    ledger.progress = show
+    try:
+        yield
+    finally:
+        bar.stop()

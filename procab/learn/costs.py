@@ -1,0 +1,108 @@
+"""Maximum-entropy inverse optimal control: the costs under which the trips are likeliest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from procab.arrays import Floats, Ints
+from procab.learn.features import Features
+from procab.learn.lbfgs import minimise
+from procab.learn.stretches import Stretches
+from procab.paths import DivergenceError, Hierarchy, Walks
+
+# L2 penalties. Features are drawn, very weakly, towards their first guess; offsets towards zero.
+FEATURE_PENALTY, OFFSET_PENALTY = 0.01, 4.0
+# Keeps loops in streets that no trip visits clear of divergence.
+BARRIER = 0.02
+TOLERANCE = 1e-4
+# Costly enough that sums converge on any real map; what they lack, doubling supplies.
+FIRST_GUESS = {"km of": 10.0, "u-turn": 5.0, "straight": 0.7, "soft": 1.5, "hard": 2.0}
+
+
+@dataclass(frozen=True)
+class LearnedCosts:
+    """`cost` is by turn, and `weights` by feature. The log-likelihood is that of all stretches."""
+
+    cost: Floats
+    weights: Floats
+    log_likelihood: float
+    converged: bool
+    evaluations: int
+
+
+class Likelihood:
+    """Minus the log-likelihood of the stretches, with the barrier, as a function of the costs."""
+
+    def __init__(self, hierarchy: Hierarchy, observed: Stretches) -> None:
+        self.hierarchy = hierarchy
+        self.turn_counts = np.bincount(observed.turns, minlength=hierarchy.graph.arc_count)
+        pairs, trips = np.unique(
+            [observed.origin, observed.destination], axis=1, return_counts=True
+        )
+        self._pairs: tuple[Ints, Ints, Floats] = pairs[0], pairs[1], trips.astype(np.float64)
+
+    def __call__(self, cost: Floats, barrier: float = BARRIER) -> tuple[float, Floats]:
+        """The value, and its gradient: observed minus expected counts."""
+        try:
+            walks = Walks(self.hierarchy, cost)
+            log_sums, expected = walks.expect(*self._pairs, barrier=barrier)
+        except DivergenceError:
+            return np.inf, np.zeros_like(cost)
+        value = (self.turn_counts * cost).sum() + (self._pairs[2] * log_sums).sum()
+        return value + barrier * walks.elimination.barrier, self.turn_counts - expected
+
+
+def learn_costs(
+    hierarchy: Hierarchy,
+    features: Features,
+    observed: Stretches,
+    *,
+    offsets: bool = True,
+    on_evaluation: Callable[[int], None] = lambda count: None,
+) -> LearnedCosts:
+    """Fit the features' weights, and an offset for each state and each turn."""
+    graph, likelihood = hierarchy.graph, Likelihood(hierarchy, observed)
+    feature_count, turns = len(features.names), np.arange(graph.arc_count)
+    design = sparse.csr_array(features.values)
+    if offsets:
+        entered = sparse.csr_array(
+            (np.ones(len(turns)), (turns, graph.target)), (len(turns), graph.size)
+        )
+        design = sparse.hstack([design, entered, sparse.eye_array(len(turns))], format="csr")
+    is_feature = np.arange(design.shape[1]) < feature_count
+    penalty = np.where(is_feature, FEATURE_PENALTY, OFFSET_PENALTY)
+    guess = np.zeros(design.shape[1])
+    guess[is_feature] = _first_guess(hierarchy, features)
+    evaluations = 0
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        nonlocal evaluations
+        on_evaluation(evaluations := evaluations + 1)
+        value, gradient = likelihood(design @ weights)
+        pull = penalty * (weights - guess)
+        return value + (pull * (weights - guess)).sum() / 2, design.T @ gradient + pull
+
+    # The curvature is a variance of counts. A street that all trips must use adds little to it,
+    # so for offsets it grows more slowly than the count.
+    curvature = design.power(2).T @ likelihood.turn_counts
+    curvature = np.where(is_feature, curvature, 2 * np.sqrt(curvature)) + penalty
+    weights, _, converged = minimise(loss, guess, 1 / curvature, tolerance=TOLERANCE)
+    cost = design @ weights
+    return LearnedCosts(cost, weights[is_feature], -likelihood(cost, 0)[0], converged, evaluations)
+
+
+def _first_guess(hierarchy: Hierarchy, features: Features) -> Floats:
+    weights = np.array(
+        [sum(w for kind, w in FIRST_GUESS.items() if n.startswith(kind)) for n in features.names],
+        np.float64,
+    )
+    for _ in range(30):
+        try:
+            Walks(hierarchy, features.values @ weights)
+        except DivergenceError:
+            weights *= 2
+        else:
+            return weights
+    raise DivergenceError

@@ -1,0 +1,51 @@
+"""Where trips began and ended."""
+
+import numpy as np
+
+from procab.arrays import Flags, Ints, group_sums, owners
+from procab.globe import distances
+from procab.matching import Matches, Unmatched
+from procab.model import TripEnds
+from procab.network import Network
+
+# A trip may end this far beyond its last matched road, in a car park for instance.
+LAST_METRES = 300.0
+
+
+def trip_ends(matches: Matches, network: Network) -> TripEnds:
+    """The ends of trips that each use a road open to cars.
+
+    A trip that the log cuts off says nothing of where it was going. One that the map cuts off says
+    only where it left.
+    """
+    first, last = matches.open_ends(network)
+    left_map = leaves_map(matches, network, last)
+    known = left_map | ~matches.trips.cut_off
+    trip, piece = owners(matches.trips.bounds), matches.place("piece")
+    matched_so_far = np.cumsum(piece >= 0)
+    has_been_on = matched_so_far > np.append(0, matched_so_far)[matches.trips.bounds[trip]]
+    went_off = group_sums(has_been_on & (piece == Unmatched.OFF_THE_MAP), matches.trips.bounds) > 0
+    state = network.segment_state[matches.piece("segment")]
+    return TripEnds(
+        first_state=state[first[known]],
+        first_offset=matches.piece("start")[first[known]],
+        last_state=state[last[known]],
+        last_offset=matches.piece("end")[last[known]],
+        left_map=left_map[known],
+        return_chance=float(((went_off & ~left_map).sum() + 1) / (went_off.sum() + 2)),
+    )
+
+
+def leaves_map(matches: Matches, network: Network, last_piece: Ints) -> Flags:
+    """Whether each trip goes on well beyond the roads after this piece."""
+    trips, last_fix = matches.trips, matches.trips.bounds[1:] - 1
+    shapes = network.shapes
+    beyond = distances(
+        shapes.project(trips.column("lat")[last_fix], trips.column("lon")[last_fix]),
+        shapes.locate(matches.piece("segment")[last_piece], matches.piece("end")[last_piece]),
+    )
+    piece = matches.place("piece")[last_fix]
+    leaves: Flags = (piece == Unmatched.OFF_THE_MAP) | (
+        (piece == Unmatched.NO_ROAD_NEARBY) & (beyond > LAST_METRES)
+    )
+    return leaves

@@ -1,0 +1,76 @@
+"""Which trips show a driver going somewhere (Ziebart 2010, section 12.4.3)."""
+
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from procab.arrays import Floats, changes, group_sums, owners
+from procab.globe import distances
+from procab.learn.stretches import stretches
+from procab.ledger import Ledger
+from procab.matching import Matches, Unmatched
+from procab.network import Network
+
+SHORTEST_METRES, FEWEST_SEGMENTS = 300.0, 3
+LARGEST_MEAN_DISTANCE, MOST_OUTLIERS = 35.0, 0.3
+LONGEST_DETOUR, MOST_REPEATED = 3.0, 0.15
+
+
+class Rejected(StrEnum):
+    """Why a trip is left out of learning."""
+
+    OFF_THE_MAP = "off the map"
+    TOO_SHORT = "too short"
+    TOO_NOISY = "too noisy"
+    TOO_CYCLIC = "too cyclic"
+    NO_TURN = "without a permitted turn"
+
+
+def select(matches: Matches, network: Network, ledger: Ledger) -> Matches:
+    """The trips worth learning from. The others, and all unmatched fixes, go into the ledger."""
+    reason = _rejections(matches, network)
+    for why in Rejected:
+        ledger.trips.drop(why, (reason == why).sum())
+        ledger.fixes.drop(f"in trips {why}", matches.trips.sizes[reason == why].sum())
+    kept = matches.take(np.flatnonzero(reason == ""))
+    kept.count_unmatched(ledger)
+    return kept
+
+
+def _rejections(matches: Matches, network: Network) -> NDArray[np.str_]:
+    """The reason for each trip; empty for a trip that is kept. Only its matched part is judged."""
+    length, matched = matches.length(), matches.matched_fixes()
+    piece, fix_bounds = matches.place("piece"), matches.trips.bounds
+    outliers = group_sums(piece == Unmatched.OUTLIER, fix_bounds)
+    mostly_off = 2 * group_sums(piece == Unmatched.OFF_THE_MAP, fix_bounds) > matches.trips.sizes
+    short = (length < SHORTEST_METRES) | (np.diff(matches.bounds) < FEWEST_SEGMENTS)
+    faults = {
+        Rejected.OFF_THE_MAP: (matched == 0) | (short & mostly_off),
+        Rejected.TOO_SHORT: short,
+        Rejected.TOO_NOISY: (matches.mean_distance() > LARGEST_MEAN_DISTANCE)
+        | (outliers > MOST_OUTLIERS * (matched + outliers)),
+        Rejected.TOO_CYCLIC: (length > LONGEST_DETOUR * _end_to_end(matches, network))
+        | (_driven_again(matches) > MOST_REPEATED * length),
+        Rejected.NO_TURN: ~np.isin(np.arange(len(matches)), stretches(matches, network).trip),
+    }
+    return np.select(list(faults.values()), [reason.value for reason in faults], "")
+
+
+def _end_to_end(matches: Matches, network: Network) -> Floats:
+    apart, has_route = np.zeros(len(matches)), np.diff(matches.bounds) > 0
+    first, last = matches.bounds[:-1][has_route], matches.bounds[1:][has_route] - 1
+    segment, locate = matches.piece("segment"), network.shapes.locate
+    apart[has_route] = distances(
+        locate(segment[first], matches.piece("start")[first]),
+        locate(segment[last], matches.piece("end")[last]),
+    )
+    return apart
+
+
+def _driven_again(matches: Matches) -> Floats:
+    """The metres of each trip on roads that it had already used, in either direction."""
+    trip, road = owners(matches.bounds), matches.piece("segment") >> 1
+    order = np.lexsort((road, trip))
+    again = ~changes(trip[order], road[order])
+    return group_sums(matches.driven[order] * again, matches.bounds)

@@ -1,0 +1,54 @@
+"""Matched trips as walks on the graph of turns.
+
+The matcher allows more than the model does, so a trip is cut at every gap, guessed road and
+forbidden move. Each stretch is then explained given its own two ends.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from procab.arrays import Ints, bounds_at, owners, take_groups
+from procab.matching import Matches
+from procab.network import Network
+
+# A route that reaches no further than this into its first or last segment may owe it to GPS error.
+SMALLEST_END = 8.0
+
+
+@dataclass(frozen=True)
+class Stretches:
+    """Walks of at least one turn.
+
+    Attributes:
+        turns: The turns of all stretches, in order.
+        bounds: Which of them belong to each stretch.
+        trip: The trip of each stretch.
+        origin: The state that each starts in.
+        destination: The state that each ends in.
+    """
+
+    turns: Ints
+    bounds: Ints
+    trip: Ints
+    origin: Ints
+    destination: Ints
+
+    def __len__(self) -> int:
+        return len(self.trip)
+
+
+def stretches(matches: Matches, network: Network) -> Stretches:
+    segment, opens = matches.piece("segment"), matches.piece("opens")
+    barely_touched = (opens | np.roll(opens, -1)) & (matches.driven < SMALLEST_END)
+    state = np.where(matches.piece("inferred") | barely_touched, -1, network.segment_state[segment])
+    turn = network.turns.arcs_between(np.roll(state, 1), state)
+    # A piece that starts in mid-segment follows a gap or a U-turn away from any junction.
+    turn[opens | (matches.piece("start") > 0)] = -1
+
+    runs = bounds_at((turn < 0) | (np.roll(turn, 1) < 0))
+    pieces, bounds = take_groups(runs, np.flatnonzero(turn[runs[:-1]] >= 0))
+    first, last = pieces[bounds[:-1]], pieces[bounds[1:] - 1]
+    return Stretches(
+        turn[pieces], bounds, owners(matches.bounds)[first], state[first - 1], state[last]
+    )

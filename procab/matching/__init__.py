@@ -1,0 +1,7 @@
+"""Matching trips to the roads with a particle filter."""
+
+from procab.matching.calibration import Calibration, calibrate
+from procab.matching.matcher import Matcher
+from procab.matching.matches import Matches, Unmatched
+
+__all__ = ["Calibration", "Matcher", "Matches", "Unmatched", "calibrate"]

@@ -1,0 +1,62 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+from libcpp.vector cimport vector
+
+from procab.matching._roadway cimport Roadway
+
+cdef enum:
+    NONE = -1
+
+
+cdef enum Entry:
+    AT_JUNCTION
+    TURNING_ROUND
+    AFTER_GAP
+
+
+# One segment on a particle's route. Routes with the same past share their steps.
+cdef struct Step:
+    int32_t segment, parent
+    Entry entry
+    float start
+    # The last step of the best route that came onto this segment another way, and its extra cost.
+    int32_t rival
+    float margin
+
+
+# Costs are minus the logarithms of weights.
+cdef struct Particle:
+    double cost
+    int32_t fix, parent, step, segment
+    float offset, distance, speed
+
+
+cdef struct Piece:
+    int64_t segment
+    double start, end, doubt
+    bint opens
+
+
+@cython.final
+cdef class Ancestry:
+    cdef Roadway roadway
+    cdef vector[Step] steps
+    cdef vector[Particle] particles
+    cdef vector[int32_t] piece_on_segment
+
+    cdef int32_t add_step(
+        self, int32_t segment, int32_t parent, Entry entry, float start
+    ) noexcept nogil
+    cdef void read_route(
+        self,
+        int32_t last,
+        int32_t cloud_begin,
+        int32_t cloud_end,
+        vector[Piece]& pieces,
+        int64_t[::1] fix_piece,
+        double[::1] fix_offset,
+        double[::1] fix_distance,
+    ) noexcept nogil
+    cdef void _cast_doubt(
+        self, vector[Piece]& pieces, Py_ssize_t first, Py_ssize_t beyond, int32_t rival, double margin
+    ) noexcept nogil

@@ -1,0 +1,100 @@
+"""The particles of one trip and the roads that they took, from which the route is read."""
+
+cimport cython
+from libc.math cimport exp
+from libc.stdint cimport int32_t, int64_t
+from libcpp.vector cimport vector
+
+from procab.matching._roadway cimport Roadway
+
+# A rival that has not met the route within this many segments is followed no further back.
+cdef Py_ssize_t LONGEST_RIVALRY = 200
+
+
+@cython.final
+cdef class Ancestry:
+    def __init__(self, Roadway roadway):
+        self.roadway = roadway
+        self.piece_on_segment.assign(roadway.segments.size(), NONE)
+
+    cdef int32_t add_step(
+        self, int32_t segment, int32_t parent, Entry entry, float start
+    ) noexcept nogil:
+        self.steps.push_back(Step(segment, parent, entry, start, NONE, 0))
+        return self.steps.size() - 1
+
+    cdef void read_route(
+        self,
+        int32_t last,
+        int32_t cloud_begin,
+        int32_t cloud_end,
+        vector[Piece]& pieces,
+        int64_t[::1] fix_piece,
+        double[::1] fix_offset,
+        double[::1] fix_distance,
+    ) noexcept nogil:
+        """Append the route of the last particle, and place the fixes of its ancestors on it."""
+        cdef vector[int32_t] route
+        cdef Py_ssize_t index, first = pieces.size(), opening = first
+        cdef int32_t at = self.particles[last].step
+        cdef Step* step
+        cdef Particle* particle
+        while at != NONE:
+            route.push_back(at)
+            at = self.steps[at].parent
+
+        for index in range(<Py_ssize_t>route.size() - 1, -1, -1):
+            step = &self.steps[route[index]]
+            if step.entry == AFTER_GAP:
+                opening = pieces.size()
+            elif step.entry == TURNING_ROUND:
+                pieces[pieces.size() - 1].end -= step.start
+            if step.rival != NONE:
+                self._cast_doubt(pieces, opening, pieces.size(), step.rival, step.margin)
+            self.piece_on_segment[step.segment] = pieces.size()
+            pieces.push_back(
+                Piece(
+                    step.segment,
+                    step.start,
+                    self.roadway.segments[step.segment].length,
+                    0,
+                    step.entry == AFTER_GAP,
+                )
+            )
+        for at in range(cloud_begin, cloud_end):
+            self._cast_doubt(
+                pieces,
+                opening,
+                pieces.size(),
+                self.particles[at].step,
+                self.particles[at].cost - self.particles[last].cost,
+            )
+        for index in range(first, <Py_ssize_t>pieces.size()):
+            self.piece_on_segment[pieces[index].segment] = NONE
+
+        cdef bint closes = True
+        at, index = last, pieces.size() - 1
+        while at != NONE:
+            particle = &self.particles[at]
+            while route[pieces.size() - 1 - index] != particle.step:
+                closes = pieces[index].opens
+                index -= 1
+            if closes:
+                pieces[index].end, closes = particle.offset, False
+            fix_piece[particle.fix] = index
+            fix_offset[particle.fix], fix_distance[particle.fix] = particle.offset, particle.distance
+            at = particle.parent
+
+    cdef void _cast_doubt(
+        self, vector[Piece]& pieces, Py_ssize_t first, Py_ssize_t beyond, int32_t rival, double margin
+    ) noexcept nogil:
+        """Add a rival's odds to the pieces since it left the route."""
+        cdef Py_ssize_t index, shared = NONE
+        cdef double odds = exp(-max(margin, 0))
+        for index in range(LONGEST_RIVALRY):
+            shared = self.piece_on_segment[self.steps[rival].segment]
+            if shared >= first or self.steps[rival].entry == AFTER_GAP:
+                break
+            rival = self.steps[rival].parent
+        for index in range(max(shared + 1, first, beyond - LONGEST_RIVALRY), beyond):
+            pieces[index].doubt += odds

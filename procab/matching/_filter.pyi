@@ -1,0 +1,8 @@
+from procab.arrays import Flags, Floats, Ints
+from procab.matching._roadway import Roadway
+from procab.matching.evidence import Evidence
+from procab.matching.matcher import Limits
+
+class ParticleFilter:
+    def __init__(self, roadway: Roadway, evidence: Evidence, limits: Limits) -> None: ...
+    def run(self) -> tuple[Ints, Ints, Flags, Floats, Floats, Floats, Ints, Floats, Floats]: ...

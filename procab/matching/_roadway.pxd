@@ -1,0 +1,22 @@
+cimport cython
+from libc.stdint cimport int32_t
+from libcpp.vector cimport vector
+
+
+cdef struct Segment:
+    float length, cost_per_metre, end_x, end_y
+    # The cost of turning round onto this segment in mid-street.
+    float turn_round
+    int32_t first_move, last_move
+
+
+cdef struct Move:
+    int32_t onto
+    float cost
+
+
+@cython.final
+cdef class Roadway:
+    cdef vector[Segment] segments
+    cdef vector[Move] moves
+    cdef double least_cost_per_metre

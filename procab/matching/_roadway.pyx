@@ -1,0 +1,35 @@
+"""The segments and the moves between them, packed so that a search touches few cache lines."""
+
+cimport cython
+from libc.stdint cimport int64_t
+
+
+@cython.final
+cdef class Roadway:
+    def __init__(
+        self,
+        const double[::1] length,
+        const double[::1] cost_per_metre,
+        const double[:, ::1] end,
+        const double[::1] turn_round,
+        const int64_t[::1] move_bounds,
+        const int64_t[::1] move_target,
+        const double[::1] move_cost,
+        double least_cost_per_metre,
+    ):
+        cdef Py_ssize_t index
+        self.least_cost_per_metre = least_cost_per_metre
+        for index in range(length.shape[0]):
+            self.segments.push_back(
+                Segment(
+                    length[index],
+                    cost_per_metre[index],
+                    end[index, 0],
+                    end[index, 1],
+                    turn_round[index],
+                    move_bounds[index],
+                    move_bounds[index + 1],
+                )
+            )
+        for index in range(move_target.shape[0]):
+            self.moves.push_back(Move(move_target[index], move_cost[index]))

@@ -1,0 +1,89 @@
+"""The scale of the GPS error and the distribution of changes in speed, estimated from the data.
+
+Each trip is calibrated on its own fixes, starting from a `Calibration`. So a short trace falls
+back on sound defaults, and no trip's match depends on what else is in the file.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from procab.arrays import Floats, Ints, group_medians, group_sums
+from procab.matching.matches import Matches
+from procab.matching.motion import Motion
+from procab.network import Network
+
+# Changes in speed are counted in bins of this many usual changes; the last bin is open-ended.
+BIN_WIDTH, BINS = 0.5, 16
+# What the starting calibration is worth, in fixes.
+ERROR_PRIOR, SPEED_PRIOR = 20.0, 200.0
+SMALLEST_SCALE, LARGEST_SCALE = 4.0, 50.0
+SPEED_WEIGHT = 1.0
+SCALE_FACTOR = 1.3
+
+
+def _usual_speed_changes() -> Floats:
+    changes = (np.arange(BINS) + 0.5) * BIN_WIDTH
+    density = np.exp(-changes) + 0.02 * np.exp(-changes / 3)
+    return density / density.sum()
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What a fleet's logs are like.
+
+    Attributes:
+        error_scale: The scale of the Laplace distribution of a fix's distance from its road.
+        speed_changes: The share of changes in speed that falls in each bin.
+    """
+
+    error_scale: float = 6.0
+    speed_changes: Floats = field(default_factory=_usual_speed_changes)
+
+    def __post_init__(self) -> None:
+        shares = self.speed_changes
+        if not (
+            0 < self.error_scale < np.inf
+            and shares.shape == (BINS,)
+            and ((shares > 0) & (shares < 1)).all()
+        ):
+            raise ValueError("the calibration is out of range")
+
+    def error_scales(self, distance: Floats, bounds: Ints) -> Floats:
+        """Each trip's scale, from its fixes' distances to the road (NaN where unknown)."""
+        count = group_sums(np.isfinite(distance), bounds)
+        own = SCALE_FACTOR * np.nan_to_num(group_medians(distance, bounds)) / np.log(2)
+        scale = (count * own + ERROR_PRIOR * self.error_scale) / (count + ERROR_PRIOR)
+        return scale.clip(SMALLEST_SCALE, LARGEST_SCALE)
+
+    def speed_costs(self, motion: Motion) -> Floats:
+        """For each trip, minus the log density of a change in speed at the middle of each bin."""
+        counts = _count_speed_changes(motion) + SPEED_PRIOR * self.speed_changes
+        # A larger change is never likelier: that irons out the noise of small counts.
+        density = np.maximum.accumulate(counts[:, -2::-1], axis=1)[:, ::-1]
+        density = (density + np.minimum.accumulate(counts[:, :-1], axis=1)) / 2
+        costs: Floats = SPEED_WEIGHT * np.log(density[:, :1] / density)
+        return np.ascontiguousarray(costs)
+
+
+def calibrate(matches: Matches, network: Network) -> Calibration:
+    """The calibration of a whole fleet, from its fixes' distances to their matched roads."""
+    default, distance = Calibration(), matches.place("distance")
+    motion = Motion(matches.trips, network)
+    counts = _count_speed_changes(motion).sum(axis=0) + SPEED_PRIOR * default.speed_changes
+    scale = default.error_scales(distance, np.array([0, len(distance)]))
+    return Calibration(scale.item(), counts / counts.sum())
+
+
+def usual_speed_change(seconds: Floats) -> Floats:
+    """Driving changes the mean speed more over long intervals, and GPS noise over short ones."""
+    return 4 * seconds / (seconds + 8) + 2 / seconds
+
+
+def _count_speed_changes(motion: Motion) -> Floats:
+    change = np.abs(motion.speed - motion.before(motion.speed)) / usual_speed_change(motion.seconds)
+    # A vehicle that stands for long would otherwise make all driving look unlikely.
+    moving = np.isfinite(change) & (motion.speed + motion.before(motion.speed) > 2)
+    bins = np.minimum(change[moving] / BIN_WIDTH, BINS - 1).astype(np.int64)
+    counts = np.bincount(motion.trip[moving] * BINS + bins, minlength=len(motion.trips) * BINS)
+    return counts.reshape(-1, BINS).astype(np.float64)

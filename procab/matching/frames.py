@@ -1,0 +1,48 @@
+"""Matches as tables for users: a row for each trip, or for each fix."""
+
+import itertools
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from shapely import MultiLineString
+
+from procab.arrays import bounds_at
+from procab.matching.matches import Matches, Unmatched
+from procab.matching.record import to_records
+from procab.network import Network
+
+
+def trip_frame(matches: Matches, network: Network) -> gpd.GeoDataFrame:
+    runs = bounds_at(matches.piece("opens"))
+    lines = network.shapes.lines(*map(matches.piece, ("segment", "start", "end")), runs)
+    geometry = [
+        None if b == a else lines[a] if b == a + 1 else MultiLineString(lines[a:b])
+        for a, b in itertools.pairwise(np.searchsorted(runs, matches.bounds).tolist())
+    ]
+    error = ["no fix is near a road on the map" if line is None else None for line in geometry]
+    records = to_records(matches, network).assign(error=pd.array(error, "str"))
+    return gpd.GeoDataFrame(records, geometry=gpd.GeoSeries(geometry), crs="EPSG:4326")
+
+
+def fix_frame(fixes: pd.DataFrame, matches: Matches, network: Network) -> pd.DataFrame:
+    """The table of every fix that was read, with its place or the reason in `dropped`."""
+    piece, row = matches.fix_piece, matches.trips.fixes.index
+    matched = piece >= 0
+    segment, offset = matches.piece("segment")[piece[matched]], matches.place("offset")[matched]
+    lon, lat = network.shapes.unproject(network.shapes.locate(segment, offset)).T
+    places = pd.DataFrame(
+        {
+            "way": pd.array(network.roads.way[segment >> 1], "Int64"),
+            "segment": pd.array(segment, "Int64"),
+            "offset_m": offset,
+            "distance_m": matches.place("distance")[matched],
+            "confidence": matches.piece("confidence")[piece[matched]],
+            "matched_lat": lat,
+            "matched_lon": lon,
+        },
+        row[matched],
+    )
+    for reason in Unmatched:
+        fixes.loc[row[piece == reason], "dropped"] = reason.words
+    return fixes.join(places, lsuffix="_in_log")

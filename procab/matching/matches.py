@@ -1,0 +1,107 @@
+"""Matched trips as plain data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from procab.arrays import Floats, Ints, bounds_of, group_sums, owners, take_groups
+from procab.ledger import Ledger
+from procab.network import Network
+from procab.traces import Trips
+
+
+class Unmatched(IntEnum):
+    """Why a fix has no place on the route. These stand where its piece would."""
+
+    OUTLIER = -1
+    NO_ROAD_NEARBY = -2
+    OFF_THE_MAP = -3
+
+    @property
+    def words(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Trips, and the roads that they drove. A piece is the part of one segment that was driven.
+
+    Attributes:
+        pieces: `segment`; `start` and `end`, offsets on it; `entered`, a time; `opens`, true for
+            the first piece of a trip and after each gap; `inferred`, true where the log was silent;
+            and `confidence`.
+        bounds: Which pieces belong to each trip.
+        places: For each fix, `piece` (counted within its trip, or an `Unmatched`), `offset` on that
+            piece's segment, and `distance` from it.
+    """
+
+    trips: Trips
+    pieces: pd.DataFrame
+    bounds: Ints
+    places: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.trips)
+
+    def piece(self, column: str) -> NDArray[Any]:
+        return self.pieces[column].to_numpy()
+
+    def place(self, column: str) -> NDArray[Any]:
+        return self.places[column].to_numpy()
+
+    @property
+    def driven(self) -> Floats:
+        """The length of each piece."""
+        driven: Floats = self.piece("end") - self.piece("start")
+        return driven
+
+    @property
+    def fix_piece(self) -> Ints:
+        """For each fix its row in `pieces`, or an `Unmatched`."""
+        piece = self.place("piece")
+        return np.where(piece < 0, piece, piece + self.bounds[owners(self.trips.bounds)])
+
+    def length(self) -> Floats:
+        return group_sums(self.driven, self.bounds)
+
+    def matched_fixes(self) -> Floats:
+        return group_sums(self.place("piece") >= 0, self.trips.bounds)
+
+    def mean_distance(self) -> Floats:
+        """From each trip's matched fixes to their places; NaN if it has none."""
+        total = group_sums(np.nan_to_num(self.place("distance")), self.trips.bounds)
+        return total / np.where((count := self.matched_fixes()) > 0, count, np.nan)
+
+    def count_unmatched(self, ledger: Ledger) -> None:
+        for reason in Unmatched:
+            ledger.fixes.drop(reason.words, (self.place("piece") == reason).sum())
+
+    def open_ends(self, network: Network) -> tuple[Ints, Ints]:
+        """Each trip's first and last piece on a segment open to cars; -1 if it has none."""
+        is_open = np.flatnonzero(network.segment_state[self.piece("segment")] >= 0)
+        bounds, pieces = np.searchsorted(is_open, self.bounds), np.append(is_open, -1)
+        has_any = np.diff(bounds) > 0
+        return np.where(has_any, pieces[bounds[:-1]], -1), np.where(
+            has_any, pieces[bounds[1:] - 1], -1
+        )
+
+    def take(self, trips: Ints) -> Self:
+        pieces, bounds = take_groups(self.bounds, trips)
+        fixes, _ = take_groups(self.trips.bounds, trips)
+        return type(self)(
+            self.trips.take(trips), self.pieces.iloc[pieces], bounds, self.places.iloc[fixes]
+        )
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        return cls(
+            Trips.join([batch.trips for batch in batches]),
+            pd.concat([batch.pieces for batch in batches], ignore_index=True),
+            bounds_of(np.concatenate([np.diff(batch.bounds) for batch in batches])),
+            pd.concat([batch.places for batch in batches], ignore_index=True),
+        )

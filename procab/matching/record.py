@@ -1,0 +1,234 @@
+"""The trip record: a match as the properties of a GeoJSON Feature, and back again."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+import pandas as pd
+
+from procab.arrays import Floats, Ints, are_indices, bounds_of, owners
+from procab.errors import ProcabError
+from procab.globe import distances
+from procab.matching.matches import Matches, Unmatched
+from procab.network import Network
+from procab.traces import Trips
+from procab.traces.times import from_iso_times, iso_times
+
+RECORD_VERSION = 1
+Record = dict[str, Any]
+
+
+def to_records(matches: Matches, network: Network) -> pd.DataFrame:
+    """A row for each trip, holding all that `from_records` needs."""
+    trips, time = matches.trips, matches.trips.column("time")
+    unmatched = matches.place("piece") < 0
+    confident = np.bincount(
+        owners(matches.bounds), matches.driven * matches.piece("confidence"), len(matches)
+    )
+    length = matches.length()
+    return trips.table[["id", "vehicle", "trip"]].assign(
+        start=iso_times(time[trips.bounds[:-1]]),
+        end=iso_times(time[trips.bounds[1:] - 1]),
+        ended=trips.table["ended"],
+        cut_off=trips.cut_off,
+        length_m=length.round(1),
+        matched_fixes=matches.matched_fixes().astype(np.int64),
+        unmatched_fixes=np.bincount(owners(trips.bounds)[unmatched], minlength=len(trips)),
+        mean_distance_m=matches.mean_distance().round(1),
+        confidence=(confident / np.where(length > 0, length, np.nan)).round(3),
+        gaps=_gaps(matches, network),
+        segments=_segments(matches, network),
+        fixes=_fixes(matches),
+        context=trips.table["context"],
+        record_version=RECORD_VERSION,
+        map_fingerprint=network.fingerprint,
+    )
+
+
+def holds_records(content: bytes) -> bool:
+    return re.match(rb"(\xef\xbb\xbf)?\s*\{", content[:1000]) is not None
+
+
+def from_records(content: bytes, name: str, network: Network | None) -> Matches:
+    """The matches in a file that `procab match` wrote. Without a network, only the trips count."""
+    records = list(_parse(content, name))
+    if network and any(r.get("map_fingerprint") != network.fingerprint for r in records):
+        raise ProcabError(
+            f"{name} was matched on another map. Pass that map, or match the file again: "
+            "procab match takes its own output."
+        )
+    try:
+        matches = _matches(records)
+        _check(matches, network)
+    except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:
+        raise ProcabError(
+            f"{name} holds a damaged trip record ({error}). Match the logs again."
+        ) from error
+    return matches
+
+
+def _segments(matches: Matches, network: Network) -> list[list[Record]]:
+    segment, roads = matches.piece("segment"), network.roads
+    columns = (
+        roads.way[segment >> 1],
+        roads.start_node.ravel()[segment],
+        roads.start_node.ravel()[segment ^ 1],
+        segment & 1 == 0,
+        iso_times(matches.piece("entered")),
+        segment,
+        matches.piece("start"),
+        matches.piece("end"),
+        network.segment_state[segment] >= 0,
+        matches.piece("inferred"),
+        matches.piece("confidence"),
+    )
+    rows = [
+        {
+            "way": way,
+            "from_node": from_node,
+            "to_node": to_node,
+            "forward": forward,
+            "entered": entered,
+            "segment": number,
+            "start_m": start,
+            "end_m": end,
+            "permitted": permitted,
+            "inferred": inferred,
+            "confidence": confidence,
+        }
+        for way, from_node, to_node, forward, entered, number, start, end, permitted, inferred, confidence in zip(
+            *(column.tolist() for column in columns), strict=True
+        )
+    ]
+    return _split(rows, matches.bounds)
+
+
+def _gaps(matches: Matches, network: Network) -> list[list[Record]]:
+    trip = owners(matches.bounds)
+    number = np.arange(len(trip)) - matches.bounds[trip]
+    after = np.flatnonzero(matches.piece("opens") & (number > 0))
+    segment, locate = matches.piece("segment"), network.shapes.locate
+    apart = distances(
+        locate(segment[after - 1], matches.piece("end")[after - 1]),
+        locate(segment[after], matches.piece("start")[after]),
+    )
+    piece, time = matches.fix_piece, matches.trips.column("time")
+    matched = np.flatnonzero(piece >= 0)
+    resumed = np.searchsorted(piece[matched], after)
+    lost, found = matched[resumed - 1], matched[resumed]
+    gaps = pd.DataFrame(
+        {
+            "before_segment": number[after],
+            "start": iso_times(time[lost]),
+            "end": iso_times(time[found]),
+            "distance_m": apart.round(1),
+            "reason": [
+                Unmatched(piece[a + 1 : b].min()).words if b > a + 1 else "no plausible route"
+                for a, b in zip(lost, found, strict=True)
+            ],
+        }
+    )
+    return _split(gaps.to_dict("records"), np.searchsorted(after, matches.bounds))
+
+
+def _fixes(matches: Matches) -> list[Record]:
+    columns = {
+        **{str(name): values for name, values in matches.trips.fixes.items()},
+        "segment_index": matches.places["piece"],
+        "offset_m": matches.places["offset"],
+        "distance_m": matches.places["distance"],
+    }
+    lists = [_split(values.tolist(), matches.trips.bounds) for values in columns.values()]
+    return [dict(zip(columns, values, strict=True)) for values in zip(*lists, strict=True)]
+
+
+def _split(values: list[Any], bounds: Ints) -> list[list[Any]]:
+    return [values[first:beyond] for first, beyond in itertools.pairwise(bounds.tolist())]
+
+
+def _parse(content: bytes, name: str) -> Iterator[Record]:
+    content = content.removeprefix(b"\xef\xbb\xbf")
+    is_collection = b'"FeatureCollection"' in content[:100]
+    for number, line in enumerate([content] if is_collection else content.splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            parsed = orjson.loads(line)
+            found = [f["properties"] for f in parsed.get("features", [parsed])]
+            version = max(int(record["record_version"]) for record in found)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise ProcabError(
+                f"{name}, line {number} is not a whole trip record from procab match. "
+                "Logs are read as CSV, Parquet or GPX."
+            ) from error
+        if version > RECORD_VERSION:
+            raise ProcabError(f"{name} was written by a newer procab. Upgrade procab to read it.")
+        yield from found
+
+
+def _matches(records: list[Record]) -> Matches:
+    table = pd.DataFrame(records, columns=["id", "vehicle", "trip", "ended"], dtype="str")
+    table["context"] = [dict(record["context"]) for record in records]
+    sizes = np.array([len(record["fixes"]["lat"]) for record in records])
+    fixes = pd.DataFrame(
+        {
+            name: _joined([record["fixes"].get(name) for record in records], sizes)
+            for name in dict.fromkeys(name for record in records for name in record["fixes"])
+        }
+    )
+    places = pd.DataFrame(
+        {
+            "piece": fixes.pop("segment_index").astype(np.int64),
+            "offset": fixes.pop("offset_m"),
+            "distance": fixes.pop("distance_m"),
+        }
+    )
+    bounds = bounds_of(np.array([len(record["segments"]) for record in records]))
+    kinds = {
+        "segment": int,
+        "start_m": float,
+        "end_m": float,
+        "inferred": bool,
+        "confidence": float,
+    }
+    rows = [segment for record in records for segment in record["segments"]]
+    pieces = pd.DataFrame(
+        {
+            name.removesuffix("_m"): np.array([r[name] for r in rows], kind)
+            for name, kind in kinds.items()
+        }
+    )
+    pieces["entered"] = from_iso_times([row["entered"] for row in rows])
+    opening = [
+        first + number
+        for first, record in zip(bounds, records, strict=False)
+        for number in (0, *(gap["before_segment"] for gap in record["gaps"]))
+    ]
+    pieces["opens"] = np.isin(np.arange(len(rows)), opening)
+    return Matches(Trips(table, fixes, bounds_of(sizes)), pieces, bounds, places)
+
+
+def _joined(lists: list[list[float | None] | None], sizes: Ints) -> Floats:
+    return np.concatenate(
+        [
+            np.array([None] * size if values is None else values, np.float64).reshape(size)
+            for values, size in zip(lists, sizes, strict=True)
+        ]
+    )
+
+
+def _check(matches: Matches, network: Network | None) -> None:
+    trips, piece = matches.trips, matches.place("piece")
+    if not (
+        (trips.sizes > 0).all()
+        and (trips.fixes[["lon", "lat"]].abs() <= [180, 90]).all(axis=None)
+        and (piece >= min(Unmatched)).all()
+        and (piece < np.diff(matches.bounds)[owners(trips.bounds)]).all()
+        and ((matches.matched_fixes() > 0) == (np.diff(matches.bounds) > 0)).all()
+        and np.isfinite(matches.driven).all()
+        and (network is None or are_indices(matches.piece("segment"), network.segment_count))
+    ):
+        raise ValueError("its fixes and segments do not fit together")

@@ -1,0 +1,6 @@
+"""A fitted model as plain data, and its file."""
+
+from procab.model.file import read_model, write_model
+from procab.model.fitted import FittedModel, Training, TripEnds
+
+__all__ = ["FittedModel", "Training", "TripEnds", "read_model", "write_model"]

@@ -1,0 +1,117 @@
+"""The model file: a zip archive of `model.json` and NumPy arrays, with no pickle in it.
+
+The archive mirrors `FittedModel`. An array is a member named by its path, such as
+`network/roads/way.npy`; every other value is in `model.json` under its path. Renaming or adding a
+field therefore makes a new format version, which needs a migration here.
+"""
+
+import dataclasses
+import json
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from io import BytesIO
+from typing import Any, get_origin
+
+import numpy as np
+
+from procab.arrays import Flags, Floats, Ints
+from procab.errors import ProcabError
+from procab.files import LARGEST_FILE, STANDARD_STREAM, PathLike, Source, replacing
+from procab.model.fitted import FittedModel
+from procab.paths import DivergenceError
+
+FORMAT, VERSION = "procab model", 1
+HEADER = "model.json"
+STORED_AS = {Ints: "<i8", Floats: "<f8", Flags: "|b1"}
+DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    DivergenceError,
+    EOFError,
+    IndexError,
+    KeyError,
+    MemoryError,
+    OverflowError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+def write_model(model: FittedModel, path: PathLike) -> None:
+    content = _archive(model)
+    if str(path) == STANDARD_STREAM:
+        sys.stdout.buffer.write(content)
+        return
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def _archive(model: FittedModel) -> bytes:
+    """The same model always gives the same bytes."""
+    header: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+    members = {}
+    for name, kind, value in _leaves(model):
+        if kind in STORED_AS:
+            np.save(array := BytesIO(), np.ascontiguousarray(value, STORED_AS[kind]))
+            members[f"{name}.npy"] = array.getvalue()
+        else:
+            header[name] = value
+    with zipfile.ZipFile(content := BytesIO(), "w") as archive:
+        for name, data in {HEADER: json.dumps(header, indent=1).encode(), **members}.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=3)
+    return content.getvalue()
+
+
+def read_model(path: PathLike) -> FittedModel:
+    """Every part checks itself as it is built, so no bad index reaches a kernel."""
+    source = Source.at(path)
+    name, content = source.name, source.read()
+    if HEADER.encode() not in content[:100]:
+        raise ProcabError(f"{name} is not a procab model. Make one with procab fit.")
+    try:
+        with zipfile.ZipFile(BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > LARGEST_FILE:
+                raise ValueError("it unpacks to more than 2 GiB")
+            header = json.loads(archive.read(HEADER))
+            if header["format"] != FORMAT:
+                raise ValueError("its header names another format")
+            if header["version"] > VERSION:
+                raise ProcabError(
+                    f"{name} has model format {header['version']}, from a newer procab; this one "
+                    f"reads up to format {VERSION}. Upgrade procab."
+                )
+            model: FittedModel = _build(FittedModel, "", header, archive)
+        model.walks  # noqa: B018  Costs that diverge show only in the elimination.
+    except DAMAGE as error:
+        raise ProcabError(
+            f"{name} is damaged: {str(error) or 'it makes no sense'}. Copy it again, or fit it again."
+        ) from error
+    return model
+
+
+def _leaves(part: Any, prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
+    for field in dataclasses.fields(part):
+        value = getattr(part, field.name)
+        if dataclasses.is_dataclass(value):
+            yield from _leaves(value, f"{prefix}{field.name}/")
+        else:
+            yield prefix + field.name, field.type, value
+
+
+def _build(kind: Any, name: str, header: dict[str, Any], archive: zipfile.ZipFile) -> Any:
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        return kind(
+            **{
+                field.name: _build(field.type, f"{name}/{field.name}".lstrip("/"), header, archive)
+                for field in dataclasses.fields(kind)
+            }
+        )
+    if kind in STORED_AS:
+        array = np.load(BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+        if array.dtype.str != STORED_AS[kind]:
+            raise TypeError(f"{name} has the wrong type")
+        return np.ascontiguousarray(array)
+    return (get_origin(kind) or kind)(header[name])

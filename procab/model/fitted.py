@@ -1,0 +1,93 @@
+"""All that `fit` learns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from procab.arrays import Flags, Floats, Ints, are_indices
+from procab.matching import Calibration
+from procab.network import Network
+from procab.paths import Hierarchy, Walks
+
+
+@dataclass(frozen=True, eq=False)
+class TripEnds:
+    """Where the training trips began and ended on the network: one row for each trip.
+
+    Attributes:
+        left_map: The trip drove off the map at its last state, which is then no destination.
+        return_chance: How often a trip that has driven off the map ends on it after all.
+    """
+
+    first_state: Ints
+    first_offset: Floats
+    last_state: Ints
+    last_offset: Floats
+    left_map: Flags
+    return_chance: float
+
+    def __post_init__(self) -> None:
+        offsets = self.first_offset, self.last_offset
+        columns = self.first_state, self.last_state, self.left_map, *offsets
+        if not (
+            all(column.shape == (len(self.left_map),) for column in columns)
+            and np.isfinite(offsets).all()
+            and 0 <= self.return_chance <= 1
+        ):
+            raise ValueError("the ends of the trips do not fit together")
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What the model was fitted on, and how that went.
+
+    Attributes:
+        evaluations: How often the loss and its gradient were computed.
+        log_likelihood: Per trip, on the training trips themselves.
+        turn_counts: How often each turn was taken.
+        marks: `Trips.marks` of a few fixes of each trip, so that evaluation can leave it out.
+    """
+
+    trips: int
+    converged: bool
+    evaluations: int
+    log_likelihood: float
+    turn_counts: Ints
+    marks: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    """Costs are stored evaluated, so a model keeps its meaning when the features change.
+
+    Attributes:
+        rank: Each state's place in the elimination order.
+        cost: The cost of each turn, with that of the segment that it enters.
+        weights: The weight of each named feature; `cost` also holds the offsets.
+        timezone: The IANA name of the map's time zone.
+    """
+
+    network: Network
+    rank: Ints
+    cost: Floats
+    weights: dict[str, float]
+    ends: TripEnds
+    calibration: Calibration
+    timezone: str
+    training: Training
+
+    def __post_init__(self) -> None:
+        turns = self.network.turns
+        if not (
+            np.array_equal(np.sort(self.rank), np.arange(turns.size))
+            and self.cost.shape == self.training.turn_counts.shape == (turns.arc_count,)
+            and np.isfinite(self.cost).all()
+            and are_indices(self.ends.first_state, turns.size)
+            and are_indices(self.ends.last_state, turns.size)
+        ):
+            raise ValueError("the model does not fit its network")
+
+    @cached_property
+    def walks(self) -> Walks:
+        return Walks(Hierarchy(self.network.turns, self.rank), self.cost)

@@ -1,0 +1,35 @@
+"""The names of the output formats, and which one applies."""
+
+import sys
+from enum import StrEnum
+from pathlib import PurePath
+
+
+class Format(StrEnum):
+    """GEOJSONL is one GeoJSON Feature per line; GEOJSON is one FeatureCollection."""
+
+    TABLE = "table"
+    GEOJSONL = "geojsonl"
+    GEOJSON = "geojson"
+    CSV = "csv"
+    GEOPACKAGE = "gpkg"
+    PARQUET = "parquet"
+    GPX = "gpx"
+
+
+BY_SUFFIX = {f".{form}": form for form in Format} | {
+    ".geoparquet": Format.PARQUET,
+    ".json": Format.GEOJSON,
+    ".jsonl": Format.GEOJSONL,
+    ".ndjson": Format.GEOJSONL,
+}
+
+
+def choose_format(name: str | None, path: str | None, in_pipes: Format) -> Format:
+    """The format named; else that of the file's suffix; else a table on a terminal."""
+    if name is not None:
+        return Format(name)
+    if path is None:
+        return Format.TABLE if sys.stdout.isatty() else in_pipes
+    suffixes = [suffix.lower() for suffix in PurePath(path).suffixes[-2:]]
+    return next((BY_SUFFIX[s] for s in reversed(suffixes) if s in BY_SUFFIX), in_pipes)

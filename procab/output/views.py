@@ -1,0 +1,116 @@
+"""What each result looks like on a terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from procab.ledger import Ledger, Tally
+from procab.output.terminal import View, render
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None or share != share else f"{share:.0%}"
+
+
+def _place(place: Mapping[str, Any]) -> str:
+    name = place["name"] or f"{place['lat']:.5f},{place['lon']:.5f}"
+    return f"{name} {_percent(place['probability'])}"
+
+
+def _option(option: Mapping[str, Any]) -> str:
+    onto = f" ({option['name']})" if option["name"] else ""
+    return f"{option['turn']}{onto} {_percent(option['probability'])}"
+
+
+FIXES: View = {
+    "vehicle": lambda row: row["vehicle"],
+    "trip": lambda row: row["trip"],
+    "time (UTC)": lambda row: str(row["time"])[:19].replace("NaT", ""),
+    "position": lambda row: f"{row['lat']:.6f},{row['lon']:.6f}",
+    "trip ended": lambda row: row["ended"],
+    "dropped": lambda row: row["dropped"],
+}
+MATCHED_FIXES: View = {
+    **{heading: cell for heading, cell in FIXES.items() if heading != "trip ended"},
+    "way": lambda row: "" if row["dropped"] else f"{row['way']}, {row['distance_m']:.0f} m away",
+}
+MATCHES: View = {
+    "id": lambda row: row["id"],
+    "start": lambda row: row["start"] if isinstance(row["start"], str) else "",
+    "km": lambda row: f"{row['length_m'] / 1000:.1f}",
+    "fixes": lambda row: (
+        f"{row['matched_fixes']} of {row['matched_fixes'] + row['unmatched_fixes']}"
+    ),
+    "off road": lambda row: f"{row['mean_distance_m']:.0f} m",
+    "gaps": lambda row: str(len(row["gaps"])),
+    "confidence": lambda row: _percent(row["confidence"]),
+}
+ROUTES: View = {
+    "id": lambda row: row["id"],
+    "km": lambda row: f"{row['length_m'] / 1000:.1f}",
+    "minutes": lambda row: f"{row['duration_s'] / 60:.1f}",
+    "chance": lambda row: _percent(row["probability"]),
+    "roads": lambda row: ", ".join(row["roads"]),
+}
+DESTINATIONS: View = {
+    "id": lambda row: row["id"],
+    "estimate": lambda row: f"{row['geometry'].y:.6f},{row['geometry'].x:.6f}",
+    "off map": lambda row: _percent(row["off_map"]),
+    "likeliest places": lambda row: ", ".join(map(_place, row["places"][:3])),
+}
+TURNS: View = {
+    "id": lambda row: row["id"],
+    "at the next junction": lambda row: ", ".join(map(_option, row["options"])),
+}
+
+
+def ledger_lines(ledger: Ledger) -> list[str]:
+    return [*ledger.notes, *_tally("Fixes", ledger.fixes), *_tally("Trips", ledger.trips)]
+
+
+def _tally(what: str, tally: Tally) -> list[str]:
+    if not tally.read:
+        return []
+    reasons = [f"{count:>12,}  {reason}" for reason, count in tally.dropped.most_common()]
+    return [
+        f"{what}: {tally.read:,} read, {tally.used:,} used, {tally.dropped.total():,} dropped",
+        *reasons,
+    ]
+
+
+def evaluation(figures: Mapping[str, Any], *, for_file: bool) -> str:
+    def section(title: str, task: str, columns: Mapping[str, tuple[str, str]]) -> str:
+        part = figures[task]
+        rows = [
+            [name.replace("_", " ")]
+            + [
+                "-" if scores.get(key) is None else format(scores[key], spec)
+                for key, spec in columns.values()
+            ]
+            for name, scores in part["methods"].items()
+        ]
+        heading = f"{title}: {part['trips']:,} trips, {part['coverage']:.0%} of those held out"
+        return f"{heading}\n{render(['', *columns], rows, for_file=for_file)}"
+
+    shares = figures["destinations"]["methods"]["procab"]
+    return "\n".join(
+        [
+            section(
+                f"Next turn, at {figures['turns']['decisions']:,} junctions",
+                "turns",
+                {"accuracy": ("accuracy", ".1%"), "log-likelihood": ("log_likelihood", ".3f")},
+            ),
+            section(
+                "Route",
+                "routes",
+                {
+                    "distance matched": ("distance_matched", ".1%"),
+                    "90% matches": ("match_90", ".1%"),
+                },
+            ),
+            section(
+                "Destination error in km, by share of the trip seen",
+                "destinations",
+                {f"{share}%": (share, ".2f") for share in shares},
+            ),
+        ]
+    )

@@ -1,0 +1,77 @@
+"""Results to standard output, or to a file that appears only when it is whole."""
+
+import io
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PurePath
+
+import geopandas as gpd
+import pandas as pd
+
+from procab.files import COMPRESSION_SUFFIXES, replacing
+from procab.output import terminal, text
+from procab.output.formats import Format
+from procab.output.gpx import gpx
+
+
+def write_frames(
+    frames: Iterable[pd.DataFrame], form: Format, path: str | None, view: terminal.View
+) -> None:
+    if form is Format.TABLE:
+        blocks: Iterable[bytes] = terminal.table_of(frames, view, for_file=path is not None)
+    elif form is Format.CSV:
+        blocks = text.csv(frames)
+    else:
+        blocks = _WITH_GEOMETRY[form](map(_with_geometry, frames))
+    write_blocks(blocks, path)
+
+
+def write_blocks(blocks: Iterable[bytes], path: str | None) -> None:
+    if path is None:
+        for block in blocks:
+            sys.stdout.buffer.write(block)
+            sys.stdout.buffer.flush()
+        return
+    from xopen import xopen
+
+    compressed = PurePath(path).suffix in COMPRESSION_SUFFIXES
+    with (
+        replacing(path) as draft,
+        xopen(draft, "wb", threads=0) if compressed else draft.open("wb") as file,
+    ):
+        for block in blocks:
+            file.write(block)
+
+
+def _with_geometry(frame: pd.DataFrame) -> gpd.GeoDataFrame:
+    """A table of fixes gets a point for each."""
+    if isinstance(frame, gpd.GeoDataFrame):
+        return frame
+    points = gpd.GeoSeries.from_xy(frame["lon"], frame["lat"], crs="EPSG:4326")
+    placed = (frame["lat"].abs() <= 90) & (frame["lon"].abs() <= 180)
+    return gpd.GeoDataFrame(frame, geometry=points.where(placed, None))
+
+
+def _whole(frames: Iterable[pd.DataFrame]) -> gpd.GeoDataFrame:
+    return gpd.GeoDataFrame(text.flattened(pd.concat(frames, ignore_index=True)))
+
+
+def _parquet(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
+    _whole(frames).to_parquet(content := io.BytesIO())
+    yield content.getvalue()
+
+
+def _geopackage(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        _whole(frames).to_file(path := Path(folder, "procab.gpkg"), FID="procab_fid")
+        yield path.read_bytes()
+
+
+_WITH_GEOMETRY: dict[Format, Callable[[Iterable[pd.DataFrame]], Iterator[bytes]]] = {
+    Format.GEOJSONL: text.geojson_lines,
+    Format.GEOJSON: text.geojson_collection,
+    Format.PARQUET: _parquet,
+    Format.GEOPACKAGE: _geopackage,
+    Format.GPX: gpx,
+}

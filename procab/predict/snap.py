@@ -1,0 +1,51 @@
+"""The segments that a point may stand for."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from procab.arrays import Floats, Ints
+from procab.network import Network
+
+FURTHEST_ROAD = 500.0
+# Roads this much further than the nearest are candidates too.
+MARGIN = 40.0
+ERROR_SCALE = 6.0
+MOST_CANDIDATES = 16
+
+
+class UnanswerableError(Exception):
+    """One query or trip has no answer, for the reason given. The batch goes on."""
+
+
+class Snapped(NamedTuple):
+    """Places on states, each with the logarithm of its weight."""
+
+    state: Ints
+    offset: Floats
+    log_weight: Floats
+
+
+def snap(network: Network, xy: Floats, what: str, margin: float = MARGIN) -> Snapped:
+    """The places near a point on segments open to cars. `what` names the point in an error."""
+    if np.isnan(xy).any():
+        raise UnanswerableError(f"the {what} is not a latitude and longitude in degrees")
+    for radius in (margin + 25, FURTHEST_ROAD + margin):
+        _, road, offset, distance = network.index.near(xy[None], radius)
+        segment = np.concatenate([2 * road, 2 * road + 1])
+        offset = np.concatenate([offset, network.shapes.length[2 * road] - offset])
+        state = network.segment_state[segment]
+        distance = np.where(state >= 0, np.tile(distance, 2), np.inf)
+        if (limit := distance.min(initial=np.inf) + margin) <= radius:
+            chosen = np.argsort(distance, kind="stable")[: int(MOST_CANDIDATES * margin / MARGIN)]
+            chosen = chosen[distance[chosen] <= limit]
+            return Snapped(state[chosen], offset[chosen], -distance[chosen] / ERROR_SCALE)
+    raise UnanswerableError(
+        f"the {what} is more than {FURTHEST_ROAD:.0f} m from every road on the map"
+    )
+
+
+def project(network: Network, lat: Floats, lon: Floats) -> Floats:
+    """Points on the map's plane; NaN for coordinates that are missing or out of range."""
+    valid = (np.abs(lat) <= 90) & (np.abs(lon) <= 180)
+    return np.where(valid[:, None], network.shapes.project(lat, lon), np.nan)

@@ -1,0 +1,79 @@
+"""Drivers who choose their routes exactly as the model supposes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from procab.arrays import Ints
+from procab.globe import distances
+from procab.learn import features
+from procab.network import Network
+from procab.paths import Hierarchy, Walks, dissection_rank
+
+PREFERENCES = {
+    "km of trunk": 4.0,
+    "km of primary": 6.0,
+    "km of secondary": 7.0,
+    "km of residential": 11.0,
+    "straight on": 0.3,
+    "soft left": 2.0,
+    "hard left": 3.0,
+    "soft right": 1.2,
+    "hard right": 2.5,
+    "u-turn": 6.0,
+    "traffic signals": 0.4,
+}
+POPULAR_PLACES, TO_A_POPULAR_PLACE = 12, 0.8
+SHORTEST_TRIP = 500.0
+
+
+class Drivers:
+    """A fleet with one set of preferences and a few popular places."""
+
+    def __init__(
+        self,
+        network: Network,
+        rng: np.random.Generator,
+        preferences: Mapping[str, float] = PREFERENCES,
+    ) -> None:
+        self.network, self._rng, turns = network, rng, network.turns
+        road_features = features(network)
+        cost = np.einsum("ij,j", road_features.values, road_features.weights(preferences))
+        self.walks = Walks(Hierarchy(turns, dissection_rank(turns)), cost)
+        arcs = sparse.csr_array((np.ones(len(cost)), turns.target, turns.bounds), (turns.size,) * 2)
+        part = connected_components(arcs, connection="strong")[1]
+        is_slow = network.roads.kmh.ravel()[network.state_segment] <= 50
+        self._addresses = np.flatnonzero((part == np.bincount(part).argmax()) & is_slow)
+        self._places = rng.choice(self._addresses, POPULAR_PLACES)
+
+    def any_address(self) -> int:
+        return int(self._rng.choice(self._addresses))
+
+    def destination(self, origin: int) -> int:
+        """A state that is worth the drive. The n-th most popular place is chosen as 1 / n."""
+        popularity = 1 / np.arange(1, POPULAR_PLACES + 1)
+        for _ in range(100):
+            state = self.any_address()
+            if self._rng.random() < TO_A_POPULAR_PLACE:
+                state = self._rng.choice(self._places, p=popularity / popularity.sum())
+            ends = self.network.shapes.locate(
+                self.network.state_segment[[origin, state]], np.zeros(2)
+            )
+            if distances(ends[0], ends[1]) > SHORTEST_TRIP:
+                break
+        return state
+
+    def route(self, origin: int, destination: int) -> Ints:
+        """The states of a walk drawn from the model, turn by turn."""
+        turns, value, states = self.network.turns, self.walks.log_column(destination), [origin]
+        while True:
+            arcs = turns.arcs_from(here := states[-1])
+            chance = np.exp(value[turns.target[arcs]] - self.walks.cost[arcs] - value[here])
+            # At the destination the chances add up to less than one, and the rest is for stopping.
+            choice = np.searchsorted(np.cumsum(chance), self._rng.random())
+            if choice < len(arcs):
+                states.append(turns.target[arcs[choice]])
+            elif here == destination:
+                return np.array(states)

@@ -1,0 +1,32 @@
+"""Work on all cores, with results in the order of the input."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def in_parallel(
+    work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int | None = None
+) -> Iterator[Result]:
+    """Like `map`. Few tasks are started ahead, so memory stays flat and an interrupt is quick."""
+    jobs = jobs or _usable_cores()
+    if jobs == 1:
+        yield from map(work, tasks)
+        return
+    with ThreadPoolExecutor(jobs) as pool:
+        started: deque[Future[Result]] = deque()
+        for task in tasks:
+            started.append(pool.submit(work, task))
+            if len(started) > jobs:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,19 @@
+"""GPS logs: reading, cleaning and cutting them into trips. No map is needed."""
+
+from procab.traces.columns import Columns
+from procab.traces.fixes import Reading, fixes_from_file, fixes_from_frame
+from procab.traces.queries import read_queries
+from procab.traces.segment import Segmented, segment
+from procab.traces.trips import Ending, Trips
+
+__all__ = [
+    "Columns",
+    "Ending",
+    "Reading",
+    "Segmented",
+    "Trips",
+    "fixes_from_file",
+    "fixes_from_frame",
+    "read_queries",
+    "segment",
+]

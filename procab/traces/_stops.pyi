@@ -1,0 +1,10 @@
+from procab.arrays import Floats, Ints
+
+def find_stays(
+    bounds: Ints,
+    time: Floats,
+    position: Floats,
+    radius: float,
+    shortest: float,
+    longest_excursion: float,
+) -> Ints: ...

@@ -1,0 +1,128 @@
+"""Putting fixes in order, and finding those that cannot be right."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from procab.arrays import Flags, Floats, Ints, bounds_at, changes, owners
+from procab.errors import ProcabError
+from procab.globe import distances, earth_centred
+from procab.traces.fixes import CutBy
+
+IMPOSSIBLE_SPEED = 85.0  # about 300 km/h
+# GPS noise can be this large, however short the time between two fixes.
+SMALLEST_JUMP = 150.0
+
+
+class Dropped(StrEnum):
+    """Why a fix is in no trip."""
+
+    NO_POSITION = "no position"
+    NO_TIME = "no time"
+    REPEATED = "repeated"
+    SAME_TIME = "same time as another fix"
+    JUMP = "impossible jump"
+    UNLABELLED = "outside any trip"
+    VACANT = "vacant"
+    PARKED = "parked"
+
+
+@dataclass(frozen=True)
+class Logs:
+    """Fixes sorted by log and time. A log is all of a vehicle's fixes with one trip label, or none.
+
+    Attributes:
+        row: Each fix's row in the table of fixes.
+        position: Earth-centred coordinates.
+    """
+
+    row: Ints
+    log: Ints
+    time: Floats
+    position: Floats
+
+    def where(self, keep: Flags) -> Self:
+        return type(self)(self.row[keep], self.log[keep], self.time[keep], self.position[keep])
+
+    @cached_property
+    def begins(self) -> Flags:
+        return changes(self.log)
+
+    def since(self, back: int = 1) -> tuple[Floats, Floats]:
+        """Seconds and metres from an earlier fix of the same log; NaN where there is none."""
+        seconds, metres = np.full((2, len(self.row)), np.nan)
+        same = self.log[back:] == self.log[:-back]
+        seconds[back:] = np.where(same, self.time[back:] - self.time[:-back], np.nan)
+        metres[back:] = np.where(
+            same, distances(self.position[back:], self.position[:-back]), np.nan
+        )
+        return seconds, metres
+
+    def jumps(self, back: int = 1) -> Flags:
+        seconds, metres = self.since(back)
+        return metres > IMPOSSIBLE_SPEED * seconds + SMALLEST_JUMP
+
+
+def clean(fixes: pd.DataFrame) -> tuple[Logs, dict[Dropped, Ints]]:
+    """The fixes worth keeping, and the rows of the others by reason."""
+    lat, lon, time = (fixes[name].to_numpy() for name in ("lat", "lon", "time"))
+    timed = fixes["timed"].to_numpy()
+    placed = (np.abs(lat) <= 90) & (np.abs(lon) <= 180) & ((lat != 0) | (lon != 0))
+    unlabelled = ((fixes["cut_by"] == CutBy.LABEL) & (fixes["trip"] == "")).to_numpy()
+    dropped = {
+        Dropped.NO_POSITION: np.flatnonzero(~placed),
+        Dropped.UNLABELLED: np.flatnonzero(placed & unlabelled),
+        Dropped.NO_TIME: np.flatnonzero(placed & ~unlabelled & timed & np.isnan(time)),
+    }
+    row = np.flatnonzero(placed & ~unlabelled & ~(timed & np.isnan(time)))
+    log = fixes.groupby(["cut_by", "timed", "vehicle", "trip"], sort=False).ngroup().to_numpy()
+    row = row[np.lexsort((np.where(timed, time, 0)[row], log[row]))]
+    # Fixes that share a time are sorted by position, so that the order of rows has no effect.
+    moment = np.cumsum(changes(log[row], time[row]))
+    tied = np.flatnonzero(np.bincount(moment)[moment] > 1)
+    row[tied] = row[tied][np.lexsort((lon[row[tied]], lat[row[tied]], moment[tied]))]
+    logs = Logs(row, log[row], time[row], earth_centred(lat[row], lon[row]))
+
+    repeated = ~changes(logs.log, logs.time, lat[row], lon[row])
+    dropped[Dropped.REPEATED], logs = row[repeated], logs.where(~repeated)
+    _refuse_interleaving(logs, fixes)
+    middle = _middle_of_each_moment(logs)
+    dropped[Dropped.SAME_TIME], logs = logs.row[~middle], logs.where(middle)
+    before = logs.row
+    while (spikes := _spikes(logs)).any():
+        logs = logs.where(~spikes)
+    dropped[Dropped.JUMP] = np.setdiff1d(before, logs.row, assume_unique=True)
+    return logs, dropped
+
+
+def _middle_of_each_moment(logs: Logs) -> Flags:
+    bounds = bounds_at(changes(logs.log, logs.time))
+    middle = np.zeros(len(logs.row), bool)
+    middle[(bounds[:-1] + bounds[1:] - 1) // 2] = True
+    return middle
+
+
+def _spikes(logs: Logs) -> Flags:
+    """Fixes out of reach of both their neighbours, while those are within reach of each other."""
+    jumps = logs.jumps()
+    return jumps & np.roll(jumps & ~logs.jumps(2), -1)
+
+
+def _refuse_interleaving(logs: Logs, fixes: pd.DataFrame) -> None:
+    """Several vehicles taken for one make a log that jumps back and forth."""
+    bounds = bounds_at(logs.begins)
+    far_jumps = np.bincount(owners(bounds), logs.jumps() & (logs.since()[1] > 500))
+    mixed = (far_jumps >= 5) & (far_jumps > 0.2 * np.diff(bounds))
+    mixed &= fixes["cut_by"].to_numpy()[logs.row[bounds[:-1]]] != CutBy.LABEL
+    if mixed.any():
+        log = mixed.argmax()
+        vehicle = fixes["vehicle"].iloc[logs.row[bounds[log]]]
+        raise ProcabError(
+            f"The log of {vehicle!r} jumps between distant places {far_jumps[log]:.0f} times, as "
+            "if it held several vehicles. Name the column that tells them apart with "
+            "--columns vehicle=NAME."
+        )

@@ -1,0 +1,83 @@
+"""Three ways to cut logs into trips: by label, by occupancy, and by stops and silences."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from procab.arrays import Flags, bounds_at, owners, ranges
+from procab.globe import distances
+from procab.traces._stops import find_stays
+from procab.traces.clean import Logs
+from procab.traces.trips import Ending
+
+STAY_RADIUS = 50.0
+LONGEST_DRIFT = 90.0
+LONG_SILENCE = 600.0
+LABEL_REUSED_AFTER = 12 * 3600.0
+# A logger that wakes may need this far to find its satellites.
+WAKING_DISTANCE = 500.0
+RESTING_SPEED = 1.5
+
+
+class Cuts(NamedTuple):
+    """For each fix: whether it is in a trip, and why the trip ends there (empty if it goes on)."""
+
+    driving: Flags
+    ending: NDArray[np.object_]
+
+
+def cut_by_label(logs: Logs) -> Cuts:
+    ending = np.full(len(logs.row), "", object)
+    ending[_before(logs.begins | (logs.since()[0] > LABEL_REUSED_AFTER))] = Ending.LABEL
+    return Cuts(np.ones(len(ending), bool), ending)
+
+
+def cut_by_occupancy(logs: Logs, occupied: Flags) -> Cuts:
+    ending = np.full(len(logs.row), "", object)
+    ending[_before(~occupied)] = Ending.VACANT
+    ending[_before(logs.since()[0] > LONG_SILENCE)] = Ending.SILENCE
+    ending[_before(logs.begins)] = Ending.END_OF_LOG
+    return Cuts(occupied, ending)
+
+
+def cut_by_stops(logs: Logs, min_stop: float) -> Cuts:
+    """A trip runs from the fix at which the vehicle leaves one stay to its arrival at the next."""
+    seconds, metres = logs.since()
+    ending = np.full(len(logs.row), "", object)
+    ending[_before(seconds > LONG_SILENCE)] = Ending.SILENCE
+    ending[_before(logs.begins)] = Ending.END_OF_LOG
+    # A logger that goes quiet at a standstill, or wakes close by, was switched off on arrival.
+    ending[(ending != "") & _at_rest(logs)] = Ending.STOP
+    slept = (seconds >= min_stop) & (metres < np.minimum(WAKING_DISTANCE, seconds / 2))
+    ending[_before(slept)] = Ending.STOP
+
+    arrival, departure = find_stays(
+        bounds_at(logs.begins), logs.time, logs.position, STAY_RADIUS, min_stop, LONGEST_DRIFT
+    )
+    ending[arrival] = Ending.STOP
+    driving = np.ones(len(ending), bool)
+    driving[ranges(arrival + 1, departure - arrival - 1)] = False
+
+    # What begins or ends at a stop and never gets far from it is drift, not a trip.
+    bounds = bounds_at(np.roll(~driving | (ending != ""), 1))
+    run, first, last = owners(bounds), bounds[:-1], bounds[1:] - 1
+    goes_far = np.bincount(
+        run, distances(logs.position, logs.position[first[run]]) > 3 * STAY_RADIUS
+    )
+    at_stop = (
+        np.isin(last, arrival) | _before(slept)[last] | np.isin(first, departure) | slept[first]
+    )
+    return Cuts(driving & ((goes_far > 0) | ~at_stop)[run], ending)
+
+
+def _at_rest(logs: Logs) -> Flags:
+    """Whether the vehicle has hardly moved since the fix before, or over the last five."""
+    steps = logs.since(1), logs.since(5)
+    resting: Flags = np.any([metres < RESTING_SPEED * seconds for seconds, metres in steps], axis=0)
+    return resting
+
+
+def _before(flags: Flags) -> Flags:
+    """The fixes just before the flagged ones; the last fix counts as before the first."""
+    return np.roll(flags, -1)

@@ -1,0 +1,112 @@
+"""From a table of fixes to trips."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from procab.arrays import Ints, bounds_at, owners
+from procab.errors import ProcabError
+from procab.ledger import Ledger
+from procab.traces.clean import Dropped, Logs, clean
+from procab.traces.cuts import Cuts, cut_by_label, cut_by_occupancy, cut_by_stops
+from procab.traces.fixes import CONTEXT, OPTIONAL_NUMBERS, CutBy
+from procab.traces.times import as_timestamps
+from procab.traces.trips import Ending, Trips, unique_ids
+
+
+@dataclass(frozen=True)
+class Segmented:
+    """The fixes as they were read, the trips among them, and the rows that are in no trip."""
+
+    fixes: pd.DataFrame
+    trips: Trips
+    dropped: dict[Dropped, Ints]
+
+    def require_times(self) -> None:
+        """Only times or a trip column can divide a log."""
+        if not (self.fixes["timed"] | (self.fixes["cut_by"] != CutBy.STOPS)).any():
+            raise ProcabError(
+                "The logs have no usable column 'time', so their trips cannot be told apart. "
+                "Name it with --columns time=NAME, or add a column 'trip'."
+            )
+
+    def every_fix(self) -> pd.DataFrame:
+        """Each row of the input with its trip and why that ended, or with why it was dropped."""
+        fixes, trips = self.fixes, self.trips
+        of_fix = trips.table.iloc[owners(trips.bounds)].set_axis(trips.fixes.index)
+        reason = np.full(len(fixes), "", object)
+        for why, rows in self.dropped.items():
+            reason[rows] = why.value
+        table = pd.DataFrame(
+            {
+                "vehicle": fixes["vehicle"],
+                "trip": of_fix["trip"].reindex(fixes.index, fill_value=""),
+                "time": as_timestamps(fixes["time"].to_numpy()),
+                "lat": fixes["lat"],
+                "lon": fixes["lon"],
+                "ended": of_fix["ended"].reindex(fixes.index, fill_value=""),
+                "dropped": pd.array(reason, "str"),
+            }
+        )
+        known = fixes.filter(["occupied", *OPTIONAL_NUMBERS])
+        return pd.concat([table, known, _context(fixes)], axis=1)
+
+
+def segment(tables: list[pd.DataFrame], min_stop: float, ledger: Ledger) -> Segmented:
+    """Trips come in the order in which their first rows were read."""
+    fixes = pd.concat(tables, ignore_index=True)
+    logs, dropped = clean(fixes)
+    cut_by = fixes["cut_by"].to_numpy()[logs.row]
+    driving, ending = _cuts(logs, fixes, cut_by, min_stop)
+    dropped[Dropped.VACANT] = logs.row[~driving & (cut_by == CutBy.OCCUPIED)]
+    dropped[Dropped.PARKED] = logs.row[~driving & (cut_by == CutBy.STOPS)]
+
+    row, ending = logs.row[driving], ending[driving]
+    bounds = bounds_at(np.roll(ending != "", 1))
+    first, last = fixes.iloc[row[bounds[:-1]]], fixes.iloc[row[bounds[1:] - 1]]
+    ended = pd.Series(ending[bounds[1:] - 1], last.index, "str")
+    if "ended" in last:
+        ended = ended.mask(last["ended"].isin(list(Ending)), last["ended"])
+    number = (first.groupby("vehicle", sort=False).cumcount() + 1).astype("str")
+    context = _context(first)
+    table = pd.DataFrame(
+        {
+            "vehicle": first["vehicle"].array,
+            "trip": first["trip"].where(first["cut_by"] == CutBy.LABEL, number).array,
+            "ended": ended.array,
+            "context": context.to_dict("records") or [{}] * len(first),
+        }
+    )
+    table.insert(0, "id", unique_ids(table["vehicle"], table["trip"]))
+    numbers = fixes.filter(["time", "lat", "lon", *OPTIONAL_NUMBERS]).iloc[row]
+    trips = Trips(table, numbers, bounds).take(np.argsort(np.minimum.reduceat(row, bounds[:-1])))
+
+    ledger.fixes.read += len(fixes)
+    ledger.trips.read += len(trips)
+    for reason, rows in dropped.items():
+        ledger.fixes.drop(reason, len(rows))
+    return Segmented(fixes, trips, dropped)
+
+
+def _cuts(logs: Logs, fixes: pd.DataFrame, cut_by: Ints, min_stop: float) -> Cuts:
+    """Files of different kinds may be read together, and each is cut in its own way."""
+    cuts = Cuts(np.zeros(len(cut_by), bool), np.full(len(cut_by), "", object))
+    for way in np.unique(cut_by):
+        chosen = cut_by == way
+        part = logs.where(chosen)
+        if way == CutBy.LABEL:
+            found = cut_by_label(part)
+        elif way == CutBy.OCCUPIED:
+            found = cut_by_occupancy(part, fixes["occupied"].iloc[part.row].to_numpy(bool))
+        else:
+            found = cut_by_stops(part, min_stop)
+        cuts.driving[chosen], cuts.ending[chosen] = found
+    return cuts
+
+
+def _context(fixes: pd.DataFrame) -> pd.DataFrame:
+    """The log's own columns. `dropped` is ours, from an earlier run of `segment`."""
+    context = fixes.loc[:, fixes.columns.str.startswith(CONTEXT)].fillna("")
+    context = context.rename(columns=lambda name: name.removeprefix(CONTEXT))
+    return context.drop(columns="dropped", errors="ignore")

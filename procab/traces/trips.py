@@ -1,0 +1,122 @@
+"""Trips as plain data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from procab.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    bounds_at,
+    bounds_of,
+    changes,
+    owners,
+    ranges,
+    take_groups,
+)
+
+
+class Ending(StrEnum):
+    """Why a trip ended."""
+
+    STOP = "stop"
+    VACANT = "vacant"
+    LABEL = "label"
+    SILENCE = "silence"
+    END_OF_LOG = "end of log"
+
+
+@dataclass(frozen=True, eq=False)
+class Trips:
+    """A batch of trips, each with at least one fix.
+
+    Attributes:
+        table: A row for each trip: `id`, `vehicle`, `trip` (its label or number), `ended`, and
+            `context`, a dict of the log's other columns at the trip's start.
+        fixes: `time` in Unix seconds (NaN throughout a trip that has none), `lat`, `lon` and
+            whichever optional numbers the log has. The index is the row in the log.
+        bounds: Which fixes belong to each trip.
+    """
+
+    table: pd.DataFrame
+    fixes: pd.DataFrame
+    bounds: Ints
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.bounds)
+
+    @property
+    def cut_off(self) -> Flags:
+        """Whether the log ends before the trip does."""
+        return self.table["ended"].isin([Ending.SILENCE, Ending.END_OF_LOG]).to_numpy()
+
+    def column(self, name: str) -> Floats:
+        """A number for each fix; NaN if the log does not have it."""
+        if name not in self.fixes:
+            return np.full(len(self.fixes), np.nan)
+        return np.ascontiguousarray(self.fixes[name].to_numpy(np.float64))
+
+    def every_fix(self) -> pd.DataFrame:
+        """The trips as a log again."""
+        context = pd.DataFrame(self.table["context"].tolist())
+        trips = pd.concat([self.table[["vehicle", "trip", "ended"]], context], axis=1)
+        return pd.concat(
+            [
+                self.fixes.reset_index(drop=True),
+                trips.iloc[owners(self.bounds)].reset_index(drop=True),
+            ],
+            axis=1,
+        )
+
+    def marks(self) -> Ints:
+        """A hash of each fix's second and position, by which it is known again under any id.
+
+        Model files store these, so the recipe must not change.
+        """
+        mark = np.zeros(len(self.fixes), np.uint64)
+        for name, scale in (("time", 1), ("lat", 1e6), ("lon", 1e6)):
+            whole = np.round(np.nan_to_num(self.column(name)) * scale).astype(np.int64)
+            mark = (mark ^ whole.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+            mark ^= mark >> np.uint64(29)
+        return mark.view(np.int64)
+
+    def take(self, trips: Ints) -> Self:
+        fixes, bounds = take_groups(self.bounds, trips)
+        table = self.table.iloc[trips].reset_index(drop=True)
+        return type(self)(table, self.fixes.iloc[fixes], bounds)
+
+    def beginnings(self, sizes: Ints) -> Self:
+        """The first so many fixes of each trip."""
+        fixes = self.fixes.iloc[ranges(self.bounds[:-1], sizes)]
+        return type(self)(self.table, fixes, bounds_of(sizes))
+
+    def batches(self, fixes: int) -> Iterator[Self]:
+        """Consecutive trips with about this many fixes at a time."""
+        cuts = bounds_at(changes(self.bounds[:-1] // fixes))
+        for first, beyond in zip(cuts[:-1], cuts[1:], strict=True):
+            yield self.take(np.arange(first, beyond))
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        return cls(
+            pd.concat([batch.table for batch in batches], ignore_index=True),
+            pd.concat([batch.fixes for batch in batches]),
+            bounds_of(np.concatenate([batch.sizes for batch in batches])),
+        )
+
+
+def unique_ids(vehicle: "pd.Series[str]", label: "pd.Series[str]") -> "pd.Series[str]":
+    """A trip's own label, with its vehicle and then a count added only where they are needed."""
+    ids = label.mask(vehicle.groupby(label).transform("nunique") > 1, vehicle + "/" + label)
+    while (repeat := ids.groupby(ids).cumcount()).any():
+        ids = ids.mask(repeat > 0, ids + "#" + (repeat + 1).astype("str"))
+    return ids
