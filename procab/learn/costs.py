@@ -13,10 +13,10 @@ from procab.learn.stretches import Stretches
 from procab.paths import DivergenceError, Hierarchy, Walks
 
 # L2 penalties. Features are drawn, very weakly, towards their first guess; offsets towards zero.
-FEATURE_PENALTY, OFFSET_PENALTY = 0.01, 4.0
+FEATURE_PENALTY, OFFSET_PENALTY = 0.01, 3.0
 # Keeps loops in streets that no trip visits clear of divergence.
 BARRIER = 0.02
-TOLERANCE = 1e-4
+TOLERANCE = 2e-4
 # Costly enough that sums converge on any real map; what they lack, doubling supplies.
 FIRST_GUESS = {"km of": 10.0, "u-turn": 5.0, "straight": 0.7, "soft": 1.5, "hard": 2.0}
 

@@ -33,7 +33,7 @@ cdef class ParticleFilter:
     cdef uint64_t seed, random
 
     cdef const int64_t[::1] bounds, oldest, near_bounds, near_road
-    cdef const double[::1] time, miss_cost, lost_cost, directness, slip, speed_unit, speed_weight, beam
+    cdef const double[::1] time, unplaced_cost, miss_cost, lost_cost, directness, slip, speed_unit, speed_weight, beam
     cdef const double[::1] near_offset, near_distance
     cdef const double[:, ::1] xy, error_cost, speed_cost
 
@@ -54,6 +54,7 @@ cdef class ParticleFilter:
         self.error_cost, self.miss_cost = evidence.error_cost, evidence.miss_cost
         self.lost_cost, self.oldest = evidence.lost_cost, evidence.oldest
         self.directness, self.slip, self.beam = evidence.directness, evidence.slip, evidence.beam
+        self.unplaced_cost = evidence.unplaced_cost
         self.speed_weight = evidence.speed_weight
         self.speed_unit, self.speed_cost = evidence.speed_unit, evidence.speed_cost
 
@@ -113,7 +114,7 @@ cdef class ParticleFilter:
             self.lost += self.lost_cost[fix]
             self._propose(fix)
             self._select(fix, self._move(fix))
-            self.lost += self.miss_cost[fix]
+            self.lost += self.unplaced_cost[fix]
             if self.clouds.back().cost < self.lost + self._finding_cost() - self.gap_cost:
                 self.lost, self.lost_parent = self.clouds.back().cost, self.clouds.back().best
         return self.clouds.back().best if self.clouds.back().cost <= self.lost else self.lost_parent

@@ -12,14 +12,16 @@ from procab.network import Nearby, Network
 # In error scales: roads are sought this far, and beyond the knee the Laplace tail is flatter.
 RADIUS, KNEE, TAIL = 10.0, 4.0, 0.5
 SMALLEST_RADIUS = 50.0
-MISS, MISS_FLOOR = 9.0, 1.5
+MISS, MISS_FLOOR, MISS_PER_SECOND = 11.0, 1.5, 0.25
+LOST_FIX = 7.0
+DETOUR_SCALES = 1.0
 # GPS errors persist: a fix is fresh evidence only after this long, or this far.
-MEMORY_SECONDS, MEMORY_METRES = 30.0, 30.0
-DETOUR_METRES, DETOUR_PER_SECOND = 10.0, 2.0
+MEMORY_SECONDS, MEMORY_METRES = 30.0, 50.0
+DETOUR_METRES, DETOUR_PER_SECOND = 5.0, 3.0
 SLIP = 1.0
 SPEED_MEMORY = 8.0
 BEAM, DENSE_BEAM = 7.0, 250.0
-LOST_PER_METRE, LOST_DETOUR = 0.015, 1.3
+LOST_PER_METRE, LOST_DETOUR = 0.025, 1.3
 MOST_SKIPPED_FIXES, MOST_SKIPPED_SECONDS = 2, 12.0
 LONG_SILENCE, LONGEST_BRIDGE = 180.0, 900.0
 STEADY_SPEED, SAME_PLACE = 6.0, 150.0
@@ -50,6 +52,7 @@ class Evidence:
     error_cost: Floats
     miss_cost: Floats
     lost_cost: Floats
+    unplaced_cost: Floats
     oldest: Ints
     directness: Floats
     slip: Floats
@@ -64,19 +67,20 @@ def weigh(motion: Motion, network: Network, scale: Floats, speed_cost: Floats) -
     nearby = network.index.near(motion.xy, np.maximum(RADIUS * scale, SMALLEST_RADIUS))
     fix = owners(nearby.bounds)
     fresh = np.nan_to_num(
-        -np.expm1(-motion.interval / MEMORY_SECONDS - motion.metres / MEMORY_METRES), nan=1
+        -np.expm1(-motion.interval / MEMORY_SECONDS - motion.headway / MEMORY_METRES), nan=1
     )
     errors = nearby.distance / scale[fix]
     error_cost = fresh[fix] * np.minimum(errors, KNEE + TAIL * (errors - KNEE))
-    directness = 1 / (DETOUR_METRES + DETOUR_PER_SECOND * np.nan_to_num(motion.interval))
+    directness = 1 / (DETOUR_METRES + DETOUR_SCALES * scale + DETOUR_PER_SECOND * np.nan_to_num(motion.interval))
     return Evidence(
         bounds=motion.bounds,
         time=motion.time,
         xy=motion.xy,
         nearby=nearby,
         error_cost=np.repeat(error_cost[:, None], 2, axis=1),
-        miss_cost=MISS * fresh + MISS_FLOOR,
+        miss_cost=MISS * fresh + MISS_FLOOR + MISS_PER_SECOND * np.nan_to_num(motion.interval),
         lost_cost=np.nan_to_num(motion.metres) * (LOST_PER_METRE + LOST_DETOUR * directness),
+        unplaced_cost=LOST_FIX * fresh + MISS_FLOOR + MISS_PER_SECOND * np.nan_to_num(motion.interval),
         oldest=_oldest(motion),
         directness=directness,
         slip=SLIP / scale,
@@ -95,8 +99,7 @@ def silences(motion: Motion) -> Flags:
 
 def _oldest(motion: Motion) -> Ints:
     fix = np.arange(len(motion.time))
-    clock = np.cumsum(np.round(1000 * np.nan_to_num(motion.interval).clip(0.1, 60)))
-    recent = np.searchsorted(clock, clock - 1000 * MOST_SKIPPED_SECONDS)
+    recent = motion.earlier_by(MOST_SKIPPED_SECONDS)
     # A tunnel is bridged, since the vehicle kept going. In an outage it could have been anywhere.
     outage = silences(motion) & (motion.seconds > LONG_SILENCE)
     outage &= (motion.speed < STEADY_SPEED) | (motion.seconds > LONGEST_BRIDGE)

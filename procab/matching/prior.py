@@ -11,9 +11,10 @@ RIGHT_ANGLE = 1.0
 U_TURN = 5.0
 MID_STREET = 2.0
 # Drivers do go where they may not, and maps are sometimes wrong about it.
-WRONG_WAY, WRONG_WAY_PER_METRE = 6.0, 0.03
+WRONG_WAY, WRONG_WAY_PER_METRE = 8.0, 0.05
 PRIVATE, PRIVATE_PER_METRE = 2.0, 0.005
-SMALLER_ROAD = 0.0
+SMALLER_ROAD = 0.3
+JUNCTION = 0.05
 
 
 def roadway(network: Network) -> Roadway:
@@ -27,6 +28,9 @@ def roadway(network: Network) -> Roadway:
     angle = np.abs(shapes.turn_angle(leaving, onto))
     move_cost = np.interp(angle, [20, 90, 135, 170], [0, RIGHT_ANGLE, 2 * RIGHT_ANGLE, U_TURN])
     move_cost[onto == leaving ^ 1] = U_TURN
+    kmh = roads.kmh.ravel().clip(10, 100)
+    move_cost += SMALLER_ROAD * np.maximum(np.log(kmh[leaving] / kmh[onto]), 0)
+    move_cost += JUNCTION * (np.diff(moves.bounds)[leaving] > 2)
     move_cost += WRONG_WAY * (wrong_way[onto] & ~wrong_way[leaving])
     move_cost += PRIVATE * (private[onto] & ~private[leaving])
     return Roadway(

@@ -11,16 +11,14 @@ from procab.predict.snap import MARGIN, Snapped, UnanswerableError, snap
 
 # If the nearest roads do not connect, as in a gated estate, look this much further.
 WIDER_MARGIN = 250.0
-# How strongly a cheaper journey speaks for one pair of end segments over another.
-THRIFT = 0.5
-CERTAINTY = 0.0
+# Three things choose the end segments: their distance, with a weight of 1; the cost of the journey
+# between them; and the logarithm of how many trips began or ended there, plus `ANY_END`.
+JOURNEY_WEIGHT, HABIT_WEIGHT, ANY_END = 0.7, 0.5, 0.3
 TYPICAL_COST_PER_METRE = 0.004
 # The cost of setting out at right angles to the stated heading.
 HEADING_COST = 10.0
+# A destination this little way behind the origin needs no drive round the block.
 SAME_PLACE = 10.0
-POP = 1.0
-POP0 = 0.3
-PRIOR_TRAFFIC = 0.5
 
 
 class Route(NamedTuple):
@@ -36,16 +34,12 @@ class RoutePredictor:
     """Chooses the end segments and the route between them together."""
 
     def __init__(self, model: FittedModel) -> None:
-        self.network, self.walks = model.network, model.walks
-        turns = self.network.turns
+        self.network, self._walks, self._cheapest = model.network, model.walks, model.walks.cheapest
         self._length = self.network.shapes.length[self.network.state_segment]
-        self._traffic = np.log(
-            np.bincount(turns.target, model.training.turn_counts, turns.size) + 1
-        )
         ends = model.ends
-        self._starts = np.log(np.bincount(ends.first_state, minlength=turns.size) + POP0)
-        self._stops = np.log(
-            np.bincount(ends.last_state[~ends.left_map], minlength=turns.size) + POP0
+        self._start_habit, self._stop_habit = (
+            HABIT_WEIGHT * np.log(np.bincount(states, minlength=len(self._length)) + ANY_END)
+            for states in (ends.first_state, ends.last_state[~ends.left_map])
         )
 
     def predict(self, origin: Floats, destination: Floats, heading: float = np.nan) -> Route:
@@ -66,59 +60,46 @@ class RoutePredictor:
         return starts._replace(log_weight=starts.log_weight - HEADING_COST * off_course)
 
     def _best(self, starts: Snapped, stops: Snapped) -> Route | None:
-        log_sum = self.walks.log_table(starts.state, stops.state)
-        least = self.walks.cheapest.table(starts.state, stops.state)
-        # A destination behind the origin on the same segment takes at least one turn to reach.
-        behind = (starts.state[:, None] == stops.state) & (
-            starts.offset[:, None] > stops.offset + SAME_PLACE
-        )
-        loops = {(i, j): self._loop(starts.state[i]) for i, j in np.argwhere(behind).tolist()}
-        for pair, (loop_sum, turns) in loops.items():
-            log_sum[pair], least[pair] = loop_sum, self.walks.cost[turns].sum()
-        if not np.isfinite(log_sum).any():
-            return None
+        least = self._cheapest.table(starts.state, stops.state)
+        behind = starts.state[:, None] == stops.state
+        behind &= starts.offset[:, None] > stops.offset + SAME_PLACE
+        for pair in zip(*np.nonzero(behind), strict=True):
+            least[pair] = self._circuit_costs(stops.state[pair[1]]).min(initial=np.inf)
 
         # Costs run from the end of the first segment to the end of the last.
         rest_of_first = self._length[starts.state] - starts.offset
         rest_of_last = self._length[stops.state] - stops.offset
-        journey = TYPICAL_COST_PER_METRE * (rest_of_first[:, None] - rest_of_last) - log_sum
-        merit = (
-            (
-                starts.log_weight
-                + POP * self._starts[starts.state]
-                + PRIOR_TRAFFIC * self._traffic[starts.state]
-            )[:, None]
-            + stops.log_weight
-            + POP * self._stops[stops.state]
-            + PRIOR_TRAFFIC * self._traffic[stops.state]
-            - THRIFT * journey
-        )
-        merit = merit + CERTAINTY * np.where(
-            np.isfinite(log_sum), -np.nan_to_num(least, posinf=0) - log_sum, 0
-        )
-        first, last = np.unravel_index(merit.argmax(), merit.shape)
-        if behind[first, last]:
-            turns = loops[first, last][1]
-        else:
-            turns = self.walks.cheapest.walk(starts.state[first], stops.state[last])
+        journey = least + TYPICAL_COST_PER_METRE * (rest_of_first[:, None] - rest_of_last)
+        merit = (starts.log_weight + self._start_habit[starts.state])[:, None]
+        merit = merit + stops.log_weight + self._stop_habit[stops.state] - JOURNEY_WEIGHT * journey
+        first, last = divmod(int(merit.argmax()), len(stops.state))
+        if least[first, last] == np.inf:
+            return None
 
-        states = np.append(starts.state[first], self.network.turns.target[turns])
+        origin, goal = starts.state[first], stops.state[last]
+        turns, log_sum = self._circuit(goal) if behind[first, last] else self._walk(origin, goal)
+        states = np.append(origin, self.network.turns.target[turns])
         start, end = np.zeros(len(states)), self._length[states]
         start[0] = starts.offset[first]
         end[-1] = max(stops.offset[last], start[-1])
-        probability = min(np.exp(-least[first, last] - log_sum[first, last]), 1.0)
+        probability = float(np.exp(min(-least[first, last] - log_sum, 0)))
         return Route(self.network.state_segment[states], start, end, probability)
 
-    def _loop(self, state: int) -> tuple[float, Ints]:
-        """The log of the sum over walks that leave the state and come back, and the cheapest."""
+    def _walk(self, origin: int, goal: int) -> tuple[Ints, float]:
+        """The cheapest walk, and the logarithm of the sum over all."""
+        log_sum = self._walks.log_table(np.array([origin]), np.array([goal])).item()
+        return self._cheapest.walk(origin, goal), log_sum
+
+    def _circuit(self, state: int) -> tuple[Ints, float]:
+        """The same for walks that leave a state and come back, to reach a place behind the car."""
         leaving = self.network.turns.arcs_from(state)
-        onto, cost, back = (
-            self.network.turns.target[leaving],
-            self.walks.cost[leaving],
-            np.array([state]),
-        )
-        log_sum = np.logaddexp.reduce(self.walks.log_table(onto, back)[:, 0] - cost)
-        if log_sum == -np.inf:
-            return log_sum, leaving[:0]
-        best = (cost + self.walks.cheapest.table(onto, back)[:, 0]).argmin()
-        return log_sum, np.append(leaving[best], self.walks.cheapest.walk(onto[best], state))
+        onto, best = self.network.turns.target[leaving], self._circuit_costs(state).argmin()
+        log_sums = self._walks.log_table(onto, np.array([state]))[:, 0] - self._walks.cost[leaving]
+        turns = np.append(leaving[best], self._cheapest.walk(onto[best], state))
+        return turns, np.logaddexp.reduce(log_sums)
+
+    def _circuit_costs(self, state: int) -> Floats:
+        """The least cost of a circuit that begins with each turn out of the state."""
+        leaving = self.network.turns.arcs_from(state)
+        back = self._cheapest.table(self.network.turns.target[leaving], np.array([state]))
+        return self._walks.cost[leaving] + back[:, 0]
