@@ -97,6 +97,14 @@ def _walk(folder: Path | zipfile.Path) -> Iterator[Source]:
             yield from _walk(path) if path.is_dir() else [replace(Source.at(path), listed=True)]
 
 
+def write_standard_output(content: bytes) -> None:
+    # Under PYTHONUNBUFFERED the stream is raw, and may take only a part at a time.
+    rest = memoryview(content)
+    while rest:
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.buffer.flush()
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` only once it is complete."""

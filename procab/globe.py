@@ -11,7 +11,8 @@ def earth_centred(lat: Floats, lon: Floats) -> Floats:
     """Points in space, in metres. Over a day's drive, their distances are those on the ground."""
     lat, lon = np.radians(lat), np.radians(lon)
     across = np.cos(lat)
-    return EARTH_RADIUS * np.column_stack([across * np.cos(lon), across * np.sin(lon), np.sin(lat)])
+    unit: Floats = np.column_stack([across * np.cos(lon), across * np.sin(lon), np.sin(lat)])
+    return EARTH_RADIUS * unit
 
 
 def distances(first: Floats, second: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from procab.arrays import Floats
 from procab.errors import ProcabError
 from procab.files import PathLike, Source, find_sources
 from procab.ledger import Ledger
@@ -86,7 +87,7 @@ def _check_axes(trips: Trips, network: Network) -> None:
     sample = trips.fixes.iloc[:: len(trips.fixes) // 1000 + 1]
     lat, lon = sample["lat"].to_numpy(), sample["lon"].to_numpy()
 
-    def any_on_map(xy: np.ndarray) -> bool:
+    def any_on_map(xy: Floats) -> bool:
         return bool(np.isfinite(network.index.clearance(xy, 200)).any())
 
     project = network.shapes.project
@@ -106,7 +107,8 @@ def _items(traces: Traces, ledger: Ledger) -> list[Source | pd.DataFrame]:
         source for source in sources if source.listed and source.suffix not in LOG_SUFFIXES
     ]:
         ledger.note(f"Passed over, as not logs by their names: {_names(others)}.")
-    if not (items := [*logs, *(item for item in given if isinstance(item, pd.DataFrame))]):
+    items: list[Source | pd.DataFrame] = [*logs, *(i for i in given if isinstance(i, pd.DataFrame))]
+    if not items:
         raise ProcabError(f"There is no CSV, Parquet or GPX file in {', '.join(map(str, paths))}.")
     return items
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import geopandas as gpd
 import pandas as pd
@@ -215,4 +215,4 @@ def load(path: PathLike) -> Model:
 
 
 def joined(batches: Iterable[gpd.GeoDataFrame]) -> gpd.GeoDataFrame:
-    return cast("gpd.GeoDataFrame", pd.concat(batches, ignore_index=True))
+    return pd.concat(batches, ignore_index=True)

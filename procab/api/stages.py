@@ -20,7 +20,7 @@ from procab.traces import Reading
 def segment(
     traces: Traces, *, reading: Reading | None = None, ledger: Ledger | None = None
 ) -> pd.DataFrame:
-    """Every fix, in the order read, with its `trip` and why that `ended`, or why it was `dropped`."""
+    """Every fix as read, with its `trip` and why that `ended`, or why it was `dropped`."""
     logs = Inputs.read(traces, reading, ledger or Ledger()).segmented
     logs.require_times()
     return logs.every_fix()

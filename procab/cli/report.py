@@ -46,7 +46,7 @@ def reporting(quiet: bool, *, stages: bool = False) -> Iterator[Ledger]:
 
 
 def check_output(output: str | None, *inputs: str | None) -> None:
-    """Refuse, before any work is done, an output that cannot be written or would replace an input."""
+    """Refuse at once an output that cannot be written, or that would replace an input."""
     if sum(path == STANDARD_STREAM for path in inputs) > 1:
         raise click.UsageError("Standard input can stand for only one file.")
     if output is None:

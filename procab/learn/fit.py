@@ -22,8 +22,8 @@ def fit_model(matches: Matches, network: Network, ledger: Ledger) -> FittedModel
     kept = select(matches, network, ledger)
     if not len(kept):
         raise ProcabError(
-            f"No trip can be learned from ({ledger.trips.reasons}). Check that the map covers the logs, "
-            "and that they hold whole drives."
+            f"No trip can be learned from ({ledger.trips.reasons}). "
+            "Check that the map covers the logs, and that they hold whole drives."
         )
     observed, road_features = stretches(kept, network), features(network)
     ledger.progress("Ordering the network", 0, None)
@@ -45,7 +45,7 @@ def fit_model(matches: Matches, network: Network, ledger: Ledger) -> FittedModel
         cost=learned.cost,
         weights=dict(zip(road_features.names, learned.weights.tolist(), strict=True)),
         ends=ends,
-        calibration=calibrate(kept, network),
+        calibration=calibrate(kept.trips, network),
         timezone=timezone_at(*network.shapes.centre),
         training=Training(
             trips=len(kept),

@@ -58,5 +58,5 @@ cdef class Ancestry:
         double[::1] fix_distance,
     ) noexcept nogil
     cdef void _cast_doubt(
-        self, vector[Piece]& pieces, Py_ssize_t first, Py_ssize_t beyond, int32_t rival, double margin
+        self, vector[Piece]& pieces, Py_ssize_t first, int32_t rival, double margin
     ) noexcept nogil

@@ -50,7 +50,7 @@ cdef class Ancestry:
             elif step.entry == TURNING_ROUND:
                 pieces[pieces.size() - 1].end -= step.start
             if step.rival != NONE:
-                self._cast_doubt(pieces, opening, pieces.size(), step.rival, step.margin)
+                self._cast_doubt(pieces, opening, step.rival, step.margin)
             self.piece_on_segment[step.segment] = pieces.size()
             pieces.push_back(
                 Piece(
@@ -62,12 +62,9 @@ cdef class Ancestry:
                 )
             )
         for at in range(cloud_begin, cloud_end):
+            particle = &self.particles[at]
             self._cast_doubt(
-                pieces,
-                opening,
-                pieces.size(),
-                self.particles[at].step,
-                self.particles[at].cost - self.particles[last].cost,
+                pieces, opening, particle.step, particle.cost - self.particles[last].cost
             )
         for index in range(first, <Py_ssize_t>pieces.size()):
             self.piece_on_segment[pieces[index].segment] = NONE
@@ -82,14 +79,15 @@ cdef class Ancestry:
             if closes:
                 pieces[index].end, closes = particle.offset, False
             fix_piece[particle.fix] = index
-            fix_offset[particle.fix], fix_distance[particle.fix] = particle.offset, particle.distance
+            fix_offset[particle.fix] = particle.offset
+            fix_distance[particle.fix] = particle.distance
             at = particle.parent
 
     cdef void _cast_doubt(
-        self, vector[Piece]& pieces, Py_ssize_t first, Py_ssize_t beyond, int32_t rival, double margin
+        self, vector[Piece]& pieces, Py_ssize_t first, int32_t rival, double margin
     ) noexcept nogil:
         """Add a rival's odds to the pieces since it left the route."""
-        cdef Py_ssize_t index, shared = NONE
+        cdef Py_ssize_t index, shared = NONE, beyond = pieces.size()
         cdef double odds = exp(-max(margin, 0))
         for index in range(LONGEST_RIVALRY):
             shared = self.piece_on_segment[self.steps[rival].segment]

@@ -32,9 +32,10 @@ cdef class ParticleFilter:
     cdef size_t most_particles
     cdef uint64_t seed, random
 
+    # The columns of `Evidence`.
     cdef const int64_t[::1] bounds, oldest, near_bounds, near_road
-    cdef const double[::1] time, unplaced_cost, miss_cost, lost_cost, directness, slip, speed_unit, speed_weight, beam
-    cdef const double[::1] near_offset, near_distance
+    cdef const double[::1] time, near_offset, near_distance, outlier_cost, lost_cost, jump_cost
+    cdef const double[::1] covered, directness, slip, beam, speed_unit, speed_weight
     cdef const double[:, ::1] xy, error_cost, speed_cost
 
     cdef vector[Cloud] clouds
@@ -51,15 +52,15 @@ cdef class ParticleFilter:
         self.most_particles = limits.particles
         self.bounds, self.time, self.xy = evidence.bounds, evidence.time, evidence.xy
         self.near_bounds, self.near_road, self.near_offset, self.near_distance = evidence.nearby
-        self.error_cost, self.miss_cost = evidence.error_cost, evidence.miss_cost
-        self.lost_cost, self.oldest = evidence.lost_cost, evidence.oldest
-        self.directness, self.slip, self.beam = evidence.directness, evidence.slip, evidence.beam
-        self.unplaced_cost = evidence.unplaced_cost
-        self.speed_weight = evidence.speed_weight
-        self.speed_unit, self.speed_cost = evidence.speed_unit, evidence.speed_cost
+        self.error_cost, self.outlier_cost = evidence.error_cost, evidence.outlier_cost
+        self.lost_cost, self.jump_cost = evidence.lost_cost, evidence.jump_cost
+        self.oldest, self.covered = evidence.oldest, evidence.covered
+        self.directness = evidence.directness
+        self.slip, self.beam, self.speed_cost = evidence.slip, evidence.beam, evidence.speed_cost
+        self.speed_unit, self.speed_weight = evidence.speed_unit, evidence.speed_weight
 
     def run(self):
-        """Match every trip; return the columns of its pieces and of its fixes."""
+        """Match every trip; return the fields of `Filtered`."""
         cdef vector[Piece] pieces
         cdef Py_ssize_t trip, index, fixes = self.time.shape[0]
         cdef int64_t[::1] piece_bounds = np.zeros(self.bounds.shape[0], np.int64)
@@ -111,10 +112,10 @@ cdef class ParticleFilter:
         for index in range(self.speed_cost.shape[1]):
             self.search.speed_cost.push_back(self.speed_cost[trip, index])
         for fix in range(self.bounds[trip], self.bounds[trip + 1]):
-            self.lost += self.lost_cost[fix]
+            self.lost += self.jump_cost[fix]
             self._propose(fix)
             self._select(fix, self._move(fix))
-            self.lost += self.unplaced_cost[fix]
+            self.lost += self.lost_cost[fix]
             if self.clouds.back().cost < self.lost + self._finding_cost() - self.gap_cost:
                 self.lost, self.lost_parent = self.clouds.back().cost, self.clouds.back().best
         return self.clouds.back().best if self.clouds.back().cost <= self.lost else self.lost_parent
@@ -138,7 +139,7 @@ cdef class ParticleFilter:
     cdef double _move(self, Py_ssize_t fix) noexcept nogil:
         """Reach the places from the last cloud, or from an earlier one by skipping fixes."""
         cdef Py_ssize_t earlier, index
-        cdef double best = INFINITY
+        cdef double best = INFINITY, least, apart
         cdef Cloud cloud
         cdef Leg leg
         if self.search.places.empty():
@@ -151,32 +152,23 @@ cdef class ParticleFilter:
         leg.speed_weight = self.speed_weight[fix]
         for earlier in range(fix - 1, self.oldest[fix] - 1, -1):
             cloud = self.clouds[self.clouds.size() - (fix - earlier)]
-            leg.apart = hypot(leg.x - self.xy[earlier, 0], leg.y - self.xy[earlier, 1])
+            apart = hypot(leg.x - self.xy[earlier, 0], leg.y - self.xy[earlier, 1])
+            leg.covered = self.covered[fix] if earlier == fix - 1 else apart
             leg.seconds = self.time[fix] - self.time[earlier]
             leg.reach = self.top_speed * leg.seconds + self.spare_reach
             if leg.seconds != leg.seconds:
                 leg.reach = INFINITY
             leg.cloud_begin, leg.cloud_end, leg.base_cost = cloud.begin, cloud.end, cloud.cost
-            if cloud.best != NONE and (
-                earlier == fix - 1
-                or cloud.cost + leg.missed + leg.apart * (leg.directness + self.roadway.least_cost_per_metre) < best
-            ):
+            least = leg.missed + apart * (leg.directness + self.roadway.least_cost_per_metre)
+            if cloud.best != NONE and (earlier == fix - 1 or cloud.cost + least < best):
                 best = self.search.advance(leg, best)
-            leg.missed += self.miss_cost[earlier]
+            leg.missed += self.outlier_cost[earlier]
         return best
 
     cdef inline double _found_at(self, Place* place) noexcept nogil:
-        """The cost of coming out of the lost state here: like turning onto the road, and a gap."""
-        return (
-            self.lost
-            + self._finding_cost()
-            + place.error_cost
-            + self.roadway.segments[place.segment].turn_round
-            - min(
-                self.roadway.segments[place.segment].turn_round,
-                self.roadway.segments[place.segment ^ 1].turn_round,
-            )
-        )
+        """The cost of coming out of the lost state at this place."""
+        cdef double trespass = self.roadway.segments[place.segment].trespass
+        return self.lost + self._finding_cost() + place.error_cost + trespass
 
     cdef void _select(self, Py_ssize_t fix, double best) noexcept nogil:
         """Make the next cloud from the places within the beam."""

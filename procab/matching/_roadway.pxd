@@ -5,8 +5,8 @@ from libcpp.vector cimport vector
 
 cdef struct Segment:
     float length, cost_per_metre, end_x, end_y
-    # The cost of turning round onto this segment in mid-street.
-    float turn_round
+    # The cost of coming onto a segment that is closed to cars.
+    float trespass
     int32_t first_move, last_move
 
 
@@ -19,4 +19,4 @@ cdef struct Move:
 cdef class Roadway:
     cdef vector[Segment] segments
     cdef vector[Move] moves
-    cdef double least_cost_per_metre
+    cdef double least_cost_per_metre, turn_round

@@ -5,10 +5,10 @@ class Roadway:
         self,
         length: Floats,
         cost_per_metre: Floats,
+        trespass: Floats,
         end: Floats,
-        turn_round: Floats,
         move_bounds: Ints,
         move_target: Ints,
         move_cost: Floats,
-        least_cost_per_metre: float,
+        turn_round: float,
     ) -> None: ...

@@ -3,6 +3,8 @@
 cimport cython
 from libc.stdint cimport int64_t
 
+import numpy as np
+
 
 @cython.final
 cdef class Roadway:
@@ -10,15 +12,15 @@ cdef class Roadway:
         self,
         const double[::1] length,
         const double[::1] cost_per_metre,
+        const double[::1] trespass,
         const double[:, ::1] end,
-        const double[::1] turn_round,
         const int64_t[::1] move_bounds,
         const int64_t[::1] move_target,
         const double[::1] move_cost,
-        double least_cost_per_metre,
+        double turn_round,
     ):
         cdef Py_ssize_t index
-        self.least_cost_per_metre = least_cost_per_metre
+        self.least_cost_per_metre, self.turn_round = np.min(cost_per_metre), turn_round
         for index in range(length.shape[0]):
             self.segments.push_back(
                 Segment(
@@ -26,7 +28,7 @@ cdef class Roadway:
                     cost_per_metre[index],
                     end[index, 0],
                     end[index, 1],
-                    turn_round[index],
+                    trespass[index],
                     move_bounds[index],
                     move_bounds[index + 1],
                 )

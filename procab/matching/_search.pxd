@@ -41,7 +41,7 @@ cdef struct Leg:
     double base_cost
     # The cost of the fixes that the leg skips.
     double missed
-    double x, y, apart, seconds, reach, directness, slip, speed_unit, speed_weight, beam
+    double x, y, seconds, covered, reach, directness, slip, speed_unit, speed_weight, beam
 
 
 @cython.final

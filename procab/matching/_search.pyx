@@ -71,9 +71,10 @@ cdef class Search:
         for owner in range(leg.cloud_begin, leg.cloud_end):
             particle = &self.ancestry.particles[owner]
             segment, cost = particle.segment, particle.cost + leg.missed - leg.base_cost
-            offset = self.roadway.segments[segment].length - particle.offset
             self._start(owner, segment, particle.offset, cost)
-            self._start(owner, segment ^ 1, offset, cost + self.roadway.segments[segment ^ 1].turn_round)
+            cost += self.roadway.turn_round + self.roadway.segments[segment ^ 1].trespass
+            offset = self.roadway.segments[segment].length - particle.offset
+            self._start(owner, segment ^ 1, offset, cost)
 
         while not self.queue.empty() and -self.queue.front().first < self.bound:
             segment = self.queue.front().second
@@ -131,7 +132,7 @@ cdef class Search:
             there.cost = bid.cost + place.error_cost + fabsf(ahead) * per_metre
             there.cost += max(-ahead, 0) * self.leg.slip
             # A way shorter than the straight line is as suspect as a longer one.
-            there.cost += max(self.leg.apart - there.metres, 0) * (self.slope + self.leg.directness)
+            there.cost += max(self.leg.covered - there.metres, 0) * (self.slope + self.leg.directness)
             if there.cost < self.bound and there.metres <= self.leg.reach:
                 there.cost += self.leg.speed_weight * self._speed_cost(there)
                 self._contest(&place.contest, segment, there)

@@ -9,23 +9,27 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from procab.arrays import Floats, Ints, group_medians, group_sums
-from procab.matching.matches import Matches
 from procab.matching.motion import Motion
 from procab.network import Network
+from procab.traces import Trips
 
 # Changes in speed are counted in bins of this many usual changes; the last bin is open-ended.
 BIN_WIDTH, BINS = 0.5, 16
 # What the starting calibration is worth, in fixes.
 ERROR_PRIOR, SPEED_PRIOR = 20.0, 200.0
 SMALLEST_SCALE, LARGEST_SCALE = 4.0, 50.0
-SPEED_WEIGHT = 1.0
-SCALE_FACTOR = 1.3
+# A fix further than this from every road says nothing about the GPS error.
+LARGEST_ERROR = 100.0
+# The median of a Laplace distance is log 2 scales. The nearest road is not always the true one,
+# so the scale is taken somewhat wider.
+SCALES_PER_MEDIAN = 1.3 / np.log(2)
 
 
 def _usual_speed_changes() -> Floats:
     changes = (np.arange(BINS) + 0.5) * BIN_WIDTH
     density = np.exp(-changes) + 0.02 * np.exp(-changes / 3)
-    return density / density.sum()
+    shares: Floats = density / density.sum()
+    return shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +53,14 @@ class Calibration:
         ):
             raise ValueError("the calibration is out of range")
 
-    def error_scales(self, distance: Floats, bounds: Ints) -> Floats:
-        """Each trip's scale, from its fixes' distances to the road (NaN where unknown)."""
-        count = group_sums(np.isfinite(distance), bounds)
-        own = SCALE_FACTOR * np.nan_to_num(group_medians(distance, bounds)) / np.log(2)
-        scale = (count * own + ERROR_PRIOR * self.error_scale) / (count + ERROR_PRIOR)
+    def error_scales(self, motion: Motion, bounds: Ints | None = None) -> Floats:
+        """The scale of each trip, or of other groups of fixes, from their nearest roads."""
+        bounds = motion.bounds if bounds is None else bounds
+        near = motion.clearance < LARGEST_ERROR
+        distance = np.where(near, motion.clearance / motion.inaccuracy, np.nan)
+        count = group_sums(near, bounds)
+        own = SCALES_PER_MEDIAN * np.nan_to_num(group_medians(distance, bounds))
+        scale: Floats = (count * own + ERROR_PRIOR * self.error_scale) / (count + ERROR_PRIOR)
         return scale.clip(SMALLEST_SCALE, LARGEST_SCALE)
 
     def speed_costs(self, motion: Motion) -> Floats:
@@ -62,16 +69,15 @@ class Calibration:
         # A larger change is never likelier: that irons out the noise of small counts.
         density = np.maximum.accumulate(counts[:, -2::-1], axis=1)[:, ::-1]
         density = (density + np.minimum.accumulate(counts[:, :-1], axis=1)) / 2
-        costs: Floats = SPEED_WEIGHT * np.log(density[:, :1] / density)
+        costs: Floats = np.log(density[:, :1] / density)
         return np.ascontiguousarray(costs)
 
 
-def calibrate(matches: Matches, network: Network) -> Calibration:
-    """The calibration of a whole fleet, from its fixes' distances to their matched roads."""
-    default, distance = Calibration(), matches.place("distance")
-    motion = Motion(matches.trips, network)
+def calibrate(trips: Trips, network: Network) -> Calibration:
+    """The calibration of a whole fleet."""
+    default, motion = Calibration(), Motion(trips, network)
     counts = _count_speed_changes(motion).sum(axis=0) + SPEED_PRIOR * default.speed_changes
-    scale = default.error_scales(distance, np.array([0, len(distance)]))
+    scale = default.error_scales(motion, trips.bounds[[0, -1]])
     return Calibration(scale.item(), counts / counts.sum())
 
 

@@ -1,30 +1,37 @@
-"""What the fixes say, as the costs that the particle filter adds up."""
+"""What the fixes say, as the costs in nats that the particle filter adds up."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from procab.arrays import Flags, Floats, Ints, owners
+from procab.arrays import Floats, Ints, owners
 from procab.matching.calibration import BIN_WIDTH, usual_speed_change
-from procab.matching.motion import Motion
+from procab.matching.motion import SAME_PLACE, Motion
 from procab.network import Nearby, Network
 
 # In error scales: roads are sought this far, and beyond the knee the Laplace tail is flatter.
 RADIUS, KNEE, TAIL = 10.0, 4.0, 0.5
 SMALLEST_RADIUS = 50.0
-MISS, MISS_FLOOR, MISS_PER_SECOND = 11.0, 1.5, 0.25
-LOST_FIX = 7.0
-DETOUR_SCALES = 1.0
-# GPS errors persist: a fix is fresh evidence only after this long, or this far.
+# GPS errors persist, so a fix is wholly fresh evidence only after this long or this far.
 MEMORY_SECONDS, MEMORY_METRES = 30.0, 50.0
-DETOUR_METRES, DETOUR_PER_SECOND = 5.0, 3.0
-SLIP = 1.0
+# Over less time than this, a change in speed is mostly the effect of projecting onto the road.
 SPEED_MEMORY = 8.0
-BEAM, DENSE_BEAM = 7.0, 250.0
+# A logged heading that is at right angles to the road costs this much; none costs more.
+HEADING = 4.0
+# A route that strays from the straight distance by this many metres costs one nat:
+# the error scale, a constant, and so much for each second.
+DETOUR_METRES, DETOUR_PER_SECOND = 5.0, 3.0
+# The cost of a fresh fix that is skipped as an outlier, or taken while on no road.
+OUTLIER, LOST_FIX = 11.0, 7.0
+# Any fix left out costs this as well, since leaving it out saves the detours round it.
+LEFT_OUT, LEFT_OUT_PER_SECOND = 1.5, 0.25
+# Travel off the roads must cost somewhat more than an ordinary drive of that straight distance.
 LOST_PER_METRE, LOST_DETOUR = 0.025, 1.3
 MOST_SKIPPED_FIXES, MOST_SKIPPED_SECONDS = 2, 12.0
-LONG_SILENCE, LONGEST_BRIDGE = 180.0, 900.0
-STEADY_SPEED, SAME_PLACE = 6.0, 150.0
+# Dense fixes need a wide beam, as a wrong road can lead for many of them; they can afford it too.
+BEAM, DENSE_BEAM = 6.0, 250.0
+# A silence longer than the first is bridged only at a steady speed; than the second, never.
+LONG_SILENCE, LONGEST_BRIDGE, STEADY_SPEED = 180.0, 900.0, 6.0
 
 
 @dataclass(frozen=True)
@@ -34,11 +41,13 @@ class Evidence:
     Attributes:
         nearby: The places proposed for each fix.
         error_cost: For each of those and each direction, the cost of the GPS error.
-        miss_cost: The cost of calling the fix an outlier.
-        lost_cost: The cost of coming from the fix before without using the roads.
+        outlier_cost: The cost of skipping the fix.
+        lost_cost: The cost of the fix if the vehicle is on no road.
+        jump_cost: The cost of coming from the fix before without using the roads.
         oldest: The earliest fix from which this one may be reached by road.
+        covered: The least distance that the vehicle seems to have come since the fix before.
         directness: The cost of each metre driven since the fix before, beyond the prior's.
-        slip: The further cost of each metre that a fix falls back along its segment.
+        slip: The further cost of each metre that the fix falls back along its segment.
         beam: Particles that cost this much more than the best are dropped.
         speed_unit: The change in speed that is one step in `speed_cost`.
         speed_weight: How far that change is to be trusted.
@@ -50,10 +59,11 @@ class Evidence:
     xy: Floats
     nearby: Nearby
     error_cost: Floats
-    miss_cost: Floats
+    outlier_cost: Floats
     lost_cost: Floats
-    unplaced_cost: Floats
+    jump_cost: Floats
     oldest: Ints
+    covered: Floats
     directness: Floats
     slip: Floats
     beam: Floats
@@ -65,25 +75,26 @@ class Evidence:
 def weigh(motion: Motion, network: Network, scale: Floats, speed_cost: Floats) -> Evidence:
     """The evidence of these fixes, given the error scale of each."""
     nearby = network.index.near(motion.xy, np.maximum(RADIUS * scale, SMALLEST_RADIUS))
-    fix = owners(nearby.bounds)
-    fresh = np.nan_to_num(
-        -np.expm1(-motion.interval / MEMORY_SECONDS - motion.headway / MEMORY_METRES), nan=1
-    )
+    fix, interval = owners(nearby.bounds), np.nan_to_num(motion.interval)
+    fresh = -np.expm1(-motion.interval / MEMORY_SECONDS - motion.headway / MEMORY_METRES)
+    fresh[motion.bounds[:-1]] = 1
     errors = nearby.distance / scale[fix]
-    error_cost = fresh[fix] * np.minimum(errors, KNEE + TAIL * (errors - KNEE))
-    directness = 1 / (DETOUR_METRES + DETOUR_SCALES * scale + DETOUR_PER_SECOND * np.nan_to_num(motion.interval))
+    laplace = np.minimum(errors, KNEE + TAIL * (errors - KNEE))
+    left_out = LEFT_OUT + LEFT_OUT_PER_SECOND * np.minimum(interval, LONG_SILENCE)
+    directness = 1 / (scale + DETOUR_METRES + DETOUR_PER_SECOND * interval)
     return Evidence(
         bounds=motion.bounds,
         time=motion.time,
         xy=motion.xy,
         nearby=nearby,
-        error_cost=np.repeat(error_cost[:, None], 2, axis=1),
-        miss_cost=MISS * fresh + MISS_FLOOR + MISS_PER_SECOND * np.nan_to_num(motion.interval),
-        lost_cost=np.nan_to_num(motion.metres) * (LOST_PER_METRE + LOST_DETOUR * directness),
-        unplaced_cost=LOST_FIX * fresh + MISS_FLOOR + MISS_PER_SECOND * np.nan_to_num(motion.interval),
+        error_cost=fresh[fix, None] * (laplace[:, None] + _off_course(motion, network, nearby)),
+        outlier_cost=OUTLIER * fresh + left_out,
+        lost_cost=LOST_FIX * fresh + left_out,
+        jump_cost=np.nan_to_num(motion.metres) * (LOST_PER_METRE + LOST_DETOUR * directness),
         oldest=_oldest(motion),
+        covered=motion.covered,
         directness=directness,
-        slip=SLIP / scale,
+        slip=1 / scale,
         beam=BEAM + DENSE_BEAM * directness,
         speed_unit=BIN_WIDTH * usual_speed_change(motion.seconds),
         speed_weight=-np.expm1(-np.nan_to_num(motion.seconds) / SPEED_MEMORY),
@@ -91,18 +102,23 @@ def weigh(motion: Motion, network: Network, scale: Floats, speed_cost: Floats) -
     )
 
 
-def silences(motion: Motion) -> Flags:
-    """The fixes before which the log says nothing for much longer than usual, while on the move."""
-    usual = motion.typical(motion.interval)
-    return (motion.interval > np.maximum(3 * usual, 30)) & (motion.metres > SAME_PLACE)
+def _off_course(motion: Motion, network: Network, nearby: Nearby) -> Floats:
+    """The cost of the logged heading at each place, forward and backward."""
+    cost = np.zeros((len(nearby.road), 2))
+    heading = np.repeat(motion.heading, np.diff(nearby.bounds))
+    if (known := np.isfinite(heading)).any():
+        offset = nearby.offset[known]
+        bearing = network.shapes.bearing(2 * nearby.road[known], offset - 5, offset + 5)
+        along = np.cos(np.radians(bearing - heading[known]))
+        cost[known] = HEADING * np.minimum(1 - np.outer(along, [1, -1]), 1)
+    return cost
 
 
 def _oldest(motion: Motion) -> Ints:
-    fix = np.arange(len(motion.time))
-    recent = motion.earlier_by(MOST_SKIPPED_SECONDS)
     # A tunnel is bridged, since the vehicle kept going. In an outage it could have been anywhere.
-    outage = silences(motion) & (motion.seconds > LONG_SILENCE)
-    outage &= (motion.speed < STEADY_SPEED) | (motion.seconds > LONGEST_BRIDGE)
+    outage = (motion.seconds > LONGEST_BRIDGE) & (motion.metres > SAME_PLACE)
+    outage |= motion.silent & (motion.seconds > LONG_SILENCE) & (motion.speed < STEADY_SPEED)
     outage[motion.bounds[:-1]] = True
-    barrier = np.maximum.accumulate(np.where(outage, fix, 0))
-    return np.maximum(np.minimum(recent, fix - 1 - MOST_SKIPPED_FIXES), barrier)
+    fix = np.arange(len(outage))
+    recent = np.minimum(motion.earlier_by(MOST_SKIPPED_SECONDS), fix - 1 - MOST_SKIPPED_FIXES)
+    return np.maximum(recent, np.maximum.accumulate(np.where(outage, fix, 0)), dtype=np.int64)

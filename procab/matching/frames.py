@@ -15,14 +15,15 @@ from procab.network import Network
 
 def trip_frame(matches: Matches, network: Network) -> gpd.GeoDataFrame:
     runs = bounds_at(matches.piece("opens"))
-    lines = network.shapes.lines(*map(matches.piece, ("segment", "start", "end")), runs)
+    segment, start, end = map(matches.piece, ("segment", "start", "end"))
+    lines = network.shapes.lines(segment, start, end, runs)
     geometry = [
         None if b == a else lines[a] if b == a + 1 else MultiLineString(lines[a:b])
         for a, b in itertools.pairwise(np.searchsorted(runs, matches.bounds).tolist())
     ]
     error = ["no fix is near a road on the map" if line is None else None for line in geometry]
     records = to_records(matches, network).assign(error=pd.array(error, "str"))
-    return gpd.GeoDataFrame(records, geometry=gpd.GeoSeries(geometry), crs="EPSG:4326")
+    return gpd.GeoDataFrame(records, geometry=np.array(geometry, object), crs="EPSG:4326")
 
 
 def fix_frame(fixes: pd.DataFrame, matches: Matches, network: Network) -> pd.DataFrame:
@@ -45,4 +46,4 @@ def fix_frame(fixes: pd.DataFrame, matches: Matches, network: Network) -> pd.Dat
     )
     for reason in Unmatched:
         fixes.loc[row[piece == reason], "dropped"] = reason.words
-    return fixes.join(places, lsuffix="_in_log")
+    return fixes.drop(columns=places.columns, errors="ignore").join(places)

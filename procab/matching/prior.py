@@ -2,44 +2,56 @@
 
 import numpy as np
 
+from procab.arrays import Floats
 from procab.matching._roadway import Roadway
 from procab.network import Network
 
-COST_PER_METRE = 0.008  # on a 50 km/h road
-SPEED_EXPONENT = 0.5
-RIGHT_ANGLE = 1.0
-U_TURN = 5.0
-MID_STREET = 2.0
+# On a 50 km/h road. Faster roads cost less, by the square root of their speed.
+COST_PER_METRE = 0.008
+RIGHT_ANGLE, U_TURN, MID_STREET_U_TURN = 1.0, 5.0, 7.0
+JUNCTION, SLOWER_ROAD = 0.05, 0.3
 # Drivers do go where they may not, and maps are sometimes wrong about it.
 WRONG_WAY, WRONG_WAY_PER_METRE = 8.0, 0.05
 PRIVATE, PRIVATE_PER_METRE = 2.0, 0.005
-SMALLER_ROAD = 0.3
-JUNCTION = 0.05
+# How much of the prior comes from a model's costs, where there is a model.
+LEARNED_SHARE = 0.7
+LEARNED_SCALE = 1.0
+LEAST_LEARNED_PER_METRE = 0.001
 
 
-def roadway(network: Network) -> Roadway:
+def roadway(network: Network, learned: Floats | None = None) -> Roadway:
+    """The prior from the map alone, or with the learned cost of each turn."""
     roads, shapes, moves = network.roads, network.shapes, network.moves
-    segments = np.arange(network.segment_count)
-    wrong_way, private = ~roads.with_traffic.ravel(), ~roads.public[segments >> 1]
-    per_metre = COST_PER_METRE * (50 / roads.kmh.ravel().clip(10, 100)) ** SPEED_EXPONENT
-    per_metre += WRONG_WAY_PER_METRE * wrong_way + PRIVATE_PER_METRE * private
-
-    leaving, onto = moves.source, moves.target
+    leaving, onto, kmh = moves.source, moves.target, roads.kmh.ravel().clip(10, 100)
+    per_metre = COST_PER_METRE * np.sqrt(50 / kmh)
     angle = np.abs(shapes.turn_angle(leaving, onto))
     move_cost = np.interp(angle, [20, 90, 135, 170], [0, RIGHT_ANGLE, 2 * RIGHT_ANGLE, U_TURN])
     move_cost[onto == leaving ^ 1] = U_TURN
-    kmh = roads.kmh.ravel().clip(10, 100)
-    move_cost += SMALLER_ROAD * np.maximum(np.log(kmh[leaving] / kmh[onto]), 0)
+    move_cost += SLOWER_ROAD * np.maximum(np.log(kmh[leaving] / kmh[onto]), 0)
     move_cost += JUNCTION * (np.diff(moves.bounds)[leaving] > 2)
-    move_cost += WRONG_WAY * (wrong_way[onto] & ~wrong_way[leaving])
-    move_cost += PRIVATE * (private[onto] & ~private[leaving])
+    if learned is not None:
+        segment, turn = network.state_segment, moves.arcs_between(*network.turn_segments)
+        learned_per_metre, learned_turn = _split(network, learned * LEARNED_SCALE)
+        per_metre[segment] += LEARNED_SHARE * (learned_per_metre - per_metre[segment])
+        move_cost[turn] = np.maximum(
+            move_cost[turn] + LEARNED_SHARE * (learned_turn - move_cost[turn]), 0
+        )
+
+    wrong_way, private = ~roads.with_traffic.ravel(), ~np.repeat(roads.public, 2)
+    per_metre += WRONG_WAY_PER_METRE * wrong_way + PRIVATE_PER_METRE * private
+    trespass = WRONG_WAY * wrong_way + PRIVATE * private
+    move_cost += np.maximum(trespass[onto] - trespass[leaving], 0)
+    ends = shapes.locate(np.arange(network.segment_count), shapes.length)
     return Roadway(
-        shapes.length,
-        per_metre,
-        shapes.locate(segments, shapes.length),
-        U_TURN + MID_STREET + WRONG_WAY * wrong_way,
-        moves.bounds,
-        moves.target,
-        move_cost,
-        float(per_metre.min()),
+        shapes.length, per_metre, trespass, ends, moves.bounds, onto, move_cost, MID_STREET_U_TURN
     )
+
+
+def _split(network: Network, cost: Floats) -> tuple[Floats, Floats]:
+    """Turn costs as a cost for each metre of each state, and what is left for each turn."""
+    length, onto = network.shapes.length[network.state_segment], network.turns.target
+    least = np.full(len(length), np.inf)
+    np.minimum.at(least, onto, cost)
+    # A very short segment keeps most of its cost at its start.
+    per_metre = (least / length).clip(LEAST_LEARNED_PER_METRE, 3 * COST_PER_METRE)
+    return per_metre, cost - (per_metre * length)[onto]

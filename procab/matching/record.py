@@ -39,9 +39,9 @@ def to_records(matches: Matches, network: Network) -> pd.DataFrame:
         unmatched_fixes=np.bincount(owners(trips.bounds)[unmatched], minlength=len(trips)),
         mean_distance_m=matches.mean_distance().round(1),
         confidence=(confident / np.where(length > 0, length, np.nan)).round(3),
-        gaps=_gaps(matches, network),
-        segments=_segments(matches, network),
-        fixes=_fixes(matches),
+        gaps=pd.Series(_gaps(matches, network)),
+        segments=pd.Series(_segments(matches, network)),
+        fixes=pd.Series(_fixes(matches)),
         context=trips.table["context"],
         record_version=RECORD_VERSION,
         map_fingerprint=network.fingerprint,
@@ -72,38 +72,21 @@ def from_records(content: bytes, name: str, network: Network | None) -> Matches:
 
 def _segments(matches: Matches, network: Network) -> list[list[Record]]:
     segment, roads = matches.piece("segment"), network.roads
-    columns = (
-        roads.way[segment >> 1],
-        roads.start_node.ravel()[segment],
-        roads.start_node.ravel()[segment ^ 1],
-        segment & 1 == 0,
-        iso_times(matches.piece("entered")),
-        segment,
-        matches.piece("start"),
-        matches.piece("end"),
-        network.segment_state[segment] >= 0,
-        matches.piece("inferred"),
-        matches.piece("confidence"),
-    )
-    rows = [
-        {
-            "way": way,
-            "from_node": from_node,
-            "to_node": to_node,
-            "forward": forward,
-            "entered": entered,
-            "segment": number,
-            "start_m": start,
-            "end_m": end,
-            "permitted": permitted,
-            "inferred": inferred,
-            "confidence": confidence,
-        }
-        for way, from_node, to_node, forward, entered, number, start, end, permitted, inferred, confidence in zip(
-            *(column.tolist() for column in columns), strict=True
-        )
-    ]
-    return _split(rows, matches.bounds)
+    columns = {
+        "way": roads.way[segment >> 1],
+        "from_node": roads.start_node.ravel()[segment],
+        "to_node": roads.start_node.ravel()[segment ^ 1],
+        "forward": segment & 1 == 0,
+        "entered": iso_times(matches.piece("entered")),
+        "segment": segment,
+        "start_m": matches.piece("start"),
+        "end_m": matches.piece("end"),
+        "permitted": network.segment_state[segment] >= 0,
+        "inferred": matches.piece("inferred"),
+        "confidence": matches.piece("confidence"),
+    }
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return _split([dict(zip(columns, row, strict=True)) for row in rows], matches.bounds)
 
 
 def _gaps(matches: Matches, network: Network) -> list[list[Record]]:
@@ -171,7 +154,7 @@ def _parse(content: bytes, name: str) -> Iterator[Record]:
 
 def _matches(records: list[Record]) -> Matches:
     table = pd.DataFrame(records, columns=["id", "vehicle", "trip", "ended"], dtype="str")
-    table["context"] = [dict(record["context"]) for record in records]
+    table["context"] = pd.Series([dict(record["context"]) for record in records])
     sizes = np.array([len(record["fixes"]["lat"]) for record in records])
     fixes = pd.DataFrame(
         {

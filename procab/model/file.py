@@ -7,7 +7,6 @@ field therefore makes a new format version, which needs a migration here.
 
 import dataclasses
 import json
-import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ import numpy as np
 
 from procab.arrays import Flags, Floats, Ints
 from procab.errors import ProcabError
-from procab.files import LARGEST_FILE, STANDARD_STREAM, PathLike, Source, replacing
+from procab.files import LARGEST_FILE, STANDARD_STREAM, PathLike, Source, replacing, write_standard_output
 from procab.model.fitted import FittedModel
 from procab.paths import DivergenceError
 
@@ -43,7 +42,7 @@ DAMAGE = (
 def write_model(model: FittedModel, path: PathLike) -> None:
     content = _archive(model)
     if str(path) == STANDARD_STREAM:
-        sys.stdout.buffer.write(content)
+        write_standard_output(content)
         return
     with replacing(path) as draft:
         draft.write_bytes(content)
@@ -86,9 +85,8 @@ def read_model(path: PathLike) -> FittedModel:
             model: FittedModel = _build(FittedModel, "", header, archive)
         model.walks  # noqa: B018  Costs that diverge show only in the elimination.
     except DAMAGE as error:
-        raise ProcabError(
-            f"{name} is damaged: {str(error) or 'it makes no sense'}. Copy it again, or fit it again."
-        ) from error
+        problem = str(error) or "it makes no sense"
+        raise ProcabError(f"{name} is damaged: {problem}. Copy or fit it again.") from error
     return model
 
 

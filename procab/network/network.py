@@ -73,7 +73,8 @@ class Network:
     @cached_property
     def seconds(self) -> Floats:
         """The time along each segment at its speed limit."""
-        return self.shapes.length / self.roads.kmh.ravel() * 3.6
+        seconds: Floats = self.shapes.length / self.roads.kmh.ravel() * 3.6
+        return seconds
 
     @cached_property
     def fingerprint(self) -> str:

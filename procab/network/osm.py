@@ -19,12 +19,16 @@ if TYPE_CHECKING:
 
 # Which segments a signal faces, forward and backward (Key:traffic_signals:direction).
 FACING = {"forward": (1, 0), "backward": (0, 1)}
+# The coordinate that osmium gives to a node that it does not know.
+NOWHERE = 2**31 - 1
+
+_Node = tuple[int, int, int]  # id, longitude, latitude
 
 
 class _Way(NamedTuple):
     osm_id: int
     attributes: Attributes
-    nodes: list[tuple[int, int, int]]  # id, longitude, latitude
+    nodes: list[_Node]
 
 
 def read_network(path: PathLike) -> Network:
@@ -71,15 +75,30 @@ def _ways(file: "File | FileBuffer") -> Iterator[_Way]:
         osmium.apply(reader, locations)
     highways = osmium.FileProcessor(file, osmium.osm.WAY)
     seen = set()
+    drawn: dict[int, _Node] = {}
     for way in highways.with_filter(osmium.filter.KeyFilter("highway")).with_filter(locations):
         assert isinstance(way, osmium.osm.Way)
         if way.id in seen or (found := attributes(dict(way.tags))) is None:
             continue
         seen.add(way.id)
-        for located, run in itertools.groupby(way.nodes, lambda node: node.location.valid()):
-            nodes = [node for node, _ in itertools.groupby((n.ref, n.x, n.y) for n in run)]
-            if located and len(nodes) > 1:
-                yield _Way(way.id, found, nodes)
+        nodes = [(node.ref, node.x, node.y) for node in way.nodes]
+        if any(node[0] < 0 for node in nodes):
+            drawn = drawn or _drawn_nodes(file)
+            nodes = [drawn.get(node[0], node) for node in nodes]
+        for located, run in itertools.groupby(nodes, lambda node: node[1] != NOWHERE):
+            if located and len(distinct := [node for node, _ in itertools.groupby(run)]) > 1:
+                yield _Way(way.id, found, distinct)
+
+
+def _drawn_nodes(file: "File | FileBuffer") -> dict[int, _Node]:
+    """Nodes drawn in an editor have negative ids, which osmium's index leaves out."""
+    import osmium
+
+    return {
+        node.id: (node.id, node.location.x, node.location.y)
+        for node in osmium.FileProcessor(file, osmium.osm.NODE)
+        if node.id < 0 and isinstance(node, osmium.osm.Node)
+    }
 
 
 def _signals(file: "File | FileBuffer") -> dict[int, tuple[int, int]]:

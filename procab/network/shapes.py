@@ -82,7 +82,8 @@ class Shapes:
         lonlat[np.repeat(first_inner, inner) + steps] = self._lonlat[points]
         lonlat[point_bounds[:-1][opens]] = self._interpolate(self._lonlat, entry[opens])
         lonlat[point_bounds[1:] - 1] = self._interpolate(self._lonlat, departure)
-        return list(linestrings(wrapped(lonlat).round(7), indices=owners(point_bounds[bounds])))
+        lines = linestrings(wrapped(lonlat).round(7), indices=owners(point_bounds[bounds]))
+        return list(np.ravel(np.asarray(lines)))
 
     @cached_property
     def _first_bearing(self) -> Floats:
@@ -93,10 +94,12 @@ class Shapes:
     def _along_at(self, segment: Ints, offset: Floats) -> Floats:
         length = self.length[segment]
         offset = np.clip(offset, 0, length)
-        return self._begin[segment >> 1] + np.where(segment & 1, length - offset, offset)
+        along: Floats = self._begin[segment >> 1] + np.where(segment & 1, length - offset, offset)
+        return along
 
     def _interpolate(self, values: Floats, along: Floats) -> Floats:
         after = np.searchsorted(self.along, along).clip(1, len(self.along) - 1)
         share = (along - self.along[after - 1]) / (self.along[after] - self.along[after - 1])
         before = values.take(after - 1, axis=0)
-        return before + share[:, None] * (values.take(after, axis=0) - before)
+        between: Floats = before + share[:, None] * (values.take(after, axis=0) - before)
+        return between

@@ -47,7 +47,7 @@ def table_of(frames: "Iterable[pd.DataFrame]", view: View, *, for_file: bool) ->
         rows += (_cells(row, view) for row in shown.to_dict("records"))
     yield render(list(view), rows, for_file=for_file).encode()
     if total > len(rows):
-        yield f"... and {total - len(rows):,} more rows. Use -o or a pipe to get them all.\n".encode()
+        yield f"... and {total - len(rows):,} more rows. Use -o or a pipe for all.\n".encode()
 
 
 def _cells(row: Mapping[Any, Any], view: View) -> list[str]:

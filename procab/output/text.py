@@ -34,8 +34,9 @@ def csv(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
         table = pd.DataFrame(_with_iso_times(flattened(frame)))
         if "geometry" in table:
             table["geometry"] = shapely.to_wkt(frame["geometry"].to_numpy(), rounding_precision=7)
-        for name in table.select_dtypes("str"):
-            table[name] = _as_plain_text(table[name])
+        for name, column in table.items():
+            if column.dtype == "str":
+                table[name] = _as_plain_text(column)
         header = _as_plain_text(table.columns.to_series()).tolist() if number == 0 else False
         yield table.to_csv(index=False, header=header, lineterminator="\n").encode()
 

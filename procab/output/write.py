@@ -1,7 +1,6 @@
 """Results to standard output, or to a file that appears only when it is whole."""
 
 import io
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
@@ -9,7 +8,7 @@ from pathlib import Path, PurePath
 import geopandas as gpd
 import pandas as pd
 
-from procab.files import COMPRESSION_SUFFIXES, replacing
+from procab.files import COMPRESSION_SUFFIXES, replacing, write_standard_output
 from procab.output import terminal, text
 from procab.output.formats import Format
 from procab.output.gpx import gpx
@@ -30,8 +29,7 @@ def write_frames(
 def write_blocks(blocks: Iterable[bytes], path: str | None) -> None:
     if path is None:
         for block in blocks:
-            sys.stdout.buffer.write(block)
-            sys.stdout.buffer.flush()
+            write_standard_output(block)
         return
     from xopen import xopen
 

@@ -38,7 +38,10 @@ def contract(Tree tree, double[:, ::1] cost, int32_t[:, ::1] halves):
 
 
 def table(
-    Tree tree, const double[:, ::1] cost, const int64_t[::1] origins, const int64_t[::1] destinations
+    Tree tree,
+    const double[:, ::1] cost,
+    const int64_t[::1] origins,
+    const int64_t[::1] destinations,
 ):
     """The least cost from every origin to every destination."""
     cdef const double[::1] up = cost[UP], down = cost[DOWN]

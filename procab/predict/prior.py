@@ -46,15 +46,15 @@ class DestinationPrior:
             ),
             (size, len(state)),
         )
-        alone = KDTree(stops).query(stops, [2])[0] > NEW_PLACE_METRES
+        alone = np.greater(KDTree(stops).query(stops, [2])[0], NEW_PLACE_METRES)
         self._new_place = max((alone.sum() + 1) / (len(state) + 1), RAREST_NEW_PLACE)
         self._anywhere = np.minimum(length, 500) / np.minimum(length, 500).sum()
 
     def given(self, origin: Floats) -> tuple[Floats, Floats]:
-        """The chance of ending on each state, and of leaving the map by each. Together they are 1."""
+        """The chance of ending on each state, and of leaving the map by each."""
         weight = np.exp(-distances(self._origins, origin) / ORIGIN_SCALE) + ANY_ORIGIN
         # One more trip, which stays on the map, so that no place is ever ruled out.
         weight /= weight.sum() + ANY_ORIGIN
-        leaving = np.bincount(self._exits, weight[self._left_map], len(self.points))
+        leaving = np.bincount(self._exits, weight[self._left_map], len(self.points)).astype(float)
         ending = (1 - self._new_place) * (self._spread @ weight[~self._left_map])
         return ending + (1 - leaving.sum() - ending.sum()) * self._anywhere, leaving

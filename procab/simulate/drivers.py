@@ -42,7 +42,9 @@ class Drivers:
         road_features = features(network)
         cost = np.einsum("ij,j", road_features.values, road_features.weights(preferences))
         self.walks = Walks(Hierarchy(turns, dissection_rank(turns)), cost)
-        arcs = sparse.csr_array((np.ones(len(cost)), turns.target, turns.bounds), (turns.size,) * 2)
+        arcs = sparse.coo_array(
+            (np.ones(len(cost)), (turns.source, turns.target)), (turns.size,) * 2
+        )
         part = connected_components(arcs, connection="strong")[1]
         is_slow = network.roads.kmh.ravel()[network.state_segment] <= 50
         self._addresses = np.flatnonzero((part == np.bincount(part).argmax()) & is_slow)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from procab.arrays import Floats
 from procab.globe import EARTH_RADIUS
@@ -16,7 +17,7 @@ CENTRE_LAT, CENTRE_LON = 36.0, -40.0
 GENERATOR = "procab simulate (a simulated town)"
 BLOCK = 150.0
 AVENUE_EVERY = 4
-MISSING, DEAD_END, ONE_WAY = 0.14, 0.08, 0.3
+MISSING, DEAD_END, ONE_WAY, SIGNALS = 0.12, 0.08, 0.5, 0.25
 TREES = (
     "Alder Aspen Beech Birch Cedar Cherry Chestnut Elm Hawthorn Hazel Holly Juniper Larch Laurel"
     " Linden Maple Oak Olive Pine Poplar Rowan Spruce Walnut Willow Yew"
@@ -45,15 +46,15 @@ def write_town(path: Path, blocks: int, rng: np.random.Generator) -> None:
 
     radius = blocks / 2
     ways = [way for axis in (0, 1) for way in _streets(axis, radius, rng)]
-    ways += [_ring_road(ways, radius + 1), _river(radius + 2)]
+    ways = [*_connected([_ring_road(ways, radius + 1), *ways]), _river(radius + 2)]
     node_ids = dict(zip(dict.fromkeys(c for way in ways for c in way.corners), itertools.count(1)))
     lonlat = _on_the_globe(_warped(np.array(list(node_ids)), rng))
     header = osmium.io.Header()
     header.set("generator", GENERATOR)
     with osmium.SimpleWriter(path, header=header) as writer:
         for (corner, node), location in zip(node_ids.items(), lonlat.tolist(), strict=True):
-            avenues_cross = all(c % AVENUE_EVERY == 0 for c in corner)
-            tags = {"highway": "traffic_signals"} if avenues_cross else {}
+            on_avenue = all(c % 1 == 0 for c in corner) and any(c % AVENUE_EVERY == 0 for c in corner)
+            tags = {"highway": "traffic_signals"} if on_avenue and rng.random() < SIGNALS else {}
             writer.add_node(Node(id=node, location=tuple(location), tags=tags))
         for number, way in enumerate(ways, 1):
             writer.add_way(Way(id=number, nodes=[node_ids[c] for c in way.corners], tags=way.tags))
@@ -70,15 +71,24 @@ def _streets(axis: int, radius: float, rng: np.random.Generator) -> Iterator[_Wa
         lap, place = divmod(number, len(names))
         kind = "Avenue" if is_avenue else "Lane" if axis else "Street"
         tags["name"] = f"{names[place]} {kind}" + (f" {lap + 1}" if lap else "")
-        if not is_avenue and abs(line) < radius / 2 and rng.random() < ONE_WAY:
-            tags["oneway"] = "yes" if line % 2 else "-1"
         half = math.floor(math.sqrt(radius**2 - line**2))
         stops = [step / 2 for step in range(-2 * half, 2 * half + 1)]
         if is_avenue:
             to_ring = math.sqrt((radius + 1) ** 2 - line**2)
             stops = [-to_ring, *stops, to_ring]
-        for run in _broken(stops, tags, river=bool(axis) and not is_primary, rng=rng):
-            yield _Way([(line, stop) if axis else (stop, line) for stop in run], tags)
+        parts = [(stops, tags)]
+        if not is_avenue and half >= AVENUE_EVERY and rng.random() < ONE_WAY:
+            # From one avenue to the next, south of the river, so that it traps nobody.
+            first, last = stops.index(-AVENUE_EVERY), stops.index(0)
+            one_way = tags | {"oneway": "yes" if line % 2 else "-1"}
+            parts = [
+                (stops[: first + 1], tags),
+                (stops[first : last + 1], one_way),
+                (stops[last:], tags),
+            ]
+        for part, part_tags in parts:
+            for run in _broken(part, part_tags, river=bool(axis) and not is_primary, rng=rng):
+                yield _Way([(line, stop) if axis else (stop, line) for stop in run], part_tags)
 
 
 def _broken(
@@ -99,6 +109,15 @@ def _broken(
             run.append(stop)
     if len(run) > 1:
         yield run
+
+
+def _connected(ways: list[_Way]) -> list[_Way]:
+    """The ways that can be reached from the first."""
+    parts = DisjointSet(corner for way in ways for corner in way.corners)
+    for way in ways:
+        for corner in way.corners:
+            parts.merge(way.corners[0], corner)
+    return [way for way in ways if parts.connected(way.corners[0], ways[0].corners[0])]
 
 
 def _ring_road(ways: list[_Way], radius: float) -> _Way:
@@ -123,7 +142,7 @@ def _warped(corners: Floats, rng: np.random.Generator) -> Floats:
         east + 0.7 * np.sin(north / 3.1 + phase[0]) + 0.3 * np.sin(east / 1.7 + phase[1]),
         north + 0.8 * np.sin(east / 3.7 + phase[2]) + 0.3 * np.sin(north / 1.9 + phase[3]),
     ]
-    return BLOCK * (np.column_stack(bent) + rng.normal(0, 0.015, corners.shape))
+    return BLOCK * rng.normal(np.column_stack(bent), 0.015)
 
 
 def _on_the_globe(xy: Floats) -> Floats:

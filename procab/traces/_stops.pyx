@@ -6,6 +6,10 @@ from libcpp.vector cimport vector
 
 import numpy as np
 
+cdef double CREEPING_SPEED = 0.5
+# Drift reaches no further than this many radii, though a single wild fix may.
+cdef double FURTHEST_DRIFT = 5
+
 
 cdef struct Centre:
     double x, y, z, fixes
@@ -33,9 +37,9 @@ def find_stays(
                     if _away(position, fix, centre) <= radius:
                         _include(position, fix, &centre)
                         last = fix
-                    elif not _may_return(
-                        time, first, last, fix, longest_excursion
-                    ) or _away(position, fix, centre) > 5 * radius:
+                    elif fix > last + 1 and _away(position, fix, centre) > FURTHEST_DRIFT * radius:
+                        break
+                    elif not _may_return(time, first, last, fix, longest_excursion):
                         break
                 if not time[last] - time[first] >= shortest:
                     first += 1
@@ -51,7 +55,7 @@ def find_stays(
 cdef inline bint _may_return(
     const double[::1] time, Py_ssize_t first, Py_ssize_t last, Py_ssize_t fix, double longest
 ) noexcept nogil:
-    """Drift can carry a parked vehicle outside for a while, though not longer than it was inside."""
+    """Drift can carry a parked vehicle outside for a while, but not longer than it was inside."""
     return time[fix] - time[last + 1] < min(longest, time[last] - time[first])
 
 
@@ -63,11 +67,11 @@ cdef Py_ssize_t _settle(
     Py_ssize_t step,
     Centre centre,
 ) noexcept nogil:
-    """Pass over the fixes at one end of a stay that still close in on it at walking pace or more."""
+    """Pass over the fixes at one end of a stay that still close in on its centre."""
+    cdef double closer
     while fix + step != limit and fix != limit:
-        if _away(position, fix, centre) - _away(position, fix + step, centre) < (
-            time[fix + step] - time[fix]
-        ) * step * 0.5:
+        closer = _away(position, fix, centre) - _away(position, fix + step, centre)
+        if closer < CREEPING_SPEED * (time[fix + step] - time[fix]) * step:
             break
         fix += step
     return fix

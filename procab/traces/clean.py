@@ -73,7 +73,7 @@ def clean(fixes: pd.DataFrame) -> tuple[Logs, dict[Dropped, Ints]]:
     timed = fixes["timed"].to_numpy()
     placed = (np.abs(lat) <= 90) & (np.abs(lon) <= 180) & ((lat != 0) | (lon != 0))
     unlabelled = ((fixes["cut_by"] == CutBy.LABEL) & (fixes["trip"] == "")).to_numpy()
-    dropped = {
+    dropped: dict[Dropped, Ints] = {
         Dropped.NO_POSITION: np.flatnonzero(~placed),
         Dropped.UNLABELLED: np.flatnonzero(placed & unlabelled),
         Dropped.NO_TIME: np.flatnonzero(placed & ~unlabelled & timed & np.isnan(time)),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from procab.errors import ProcabError
 
-# The user's word: a column name for some roles, or the role of each column where there is no header.
+# The user's word: a column name for some roles, or without a header the role of each column.
 Columns = Mapping[str, str] | Sequence[str]
 
 LATITUDES = "lat latitude"
@@ -69,7 +69,7 @@ FIXES = Schema(
         "time": TIMES,
         "date": "date gpsdate day",
         "vehicle": VEHICLES,
-        "trip": "trip tripid tripno tripnumber journey journeyid trackid trajid trajectoryid rideid",
+        "trip": "trip tripid tripno tripnumber journey journeyid trackid trajid trajectoryid",
         "occupied": "occupied occupancy hired",
         "ended": "ended",
         "accuracy": "accuracy horizontalaccuracy hacc hdop",

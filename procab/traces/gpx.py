@@ -1,6 +1,7 @@
 """The points of a GPX file as a table."""
 
 import re
+from typing import Any
 
 import pandas as pd
 
@@ -22,7 +23,8 @@ def read_gpx(content: bytes, name: str) -> pd.DataFrame:
         gpx = gpxpy.parse(re.sub(r"^<\?xml.*?\?>", "", text))
     except (GPXException, ValueError) as error:
         raise ProcabError(f"{name} is not valid GPX: {error}.") from error
-    tracks = [[point for part in track.segments for point in part.points] for track in gpx.tracks]
+    tracks: list[list[Any]] = [[p for part in t.segments for p in part.points] for t in gpx.tracks]
+    routes: list[list[Any]] = [route.points for route in gpx.routes]
     points = [
         (
             str(number),
@@ -33,7 +35,7 @@ def read_gpx(content: bytes, name: str) -> pd.DataFrame:
             getattr(point, "speed", None),
             getattr(point, "course", None),
         )
-        for number, track in enumerate(tracks if any(tracks) else [r.points for r in gpx.routes], 1)
+        for number, track in enumerate(tracks if any(tracks) else routes, 1)
         for point in track
     ]
     if not points:

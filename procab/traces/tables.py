@@ -33,7 +33,7 @@ class Table:
         """The columns without a role."""
         return self.rows.drop(columns=list(self.roles.values()))
 
-    def __getitem__(self, role: str) -> "pd.Series[str]":
+    def __getitem__(self, role: str) -> "pd.Series[Any]":
         return self.rows[self.roles[role]]
 
     def text(self, role: str) -> "pd.Series[str]":
@@ -139,7 +139,9 @@ def _csv(text: str, name: str, schema: Schema, columns: Columns | None) -> pd.Da
         delimiter = max(DELIMITERS, key=lambda d: len(_cells(top[0], d)) == len(columns))
         header, skipped = list(columns), 0
     else:
-        skipped, delimiter = _find_header(top, schema, columns or {})
+        skipped, delimiter = _find_header(
+            top, schema, columns if isinstance(columns, Mapping) else {}
+        )
         header, skipped = _cells(top[skipped], delimiter), skipped + 1
     stream = io.StringIO(text, newline=None)
     for _ in range(skipped):
@@ -163,7 +165,7 @@ def _csv(text: str, name: str, schema: Schema, columns: Columns | None) -> pd.Da
             f"Put quotes round any value that holds {delimiter!r}."
         ) from error
     rows.index += skipped
-    if (overflows := rows.pop(len(header)).str.strip() != "").any():
+    if (overflows := rows.pop(rows.columns[-1]).str.strip() != "").any():
         raise ProcabError(
             f"{name}, line {overflows.idxmax()}: there are more than {len(header)} cells. "
             f"Put quotes round any value that holds {delimiter!r}."

@@ -72,7 +72,7 @@ def read_times(
 def as_timestamps(seconds: Floats) -> pd.DatetimeIndex:
     known = np.isfinite(seconds)
     stamps = np.round(np.where(known, seconds, 0) * 1000).astype(np.int64).astype("datetime64[ms]")
-    return pd.DatetimeIndex(stamps, tz="UTC").where(known)
+    return pd.DatetimeIndex(np.where(known, stamps, np.datetime64("NaT", "ms")), tz="UTC")
 
 
 def iso_times(seconds: Floats) -> NDArray[np.object_]:
@@ -80,7 +80,9 @@ def iso_times(seconds: Floats) -> NDArray[np.object_]:
     stamps = as_timestamps(seconds).tz_localize(None).to_numpy()
     text = pd.Series(stamps, dtype="timestamp[ms][pyarrow]").astype("string[pyarrow]")
     text = text.str.replace(" ", "T").str.removesuffix(".000") + "Z"
-    return text.to_numpy(object, na_value=None)
+    written = text.to_numpy(object, copy=True)
+    written[text.isna()] = None
+    return written
 
 
 def from_iso_times(times: list[str | None]) -> Floats:
@@ -148,7 +150,7 @@ def _from_local(clock: "pd.Series[pd.Timestamp]", zone: str, logs: "pd.Series[st
         return early
     seconds = pd.Series(early, clock.index)
     steps = seconds.groupby(logs).diff()
-    direction = np.sign(steps).groupby(logs).transform("sum")
+    direction = (steps / steps.abs()).groupby(logs).transform("sum")
     hours = [logs[repeated], clock[repeated].dt.date]
     jumps = (seconds[repeated].groupby(hours).diff() * np.sign(direction[repeated])) < -600
     passed, any_jump = jumps.groupby(hours).cummax(), jumps.groupby(hours).transform("any")

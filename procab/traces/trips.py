@@ -1,5 +1,6 @@
 """Trips as plain data."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -102,7 +103,7 @@ class Trips:
     def batches(self, fixes: int) -> Iterator[Self]:
         """Consecutive trips with about this many fixes at a time."""
         cuts = bounds_at(changes(self.bounds[:-1] // fixes))
-        for first, beyond in zip(cuts[:-1], cuts[1:], strict=True):
+        for first, beyond in itertools.pairwise(cuts):
             yield self.take(np.arange(first, beyond))
 
     @classmethod

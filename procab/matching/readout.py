@@ -1,0 +1,103 @@
+"""From what the filter found to `Matches`: tidy ends, times, and why a fix was left out."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from procab.arrays import Flags, Floats, Ints, bounds_of, group_sums, ranges
+from procab.matching.matches import Matches, Unmatched
+from procab.matching.motion import Motion
+
+
+class Filtered(NamedTuple):
+    """The columns of the pieces, with the bounds of each trip's; then those of the fixes."""
+
+    bounds: Ints
+    segment: Ints
+    opens: Flags
+    start: Floats
+    end: Floats
+    doubt: Floats
+    piece: Ints
+    offset: Floats
+    distance: Floats
+
+
+def read_out(found: Filtered, motion: Motion, near_a_road: Flags) -> Matches:
+    """Values are rounded here as the trip record rounds them, so that both give one model."""
+    found = _without_empty_ends(found)
+    start, end = found.start.round(2), np.maximum(found.start, found.end).round(2)
+    matched = found.piece >= 0
+    on, offset = found.piece[matched], found.offset.round(2)
+    offset[matched] = offset[matched].clip(start[on], end[on])
+    after_silence = np.diff(np.cumsum(motion.silent)[matched], prepend=0) > 0
+    pieces = {
+        "segment": found.segment,
+        "start": start,
+        "end": end,
+        "entered": _passing_times(
+            end - start, found.opens, on, offset[matched] - start[on], motion.time[matched]
+        ),
+        "opens": found.opens,
+        "inferred": _unwitnessed(len(start), on, after_silence),
+        "confidence": (1 / (1 + found.doubt)).round(3),
+    }
+    piece = np.select(
+        [matched, np.isinf(motion.clearance), near_a_road],
+        [found.piece - found.bounds[motion.trip], Unmatched.OFF_THE_MAP, Unmatched.OUTLIER],
+        Unmatched.NO_ROAD_NEARBY,
+    )
+    places = {"piece": piece, "offset": offset, "distance": found.distance.round(2)}
+    return Matches(motion.trips, pd.DataFrame(pieces), found.bounds, pd.DataFrame(places))
+
+
+def _without_empty_ends(found: Filtered) -> Filtered:
+    """A fix at a junction touches roads that were never driven. It moves to the one that was."""
+    opens, closes, driven = found.opens, np.roll(found.opens, -1), found.end > found.start + 0.01
+    keep = driven | ~(opens | closes) | (opens & (closes | np.roll(closes & ~driven, -1)))
+    matched, piece, offset = found.piece >= 0, found.piece.copy(), found.offset.copy()
+    old = piece[matched]
+    piece[matched] = np.cumsum(keep)[old] - 1 + (opens & ~keep)[old]
+    offset[matched] = np.select([keep[old], opens[old]], [offset[matched], 0], np.inf)
+    return Filtered(
+        bounds_of(group_sums(keep, found.bounds).astype(np.int64)),
+        found.segment[keep],
+        np.diff(np.cumsum(opens)[keep], prepend=0) > 0,
+        found.start[keep],
+        found.end[keep],
+        found.doubt[keep],
+        piece,
+        offset,
+        found.distance,
+    )
+
+
+def _passing_times(
+    driven: Floats, opens: Flags, piece: Ints, into_piece: Floats, time: Floats
+) -> Floats:
+    """The time at the start of each piece, at a steady speed between the matched fixes round it.
+
+    Args:
+        driven: The length of each piece.
+        opens: Which pieces follow a gap; the first of their fixes is at their start.
+        piece: The piece of each matched fix, in order.
+        into_piece: How far each of those is from its piece's start.
+        time: When each was taken.
+    """
+    # Whole centimetres add up exactly, wherever in the batch a trip lies.
+    begin = bounds_of(np.round(100 * driven).astype(np.int64))[:-1]
+    at = begin[piece] + np.round(100 * into_piece).astype(np.int64)
+    after = np.searchsorted(piece, np.arange(len(driven)))
+    before = np.where(opens, after, after - 1)
+    share = (begin - at[before]) / np.maximum(at[after] - at[before], 1)
+    passing: Floats = time[before] + share.clip(0, 1) * (time[after] - time[before])
+    return passing.round(3)
+
+
+def _unwitnessed(pieces: int, piece: Ints, after_silence: Flags) -> Flags:
+    """The pieces that lie wholly between the two matched fixes round a silence."""
+    inferred, later = np.zeros(pieces, bool), np.flatnonzero(after_silence[1:]) + 1
+    first = piece[later - 1] + 1
+    inferred[ranges(first, np.maximum(piece[later] - first, 0))] = True
+    return inferred

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sketch import grid, network_of
+
+import procab
+from procab.arrays import bounds_of
+from procab.learn import Stretches, features
+from procab.learn.costs import Likelihood, learn_costs
+from procab.learn.lbfgs import minimise
+from procab.simulate import PREFERENCES, Drivers
+
+# What a kilometre costs is the sum of its class, its speed band and its lanes.
+SIMULATED_ROADS = {
+    "trunk": ("88 and over", "2 lanes"),
+    "primary": ("56 to 87", "2 lanes"),
+    "secondary": ("40 to 55", "1 lane"),
+    "residential": ("under 40", "1 lane"),
+}
+
+
+def readable(weights):
+    totals = {
+        f"km of {road}": weights[f"km of {road}"]
+        + weights[f"km at {speed} km/h"]
+        + weights[f"km with {lanes}"]
+        for road, (speed, lanes) in SIMULATED_ROADS.items()
+    }
+    names = "straight on", "soft left", "soft right", "traffic signals"
+    return totals | {name: weights[name] for name in names}
+
+
+def sampled(drivers, count):
+    walks = [drivers.route(drivers.any_address(), drivers.any_address()) for _ in range(count)]
+    walks = [walk for walk in walks if len(walk) > 1]
+    turns = [drivers.network.turns.arcs_between(walk[:-1], walk[1:]) for walk in walks]
+    ends = np.array([walk[[0, -1]] for walk in walks]).T
+    bounds = bounds_of(np.array([len(t) for t in turns]))
+    return Stretches(np.concatenate(turns), bounds, np.arange(len(walks)), *ends)
+
+
+def test_the_loss_and_its_gradient_agree_with_a_dense_inverse():
+    drivers = Drivers(network_of(grid(3, 3)), np.random.default_rng(0))
+    observed, graph, cost = sampled(drivers, 30), drivers.network.turns, drivers.walks.cost
+
+    def dense_loss(cost):
+        matrix = np.eye(graph.size)
+        matrix[graph.source, graph.target] -= np.exp(-cost)
+        log_sums = np.log(np.linalg.inv(matrix)[observed.origin, observed.destination])
+        return cost[observed.turns].sum() + log_sums.sum() - 0.5 * np.linalg.slogdet(matrix)[1]
+
+    likelihood = Likelihood(drivers.walks.hierarchy, observed)
+    value, gradient = likelihood(cost, barrier=0.5)
+    slopes = [
+        (dense_loss(cost + h) - dense_loss(cost - h)) / 2e-5 for h in 1e-5 * np.eye(len(cost))
+    ]
+    assert value == pytest.approx(dense_loss(cost))
+    assert_allclose(gradient, slopes, atol=1e-6)
+    assert likelihood(0 * cost)[0] == np.inf
+
+
+def test_known_weights_are_recovered_from_exact_routes(model):
+    drivers = Drivers(model.fitted.network, np.random.default_rng(0))
+    road_features, observed = features(drivers.network), sampled(drivers, 4000)
+    learned = learn_costs(drivers.walks.hierarchy, road_features, observed, offsets=False)
+    found = readable(dict(zip(road_features.names, learned.weights, strict=True)))
+    assert learned.converged
+    assert found == pytest.approx({name: PREFERENCES[name] for name in found}, rel=0.07, abs=0.07)
+
+
+def test_known_weights_are_recovered_from_noisy_logs(tmp_path):
+    procab.simulate_town(tmp_path, trips=2000, seed=5)
+    found = readable(procab.fit(tmp_path / "train.csv", tmp_path / "map.osm.pbf").weights)
+    assert found == pytest.approx({name: PREFERENCES[name] for name in found}, rel=0.2, abs=0.25)
+
+
+def test_the_optimiser_steps_back_from_an_infinite_loss():
+    def loss(x):
+        if (x <= 0).any():
+            return np.inf, 0 * x
+        return float((x * [1, 100] - np.log(x)).sum()), np.array([1, 100]) - 1 / x
+
+    result = minimise(loss, np.array([5.0, 5.0]), np.full(2, 100.0), tolerance=1e-12)
+    assert result.converged
+    assert_allclose(result.point, [1, 0.01], rtol=1e-4)
+    assert not minimise(loss, np.ones(2), np.ones(2), tolerance=1e-12, iterations=3).converged

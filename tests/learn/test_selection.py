@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sketch import along, grid, log, network_of, trips_of, way, write_map
+
+import procab
+from procab import Ledger, ProcabError
+from procab.learn import stretches
+from procab.matching import Matcher
+
+TOWN = grid(8, 8)
+GOOD = log(along((50, 0), (800, 0), (800, 950)), trip="good")
+
+
+@pytest.fixture
+def fit(tmp_path):
+    def fit_logs(*logs):
+        model = procab.fit(list(logs), write_map(tmp_path, TOWN), ledger=(ledger := Ledger()))
+        return model.fitted, ledger
+
+    return fit_logs
+
+
+def test_bad_trips_are_left_out_and_counted(fit):
+    short = log(along((50, 0), (250, 0)), trip="short")
+    cyclic = log(along((50, 0), (800, 0), (800, 800), (0, 800), (0, 100)), trip="cyclic")
+    noisy = log(along((50, 600), (1350, 600), step=20), every=2, noise=90, trip="noisy")
+    away = log(along((0, 9000), (900, 9000)), trip="away")
+    fitted, ledger = fit(GOOD, short, cyclic, noisy, away)
+    assert ledger.trips.dropped == {
+        "too short": 1,
+        "too cyclic": 1,
+        "too noisy": 1,
+        "off the map": 1,
+    }
+    assert (ledger.trips.used, ledger.fixes.used) == (1, len(GOOD))
+    assert fitted.training.turn_counts.sum() == 8
+    with pytest.raises(ProcabError, match="1 too short"):
+        fit(short)
+
+
+def test_a_trip_that_leaves_the_map_teaches_turns_but_no_destination(fit):
+    fitted, _ = fit(GOOD, log(along((50, 400), (3000, 400)), trip="leaving"))
+    assert fitted.training.turn_counts.sum() == 8 + 6
+    assert fitted.ends.left_map.tolist() == [False, True]
+
+
+def test_a_trip_that_the_log_cuts_off_teaches_turns_but_no_destination(fit):
+    fitted, _ = fit(GOOD.drop(columns="trip"))
+    assert (fitted.training.turn_counts.sum(), len(fitted.ends.last_state)) == (8, 0)
+
+
+@pytest.mark.parametrize("cause", ["wrong way", "silence"])
+def test_nothing_is_learned_from_a_forbidden_or_guessed_road(cause):
+    tags = {"oneway": "-1"} if cause == "wrong way" else {}
+    ways = [way((x, 0), (x + 300, 0), **(tags if x == 900 else {})) for x in range(0, 2100, 300)]
+    xy = along((50, 0), (2050, 0), step=50)
+    xy = xy[np.abs(xy[:, 0] - 1050) > 200] if cause == "silence" else xy
+    network = network_of(ways)
+    found = stretches(Matcher(network).match(trips_of(log(xy, seconds=xy[:, 0] / 10))), network)
+    assert network.roads.way[network.turn_segments[1][found.turns] >> 1].tolist() == [2, 3, 6, 7]
+    assert network.roads.way[network.state_segment[found.origin] >> 1].tolist() == [1, 5]
+
+
+def test_a_habit_that_no_feature_explains_is_learned(fit):
+    corners = (50, 0), (400, 0), (400, 600), (1000, 600), (1000, 1150)
+    logs = [log(along(*corners), noise=3, seed=seed, trip=str(seed)) for seed in range(20)]
+    fitted, _ = fit(pd.concat(logs))
+    ends = logs[0][["lat", "lon"]].to_numpy()[[0, -1]]
+    (route,) = procab.Model(fitted).predict_route(*ends).itertuples()
+    assert route.roads == ["y0", "x2", "y3", "x5"]
+    assert route.probability > 0.5

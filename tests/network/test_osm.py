@@ -1,0 +1,141 @@
+import gzip
+
+import numpy as np
+import osmium
+import pytest
+from numpy.testing import assert_allclose
+from pyproj import Geod
+from sketch import grid, metres, network_of, osm_xml, way, write_map
+
+from procab import ProcabError
+from procab.network import ROAD_CLASSES, TurnKind, read_network, turn_kinds
+from procab.network.tags import attributes
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [
+        ({}, (True, True)),
+        ({"oneway": "yes"}, (True, False)),
+        ({"oneway": "-1"}, (False, True)),
+        ({"junction": "roundabout"}, (True, False)),
+        ({"highway": "motorway"}, (True, False)),
+        ({"highway": "motorway", "oneway": "no"}, (True, True)),
+        ({"oneway": "reversible"}, (False, False)),
+    ],
+)
+def test_one_way_rules(tags, expected):
+    assert attributes({"highway": "primary"} | tags).with_traffic == expected
+
+
+@pytest.mark.parametrize(
+    ("tags", "field", "expected"),
+    [
+        ({"maxspeed": "30 mph"}, "kmh", (48.28032, 48.28032)),
+        ({"maxspeed": "none"}, "kmh", (50, 50)),
+        ({"maxspeed": "70", "maxspeed:backward": "40"}, "kmh", (70, 40)),
+        ({"lanes": "4"}, "lanes", (2, 2)),
+        ({"lanes": "3", "oneway": "yes"}, "lanes", (3, 3)),
+        ({"lanes": "3", "lanes:forward": "2"}, "lanes", (2, 1)),
+        ({"access": "private"}, "public", False),
+        ({"access": "no", "motorcar": "yes"}, "public", True),
+        ({"access": "destination"}, "public", True),
+        ({"ref": "A1"}, "name", "A1"),
+        ({"highway": "trunk_link"}, "road_class", ROAD_CLASSES.index("link")),
+    ],
+)
+def test_other_tags(tags, field, expected):
+    assert getattr(attributes({"highway": "primary"} | tags), field) == pytest.approx(expected)
+
+
+def test_ways_are_cut_at_junctions_with_roads_only():
+    network = network_of(
+        [
+            way((0, 0), (50, 0), (100, 0), (300, 0), name="Long"),
+            way((100, 0), (100, 80), oneway="yes"),
+            way((50, 0), (50, 80), highway="footway"),
+        ],
+        signals=[(100, 0)],
+    )
+    assert network.roads.way.tolist() == [1, 1, 2]
+    assert network.names_of(np.array([0, 3, 4])) == ["Long", "Long", ""]
+    assert_allclose(network.shapes.length[::2], [100, 200, 80], atol=0.02)
+    assert network.state_segment.tolist() == [0, 1, 2, 3, 4]
+    assert network.roads.signals.tolist() == [[1, 0], [0, 1], [0, 1]]
+    turns = set(zip(*network.turn_segments, strict=True))
+    assert turns == {(0, 1), (0, 2), (0, 4), (1, 0), (2, 3), (3, 1), (3, 2), (3, 4)}
+
+
+def test_turns_are_named_from_the_drivers_seat():
+    arms = {
+        (0, 100): TurnKind.STRAIGHT_ON,
+        (-100, 0): TurnKind.SOFT_LEFT,
+        (-60, -80): TurnKind.HARD_LEFT,
+        (80, 60): TurnKind.SOFT_RIGHT,
+        (60, -80): TurnKind.HARD_RIGHT,
+    }
+    network = network_of([way((0, -100), (0, 0)), *(way((0, 0), end) for end in arms)])
+    assert turn_kinds(network)[network.turns.arcs_from(0)].tolist() == [
+        TurnKind.U_TURN,
+        *arms.values(),
+    ]
+
+
+def test_parallel_roads_and_loops_keep_their_geometry():
+    bend, loop = [(0, 0), (50, 40), (100, 0)], [(100, 0), (150, 30), (150, -30), (100, 0)]
+    network = network_of([way((0, 0), (100, 0)), way(*bend), way(*loop)])
+    segment = np.array([2, 4, 3])
+    end = network.shapes.length[segment] * [1, 1, 0.75]
+    (line,) = network.shapes.lines(segment, np.zeros(3), end, np.array([0, 3]))
+    assert_allclose(metres(line), [*bend, *loop[1:], (50, 40), (25, 20)], atol=0.02)
+
+
+def test_every_format_gives_the_same_network(tmp_path):
+    xml = write_map(tmp_path, grid(3, 3))
+    with osmium.SimpleWriter(tmp_path / "map.osm.pbf") as writer:
+        for item in osmium.FileProcessor(xml):
+            writer.add(item)
+    (tmp_path / "map.osm.gz").write_bytes(gzip.compress(xml.read_bytes()))
+    head, *items, tail = xml.read_text().splitlines()[1:]
+    (tmp_path / "ways-first.xml").write_text("\n".join([head, *items[::-1], tail]))
+    assert len({read_network(path).fingerprint for path in tmp_path.iterdir()}) == 1
+
+
+def test_roads_drawn_in_an_editor_have_negative_ids(tmp_path):
+    text = osm_xml([way((0, 0), (100, 0)), way((100, 0), (100, 100))])
+    (path := tmp_path / "map.osm").write_text(text.replace('="3"', '="-3"'))
+    assert read_network(path).roads.start_node.tolist() == [[1, 2], [2, -3]]
+
+
+def test_a_way_is_broken_where_the_extract_lacks_its_nodes(tmp_path):
+    lines = osm_xml([way(*((100 * i, 0) for i in range(5)))]).splitlines()
+    (path := tmp_path / "map.osm").write_text("\n".join(x for x in lines if 'node id="3"' not in x))
+    assert read_network(path).roads.start_node.tolist() == [[1, 2], [4, 5]]
+
+
+@pytest.mark.parametrize(("lat", "west", "east"), [(-16.8, 179.99, -179.99), (69.6, 18.9, 18.95)])
+def test_lengths_are_true_anywhere(tmp_path, lat, west, east):
+    (path := tmp_path / "map.osm").write_text(
+        f'<osm version="0.6"><node id="1" lat="{lat}" lon="{west}"/>'
+        f'<node id="2" lat="{lat}" lon="{east}"/>'
+        '<way id="1"><nd ref="1"/><nd ref="2"/><tag k="highway" v="primary"/></way></osm>'
+    )
+    length = Geod(ellps="WGS84").inv(west, lat, east, lat)[2]
+    assert read_network(path).shapes.length[0] == pytest.approx(length, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("map.osm.pbf", "not a map", "as a map"),
+        ("map.csv", "lat,lon", "as a map"),
+        ("map.osm", osm_xml(grid(2, 2))[:-60], "as a map"),
+        ("map.osm", osm_xml([way((0, 0), (9, 9), highway="steps")]), "no road open to cars"),
+        ("absent.osm", None, "No such file"),
+    ],
+)
+def test_bad_maps_are_refused(tmp_path, name, content, message):
+    if content:
+        (tmp_path / name).write_text(content)
+    with pytest.raises(ProcabError, match=message):
+        read_network(tmp_path / name)

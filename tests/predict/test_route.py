@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+from graphs import dense_sums
+from numpy.testing import assert_allclose
+from planted import planted_model
+from sketch import grid, latlon, metres, way
+
+RING = [way((0, 0), (600, 0), (600, 200), (0, 200), (0, 0), oneway="yes", name="Ring")]
+
+
+def route(model, origin, destination, **columns):
+    names = "from_lat", "from_lon", "to_lat", "to_lon"
+    query = dict(zip(names, (*latlon(*origin), *latlon(*destination)), strict=True))
+    return model.predict_routes(pd.DataFrame([query | columns])).iloc[0]
+
+
+def test_the_route_runs_from_origin_to_destination_with_its_exact_probability():
+    model = planted_model(grid(4, 4))
+    answer = route(model, (50, 4), (603, 550))
+    assert_allclose(metres(answer.geometry)[[0, 3, -1]], [(50, 0), (600, 0), (600, 550)], atol=0.05)
+    assert (answer["roads"], answer["ways"], answer["length_m"]) == (["y0", "x3"], [5, 4], 1100)
+    assert answer["duration_s"] == pytest.approx(1100 / (30 / 3.6))
+
+    network = model.fitted.network
+    first, last = (np.flatnonzero(network.roads.way == w)[i] * 2 for w, i in ((5, 0), (4, -1)))
+    total = dense_sums(network.turns, model.fitted.cost)[first, last]
+    assert answer["probability"] == pytest.approx(np.exp(-9 * 1.0 - 1.5 * 0) / total, rel=1e-3)
+
+
+def test_routes_keep_to_the_rules():
+    ways = [way((-200, 0), (0, 0)), way((400, 0), (600, 0)), way((0, 0), (200, 500), (400, 0))]
+    for tags, used in (({}, 4), ({"oneway": "-1"}, 3), ({"access": "private"}, 3)):
+        model = planted_model([*ways, way((0, 0), (400, 0), **tags)])
+        assert route(model, (-100, 0), (500, 0))["ways"] == [1, used, 2]
+
+
+def test_a_destination_behind_on_a_one_way_street_takes_a_circuit():
+    model = planted_model(RING)
+    assert route(model, (100, 0), (400, 0))["length_m"] == pytest.approx(300, abs=0.1)
+    assert route(model, (400, 0), (100, 0))["length_m"] == pytest.approx(1300, abs=0.1)
+    assert route(model, (400, 0), (400, 0))["length_m"] == 0
+
+
+def test_a_heading_decides_which_way_the_route_sets_out():
+    model = planted_model(grid(4, 4))
+    assert metres(route(model, (300, 0), (550, 0)).geometry)[1, 0] == pytest.approx(400, abs=0.1)
+    turned = route(model, (300, 0), (550, 0), from_heading=270)
+    assert metres(turned.geometry)[1, 0] == pytest.approx(200, abs=0.1)
+
+
+def test_a_cut_off_lane_nearby_does_not_spoil_a_query():
+    model = planted_model([*grid(3, 3), way((80, 100), (120, 100))])
+    assert route(model, (100, 100), (400, 300)).geometry is not None
+
+
+@pytest.mark.parametrize(
+    ("destination", "error"),
+    [((3100, 0), "no permitted route"), ((0, 2000), "destination is more than 500 m")],
+)
+def test_what_has_no_answer_says_why(destination, error):
+    answer = route(planted_model([*RING, way((3000, 0), (3200, 0))]), (100, 0), destination)
+    assert answer.geometry is None
+    assert error in answer["error"]
+
+
+def test_a_route_too_costly_for_floating_point():
+    def probability(stem):
+        ways = [way((-stem - 500, 0), (-stem, 0)), way((-stem, 0), (0, 0)), way((400, 0), (900, 0))]
+        ways += [way((0, 0), (400, 0)), way((0, 0), (200, 150), (400, 0))]
+        one_way = [(points, tags | {"oneway": "yes"}) for points, tags in ways]
+        model = planted_model(one_way, {"km of residential": 10})
+        return route(model, (-stem - 250, 0), (800, 0))["probability"]
+
+    assert probability(1000) == pytest.approx(1 / (1 + np.exp(-1)), rel=1e-3)
+    assert probability(150_000) == pytest.approx(probability(1000), rel=1e-3)

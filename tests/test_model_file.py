@@ -1,0 +1,100 @@
+import io
+import json
+import os
+import zipfile
+
+import numpy as np
+import pytest
+
+import procab
+from procab import ProcabError
+
+
+def rewritten(model_file, path, member, change):
+    with zipfile.ZipFile(model_file) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            data = old.read(name)
+            if name == member == "model.json":
+                data = json.dumps(change(json.loads(data)))
+            elif name == member:
+                np.save(array := io.BytesIO(), change(np.load(io.BytesIO(data))))
+                data = array.getvalue()
+            new.writestr(name, data)
+    return path
+
+
+def test_a_saved_model_is_the_same_model(model, model_file, sample, tmp_path):
+    loaded = procab.load(model_file)
+    assert loaded.weights == model.weights
+    queries, under_way = sample / "queries.csv", sample / "under-way.csv"
+    assert loaded.predict_routes(queries).equals(model.predict_routes(queries))
+    assert loaded.predict_destination(under_way).equals(model.predict_destination(under_way))
+    loaded.save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == model_file.read_bytes()
+
+
+def test_a_newer_file_asks_for_an_upgrade(model_file, tmp_path):
+    path = rewritten(model_file, tmp_path / "m", "model.json", lambda h: h | {"version": 99})
+    with pytest.raises(ProcabError, match=r"format 99.*Upgrade"):
+        procab.load(path)
+
+
+@pytest.mark.parametrize(
+    ("member", "change"),
+    [
+        ("model.json", lambda header: header | {"ends/return_chance": "soon"}),
+        ("model.json", lambda header: header | {"network/roads/names": []}),
+        ("model.json", lambda header: []),
+        ("cost.npy", lambda cost: cost * 0),
+        ("cost.npy", lambda cost: cost * np.nan),
+        ("cost.npy", lambda cost: cost.astype(object)),
+        ("rank.npy", lambda rank: rank // 2),
+        ("network/turns/target.npy", lambda target: target + 1),
+        ("network/state_segment.npy", lambda segments: segments - 1),
+        ("network/roads/shape_bounds.npy", lambda bounds: bounds * 2),
+        ("ends/last_state.npy", lambda states: states + 10**6),
+    ],
+)
+def test_a_crafted_file_is_refused(model_file, tmp_path, member, change):
+    with pytest.raises(ProcabError, match="is damaged"):
+        procab.load(rewritten(model_file, tmp_path / "m", member, change))
+
+
+def test_every_array_is_checked_for_its_length(model_file, tmp_path):
+    for member in set(zipfile.ZipFile(model_file).namelist()) - {
+        "model.json",
+        "training/marks.npy",
+    }:
+        with pytest.raises(ProcabError, match="is damaged"):
+            procab.load(rewritten(model_file, tmp_path / "m", member, lambda array: array[:-1]))
+
+
+def test_damage_is_noticed_or_harmless(model_file, tmp_path):
+    whole, rng, path = model_file.read_bytes(), np.random.default_rng(0), tmp_path / "m"
+    places = [*rng.integers(len(whole), size=60), *range(60), *range(len(whole) - 150, len(whole))]
+    for place in places:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        try:
+            procab.load(path).save(path)
+        except ProcabError:
+            continue
+        assert path.read_bytes() == whole
+    path.write_bytes(whole[:-100])
+    with pytest.raises(ProcabError, match="is damaged"):
+        procab.load(path)
+
+
+def test_another_file_is_no_model(sample):
+    with pytest.raises(ProcabError, match="not a procab model"):
+        procab.load(sample / "train.csv")
+
+
+def test_a_failed_write_leaves_the_old_file(model, tmp_path, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    (path := tmp_path / "town.procab").write_text("old")
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(ProcabError, match="No space left"):
+        model.save(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

@@ -1,0 +1,164 @@
+import bz2
+import gzip
+import zipfile
+
+import geopandas as gpd
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import procab
+from procab import Ledger, ProcabError, Reading
+
+CLEAN = """vehicle,time,lat,lon
+007,2024-07-13T10:00:00Z,41.15,-8.61
+007,2024-07-13T10:00:15Z,41.151,-8.611
+007,2024-07-13T10:00:30Z,41.152,-8.612
+"""
+HEADER, *ROWS = CLEAN.splitlines()
+
+
+def local(pattern):
+    """The same log in Lisbon's summer time."""
+    return CLEAN.replace("2024-07-13T10:00:", pattern).replace("Z", "")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_content(content, name="log.csv", ledger=None, **reading):
+        (path := tmp_path / name).write_bytes(content.encode() if type(content) is str else content)
+        return procab.segment(path, reading=Reading(**reading), ledger=ledger)
+
+    return read_content
+
+
+def test_a_clean_log(read):
+    fixes = read(CLEAN)
+    assert fixes["vehicle"].tolist() == ["007"] * 3
+    assert fixes["time"].iloc[1] == pd.Timestamp("2024-07-13T10:00:15Z")
+    assert fixes[["lat", "lon"]].iloc[2].tolist() == [41.152, -8.612]
+
+
+SPELLINGS = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "windows lines": CLEAN.replace("\n", "\r\n"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "title and empty rows": "Fleet export, July\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+    "closing delimiter": CLEAN.replace("\n", ",\n"),
+    "two exports joined": "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+    "other names": CLEAN.replace(HEADER, "Taxi ID,TIMESTAMP,Latitude (deg),LNG"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "offset": CLEAN.replace("T10", "T12").replace("Z", "+02:00"),
+    "local time": local("2024-07-13 11:00:"),
+    "day first": local("13/07/2024 11:00:"),
+    "month first": local("7/13/24 11:00:"),
+    "month name": local("13 Jul 2024 11:00:"),
+    "twelve hours": CLEAN.replace("2024-07-13T10", "7/13/2024 11").replace("Z", " AM"),
+    "digits only": local("202407131100"),
+    "date and time apart": local("2024-07-13,11:00:").replace("time", "date,time"),
+    "unix seconds": local("17208648"),
+    "unix milliseconds": CLEAN.replace("2024-07-13T10:00:", "17208648").replace("Z", "000"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_log_as_people_save_it(read, spelling):
+    assert_frame_equal(read(SPELLINGS[spelling]), read(CLEAN))
+
+
+def test_other_containers(read, tmp_path):
+    expected = read(CLEAN)
+    frame = expected[["vehicle", "time", "lat", "lon"]]
+    frame.to_parquet(tmp_path / "log.parquet")
+    with zipfile.ZipFile(tmp_path / "logs.zip", "w") as archive:
+        archive.writestr("july/log.csv", CLEAN)
+        archive.writestr("july/photo.jpg", "")
+    points = gpd.GeoSeries.from_xy(frame["lon"], frame["lat"], crs=4326).to_crs(3857)
+    projected = gpd.GeoDataFrame(frame[["vehicle", "time"]], geometry=points)
+    for traces in (frame, frame.set_index("time"), projected, *tmp_path.glob("log*.[pz]*")):
+        assert_frame_equal(procab.segment(traces), expected)
+
+
+def test_gpx(read):
+    points = "".join(
+        f'<trkpt lat="{lat}" lon="{lon}"><time>{time}</time></trkpt>'
+        for _, time, lat, lon in (row.split(",") for row in ROWS)
+    )
+    gpx = f'<?xml version="1.0"?><gpx version="1.1"><trk><trkseg>{points}</trkseg></trk></gpx>'
+    assert_frame_equal(read(gpx, "007.gpx"), read(CLEAN))
+
+
+def test_columns_by_name_or_by_position(read):
+    renamed = CLEAN.replace(HEADER, "Wagen,Zeit,Breite,Länge").encode("cp1252")
+    names = {"vehicle": "Wagen", "time": "zeit", "lat": "Breite", "lon": "Länge"}
+    assert_frame_equal(read(renamed, ledger=(ledger := Ledger()), columns=names), read(CLEAN))
+    assert "lon from 'Länge'" in ledger.notes[0]
+    headerless = "\n".join(ROWS).replace(",", " ")
+    assert_frame_equal(read(headerless, columns=HEADER.split(",")), read(CLEAN))
+
+
+def test_options_settle_what_is_ambiguous(read):
+    text = local("01/02/2024 11:00:")
+    with pytest.raises(ProcabError, match=r"line 2: '01/02/2024 11:00:00'.*--time-format"):
+        read(text)
+    fixes = read(text, time_format="%d/%m/%Y %H:%M:%S", timezone="Asia/Tokyo")
+    assert fixes["time"].iloc[0] == pd.Timestamp("2024-02-01T02:00Z")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_hour_that_autumn_repeats(read, order):
+    clock = ["00:40", "01:10", "01:40", "01:10", "01:40", "02:10"][::order]
+    fixes = read("time,lat,lon\n" + "".join(f"2024-10-27 {c},41.15,-8.61\n" for c in clock))
+    expected = pd.date_range("2024-10-26T23:40Z", periods=6, freq="30min")
+    assert fixes["time"].tolist() == expected[::order].tolist()
+
+
+def test_files_of_one_name_in_two_folders_are_two_vehicles(tmp_path):
+    for folder in ("a", "b"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "log.csv").write_text(
+            CLEAN.replace("007,", "").replace("vehicle,", "")
+        )
+    assert procab.segment(tmp_path)["vehicle"].nunique() == 2
+
+
+def test_a_few_bad_rows_are_dropped_and_counted(read):
+    rows = ["007,2024-07-13T10:01:00Z,0,0", "007,,41.1,-8.6", "007,2024-07-13T10:02:00Z,oops,-8.6"]
+    fixes = read(CLEAN + "\n".join([*rows, "007,2024-07-13T10:0"]), ledger=(ledger := Ledger()))
+    assert (fixes["dropped"] == "").tolist() == [True] * 3 + [False] * 4
+    assert ledger.fixes.dropped == {"no position": 3, "no time": 1}
+    assert any("line 7: 'oops'" in note for note in ledger.notes)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (HEADER, "no fixes"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\x81\x8d", "not a text file"),
+        (gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
+        (b"PAR1 cut short", "damaged Parquet"),
+        ("<kml></kml>", "not GPX"),
+        ('<!DOCTYPE gpx [<!ENTITY a "b">]><gpx>&a;</gpx>', "entities"),
+        ('<gpx version="1.1"></gpx>', "no track points"),
+        ('{"lat": 1}', "not a whole trip record"),
+        (CLEAN.replace("lat", "north"), "no column 'lat'.*--columns lat=NAME"),
+        (CLEAN.replace("time", "when"), "--columns 'time=when'"),
+        (CLEAN.replace("lon", "lon,lon"), "two columns named 'lon'"),
+        (CLEAN.replace(".", ","), "Put quotes"),
+        (CLEAN.replace("41.", "141."), "swapped"),
+        (CLEAN.replace("41.", "4555000."), "projected"),
+        (CLEAN.replace("41.", "41°"), "line 2.*not a number"),
+        (CLEAN.replace("2024-07-13T", "").replace("Z", ""), "has no date"),
+        (CLEAN.replace("2024-07-13T", "day "), "line 2.*not a time"),
+        ("lat,lon\n41.1,-8.6\n41.2,-8.6", "no usable column 'time'"),
+        ("time,lat,lon,occupied\n1720864800,41.1,-8.6,maybe", "neither true nor false"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_with_the_cause(read, content, message):
+    with pytest.raises(ProcabError, match=message):
+        read(content)
