@@ -27,6 +27,14 @@ def planted_model(ways, weights=WEIGHTS, trips=(), left_map=()):
             ends=TripEnds(first, offset, last, offset, left, 0.1),
             calibration=Calibration(),
             timezone="UTC",
-            training=Training(len(first), True, 0, 0.0, nothing, nothing[:0]),
+            training=Training(
+                len(first),
+                True,
+                0,
+                0.0,
+                nothing,
+                np.zeros(network.segment_count, np.int64),
+                nothing[:0],
+            ),
         )
     )

@@ -153,7 +153,7 @@ class Model:
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher(self.fitted.network, self.fitted.calibration)
+        return Matcher(self.fitted.network, self.fitted.calibration, self.fitted.habits)
 
     @cached_property
     def _routes(self) -> RoutePredictor:

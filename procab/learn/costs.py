@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from procab.arrays import Floats, Ints
+from procab.arrays import Floats
 from procab.learn.features import Features
 from procab.learn.lbfgs import minimise
+from procab.learn.likelihood import Likelihood, short_gaps
 from procab.learn.stretches import Stretches
 from procab.paths import DivergenceError, Hierarchy, Walks
 
 # L2 penalties. Features are drawn, very weakly, towards their first guess; offsets towards zero.
 FEATURE_PENALTY, OFFSET_PENALTY = 0.01, 3.0
-# Keeps loops in streets that no trip visits clear of divergence.
-BARRIER = 0.02
-TOLERANCE = 2e-4
+# As shares of the loss: for the convex fit that only gives the start, and for the last.
+ROUGH_TOLERANCE, TOLERANCE = 2e-2, 2e-4
 # Costly enough that sums converge on any real map; what they lack, doubling supplies.
 FIRST_GUESS = {"km of": 10.0, "u-turn": 5.0, "straight": 0.7, "soft": 1.5, "hard": 2.0}
 
@@ -30,28 +30,6 @@ class LearnedCosts:
     log_likelihood: float
     converged: bool
     evaluations: int
-
-
-class Likelihood:
-    """Minus the log-likelihood of the stretches, with the barrier, as a function of the costs."""
-
-    def __init__(self, hierarchy: Hierarchy, observed: Stretches) -> None:
-        self.hierarchy = hierarchy
-        self.turn_counts = np.bincount(observed.turns, minlength=hierarchy.graph.arc_count)
-        pairs, trips = np.unique(
-            [observed.origin, observed.destination], axis=1, return_counts=True
-        )
-        self._pairs: tuple[Ints, Ints, Floats] = pairs[0], pairs[1], trips.astype(np.float64)
-
-    def __call__(self, cost: Floats, barrier: float = BARRIER) -> tuple[float, Floats]:
-        """The value, and its gradient: observed minus expected counts."""
-        try:
-            walks = Walks(self.hierarchy, cost)
-            log_sums, expected = walks.expect(*self._pairs, barrier=barrier)
-        except DivergenceError:
-            return np.inf, np.zeros_like(cost)
-        value = (self.turn_counts * cost).sum() + (self._pairs[2] * log_sums).sum()
-        return value + barrier * walks.elimination.barrier, self.turn_counts - expected
 
 
 def learn_costs(
@@ -88,7 +66,10 @@ def learn_costs(
     # so for offsets it grows more slowly than the count.
     curvature = design.power(2).T @ likelihood.turn_counts
     curvature = np.where(is_feature, curvature, 2 * np.sqrt(curvature)) + penalty
-    weights, _, converged = minimise(loss, guess, 1 / curvature, tolerance=TOLERANCE)
+    weights = minimise(loss, guess, 1 / curvature, tolerance=ROUGH_TOLERANCE).point
+    joined = short_gaps(Walks(hierarchy, design @ weights), observed)
+    likelihood = Likelihood(hierarchy, observed, joined)
+    weights, _, converged = minimise(loss, weights, 1 / curvature, tolerance=TOLERANCE)
     cost = design @ weights
     return LearnedCosts(cost, weights[is_feature], -likelihood(cost, 0)[0], converged, evaluations)
 

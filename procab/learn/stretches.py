@@ -1,15 +1,16 @@
 """Matched trips as walks on the graph of turns.
 
 The matcher allows more than the model does, so a trip is cut at every gap, guessed road and
-forbidden move. Each stretch is then explained given its own two ends.
+forbidden move.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from procab.arrays import Ints, bounds_at, owners, take_groups
-from procab.matching import Matches
+from procab.arrays import Floats, Ints, bounds_at, changes, owners, take_groups
+from procab.globe import distances
+from procab.matching import Matches, Unmatched
 from procab.network import Network
 
 # A route that reaches no further than this into its first or last segment may owe it to GPS error.
@@ -26,6 +27,8 @@ class Stretches:
         trip: The trip of each stretch.
         origin: The state that each starts in.
         destination: The state that each ends in.
+        gap: The straight distance from the stretch before, if the trip went from that one to this
+            without leaving the map; otherwise NaN.
     """
 
     turns: Ints
@@ -33,6 +36,7 @@ class Stretches:
     trip: Ints
     origin: Ints
     destination: Ints
+    gap: Floats
 
     def __len__(self) -> int:
         return len(self.trip)
@@ -48,7 +52,20 @@ def stretches(matches: Matches, network: Network) -> Stretches:
 
     runs = bounds_at((turn < 0) | (np.roll(turn, 1) < 0))
     pieces, bounds = take_groups(runs, np.flatnonzero(turn[runs[:-1]] >= 0))
-    first, last = pieces[bounds[:-1]], pieces[bounds[1:] - 1]
-    return Stretches(
-        turn[pieces], bounds, owners(matches.bounds)[first], state[first - 1], state[last]
+    first, last = pieces[bounds[:-1]] - 1, pieces[bounds[1:] - 1]
+    trip, before = owners(matches.bounds)[first], np.roll(last, 1)
+    gap = distances(
+        network.shapes.locate(segment[before], matches.piece("end")[before]),
+        network.shapes.locate(segment[first], matches.piece("start")[first]),
     )
+    exits = _exits_before(matches)
+    gap[changes(trip) | (exits[first] > exits[before])] = np.nan
+    return Stretches(turn[pieces], bounds, trip, state[first], state[last], gap)
+
+
+def _exits_before(matches: Matches) -> Ints:
+    """For each piece, how many fixes off the map came before it."""
+    piece = matches.fix_piece
+    last_matched = np.maximum.accumulate(np.maximum(piece, -1))
+    exits = last_matched[piece == Unmatched.OFF_THE_MAP]
+    return np.searchsorted(exits, np.arange(len(matches.pieces)))

@@ -3,5 +3,6 @@
 from procab.matching.calibration import Calibration, calibrate
 from procab.matching.matcher import Matcher
 from procab.matching.matches import Matches, Unmatched
+from procab.matching.prior import Habits
 
-__all__ = ["Calibration", "Matcher", "Matches", "Unmatched", "calibrate"]
+__all__ = ["Calibration", "Habits", "Matcher", "Matches", "Unmatched", "calibrate"]

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procab.arrays import Floats
 from procab.matching._filter import ParticleFilter
 from procab.matching.calibration import Calibration
 from procab.matching.evidence import weigh
 from procab.matching.matches import Matches
 from procab.matching.motion import Motion
-from procab.matching.prior import roadway
+from procab.matching.prior import Habits, roadway
 from procab.matching.readout import Filtered, read_out
 from procab.network import Network
 from procab.threads import in_parallel
@@ -42,17 +41,17 @@ class Matcher:
     Args:
         network: The roads.
         calibration: Where each trip's own calibration starts from.
-        learned: A model's cost of each turn, as a better prior on routes.
+        habits: What a model knows of this fleet, as a better prior on routes.
     """
 
     def __init__(
         self,
         network: Network,
         calibration: Calibration | None = None,
-        learned: Floats | None = None,
+        habits: Habits | None = None,
     ) -> None:
         self.network, self._calibration = network, calibration or Calibration()
-        self._roadway = roadway(network, learned)
+        self._roadway = roadway(network, habits)
 
     def stream(
         self, trips: Trips, jobs: int | None = None, fixes: int = BATCH_FIXES

@@ -1,8 +1,10 @@
 """What routes are like before any fix is seen, as costs in nats."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from procab.arrays import Floats
+from procab.arrays import Floats, Ints
 from procab.matching._roadway import Roadway
 from procab.network import Network
 
@@ -13,14 +15,21 @@ JUNCTION, SLOWER_ROAD = 0.05, 0.3
 # Drivers do go where they may not, and maps are sometimes wrong about it.
 WRONG_WAY, WRONG_WAY_PER_METRE = 8.0, 0.05
 PRIVATE, PRIVATE_PER_METRE = 2.0, 0.005
-# How much of the prior comes from a model's costs, where there is a model.
-LEARNED_SHARE = 0.7
-LEARNED_SCALE = 1.0
+# Beside a model's costs, those from the map keep this weight.
+MAP_SHARE = 0.4
 LEAST_LEARNED_PER_METRE = 0.001
+# A closed segment that this many trips have used is half as forbidden.
+TRESPASSERS = 2.0
 
 
-def roadway(network: Network, learned: Floats | None = None) -> Roadway:
-    """The prior from the map alone, or with the learned cost of each turn."""
+class Habits(NamedTuple):
+    """A model's cost of each turn, and how many of its trips drove each segment."""
+
+    cost: Floats
+    segment_counts: Ints
+
+
+def roadway(network: Network, habits: Habits | None = None) -> Roadway:
     roads, shapes, moves = network.roads, network.shapes, network.moves
     leaving, onto, kmh = moves.source, moves.target, roads.kmh.ravel().clip(10, 100)
     per_metre = COST_PER_METRE * np.sqrt(50 / kmh)
@@ -29,15 +38,15 @@ def roadway(network: Network, learned: Floats | None = None) -> Roadway:
     move_cost[onto == leaving ^ 1] = U_TURN
     move_cost += SLOWER_ROAD * np.maximum(np.log(kmh[leaving] / kmh[onto]), 0)
     move_cost += JUNCTION * (np.diff(moves.bounds)[leaving] > 2)
-    if learned is not None:
+    wrong_way, private = 1.0 - roads.with_traffic.ravel(), 1.0 - np.repeat(roads.public, 2)
+    if habits is not None:
         segment, turn = network.state_segment, moves.arcs_between(*network.turn_segments)
-        learned_per_metre, learned_turn = _split(network, learned * LEARNED_SCALE)
-        per_metre[segment] += LEARNED_SHARE * (learned_per_metre - per_metre[segment])
-        move_cost[turn] = np.maximum(
-            move_cost[turn] + LEARNED_SHARE * (learned_turn - move_cost[turn]), 0
-        )
+        learned_per_metre, learned_turn = _split(network, habits.cost)
+        per_metre[segment] = MAP_SHARE * per_metre[segment] + learned_per_metre
+        move_cost[turn] = np.maximum(MAP_SHARE * move_cost[turn] + learned_turn, 0)
+        respected = TRESPASSERS / (TRESPASSERS + habits.segment_counts)
+        wrong_way, private = wrong_way * respected, private * respected
 
-    wrong_way, private = ~roads.with_traffic.ravel(), ~np.repeat(roads.public, 2)
     per_metre += WRONG_WAY_PER_METRE * wrong_way + PRIVATE_PER_METRE * private
     trespass = WRONG_WAY * wrong_way + PRIVATE * private
     move_cost += np.maximum(trespass[onto] - trespass[leaving], 0)

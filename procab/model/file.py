@@ -17,7 +17,14 @@ import numpy as np
 
 from procab.arrays import Flags, Floats, Ints
 from procab.errors import ProcabError
-from procab.files import LARGEST_FILE, STANDARD_STREAM, PathLike, Source, replacing, write_standard_output
+from procab.files import (
+    LARGEST_FILE,
+    STANDARD_STREAM,
+    PathLike,
+    Source,
+    replacing,
+    write_standard_output,
+)
 from procab.model.fitted import FittedModel
 from procab.paths import DivergenceError
 

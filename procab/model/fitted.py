@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from procab.arrays import Flags, Floats, Ints, are_indices
-from procab.matching import Calibration
+from procab.matching import Calibration, Habits
 from procab.network import Network
 from procab.paths import Hierarchy, Walks
 
@@ -46,6 +46,7 @@ class Training:
         evaluations: How often the loss and its gradient were computed.
         log_likelihood: Per trip, on the training trips themselves.
         turn_counts: How often each turn was taken.
+        segment_counts: How often each segment was driven, permitted or not.
         marks: `Trips.marks` of a few fixes of each trip, so that evaluation can leave it out.
     """
 
@@ -54,6 +55,7 @@ class Training:
     evaluations: int
     log_likelihood: float
     turn_counts: Ints
+    segment_counts: Ints
     marks: Ints
 
 
@@ -82,11 +84,18 @@ class FittedModel:
         if not (
             np.array_equal(np.sort(self.rank), np.arange(turns.size))
             and self.cost.shape == self.training.turn_counts.shape == (turns.arc_count,)
+            and self.training.segment_counts.shape == (self.network.segment_count,)
+            and min(self.training.segment_counts.min(), self.training.turn_counts.min(initial=0))
+            >= 0
             and np.isfinite(self.cost).all()
             and are_indices(self.ends.first_state, turns.size)
             and are_indices(self.ends.last_state, turns.size)
         ):
             raise ValueError("the model does not fit its network")
+
+    @property
+    def habits(self) -> Habits:
+        return Habits(self.cost, self.training.segment_counts)
 
     @cached_property
     def walks(self) -> Walks:

@@ -53,7 +53,9 @@ def write_town(path: Path, blocks: int, rng: np.random.Generator) -> None:
     header.set("generator", GENERATOR)
     with osmium.SimpleWriter(path, header=header) as writer:
         for (corner, node), location in zip(node_ids.items(), lonlat.tolist(), strict=True):
-            on_avenue = all(c % 1 == 0 for c in corner) and any(c % AVENUE_EVERY == 0 for c in corner)
+            on_avenue = all(c % 1 == 0 for c in corner) and any(
+                c % AVENUE_EVERY == 0 for c in corner
+            )
             tags = {"highway": "traffic_signals"} if on_avenue and rng.random() < SIGNALS else {}
             writer.add_node(Node(id=node, location=tuple(location), tags=tags))
         for number, way in enumerate(ways, 1):

@@ -6,8 +6,9 @@ from sketch import grid, network_of
 import procab
 from procab.arrays import bounds_of
 from procab.learn import Stretches, features
-from procab.learn.costs import Likelihood, learn_costs
+from procab.learn.costs import learn_costs
 from procab.learn.lbfgs import minimise
+from procab.learn.likelihood import Likelihood
 from procab.simulate import PREFERENCES, Drivers
 
 # What a kilometre costs is the sum of its class, its speed band and its lanes.
@@ -36,7 +37,9 @@ def sampled(drivers, count):
     turns = [drivers.network.turns.arcs_between(walk[:-1], walk[1:]) for walk in walks]
     ends = np.array([walk[[0, -1]] for walk in walks]).T
     bounds = bounds_of(np.array([len(t) for t in turns]))
-    return Stretches(np.concatenate(turns), bounds, np.arange(len(walks)), *ends)
+    return Stretches(
+        np.concatenate(turns), bounds, np.arange(len(walks)), *ends, np.full(len(walks), np.nan)
+    )
 
 
 def test_the_loss_and_its_gradient_agree_with_a_dense_inverse():

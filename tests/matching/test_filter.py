@@ -57,7 +57,7 @@ def test_low_confidence_marks_the_wrong_pieces(model):
 def test_a_model_helps_on_sparse_logs(model):
     network = model.fitted.network
     trips, truth = simulated_trips(network, Logger(90, 10), 200)
-    plain, learned = Matcher(network), Matcher(network, learned=model.fitted.cost)
+    plain, learned = Matcher(network), Matcher(network, habits=model.fitted.habits)
     assert is_right(learned.match(trips), truth).mean() > is_right(plain.match(trips), truth).mean()
 
 
