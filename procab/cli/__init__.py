@@ -46,6 +46,8 @@ def main() -> None:
     """
     # We run our own threads and use no BLAS, whose idle threads would only burn time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator holds on to what reading a log has freed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 for module in (

@@ -12,7 +12,7 @@ from procab.errors import ProcabError
 from procab.files import STANDARD_STREAM, PathLike, Source, unreadable
 from procab.network.network import Network
 from procab.network.roads import Roads
-from procab.network.tags import Attributes, attributes
+from procab.network.tags import USUAL_KMH, Attributes, attributes
 
 if TYPE_CHECKING:
     from osmium.io import File, FileBuffer
@@ -74,9 +74,10 @@ def _ways(file: "File | FileBuffer") -> Iterator[_Way]:
     with osmium.io.Reader(file, osmium.osm.NODE) as reader:
         osmium.apply(reader, locations)
     highways = osmium.FileProcessor(file, osmium.osm.WAY)
+    drivable = osmium.filter.TagFilter(*(("highway", value) for value in USUAL_KMH))
     seen = set()
     drawn: dict[int, _Node] = {}
-    for way in highways.with_filter(osmium.filter.KeyFilter("highway")).with_filter(locations):
+    for way in highways.with_filter(drivable).with_filter(locations):
         assert isinstance(way, osmium.osm.Way)
         if way.id in seen or (found := attributes(dict(way.tags))) is None:
             continue

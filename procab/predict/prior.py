@@ -1,8 +1,6 @@
 """Where trips go, before any of the route is seen."""
 
 import numpy as np
-from scipy import sparse
-from scipy.spatial import KDTree
 
 from procab.arrays import Floats
 from procab.globe import distances
@@ -24,6 +22,9 @@ class DestinationPrior:
     """
 
     def __init__(self, model: FittedModel) -> None:
+        from scipy import sparse
+        from scipy.spatial import KDTree
+
         network, ends = model.network, model.ends
         segments, size = network.state_segment, network.turns.size
         length = network.shapes.length[segments]

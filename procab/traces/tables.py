@@ -134,7 +134,7 @@ def _parquet(content: bytes, name: str) -> pd.DataFrame:
 
 
 def _csv(text: str, name: str, schema: Schema, columns: Columns | None) -> pd.DataFrame:
-    top = list(itertools.islice(io.StringIO(text[:1_000_000], newline=None), MOST_TITLE_ROWS))
+    top = list(itertools.islice(io.StringIO(text[:1_000_000], newline=""), MOST_TITLE_ROWS))
     if columns and not isinstance(columns, Mapping):
         delimiter = max(DELIMITERS, key=lambda d: len(_cells(top[0], d)) == len(columns))
         header, skipped = list(columns), 0
@@ -143,11 +143,9 @@ def _csv(text: str, name: str, schema: Schema, columns: Columns | None) -> pd.Da
             top, schema, columns if isinstance(columns, Mapping) else {}
         )
         header, skipped = _cells(top[skipped], delimiter), skipped + 1
-    stream = io.StringIO(text, newline=None)
-    for _ in range(skipped):
-        stream.readline()
     # A first row one cell wider than the header makes room for a delimiter at the end of a line.
-    body = io.StringIO(delimiter.join(['""'] * (len(header) + 1)) + "\n" + stream.read())
+    widest = delimiter.join(['""'] * (len(header) + 1)) + "\n"
+    body = io.BytesIO((widest + text[sum(map(len, top[:skipped])) :]).encode())
     try:
         rows = pd.read_csv(
             body,
@@ -192,5 +190,5 @@ def _find_header(lines: list[str], schema: Schema, given: Mapping[str, str]) -> 
 
 def _cells(line: str, delimiter: str) -> list[str]:
     return next(
-        csv.reader([line[:100_000].rstrip("\n")], delimiter=delimiter, skipinitialspace=True)
+        csv.reader([line[:100_000].rstrip("\r\n")], delimiter=delimiter, skipinitialspace=True)
     )

@@ -1,5 +1,6 @@
 """Times as people write them, as Unix seconds."""
 
+import contextlib
 import warnings
 from collections.abc import Callable
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -47,7 +48,13 @@ def read_times(
     if pd.api.types.is_datetime64_dtype(column):
         return _from_local(column, zone(), logs)
     text = table.text("time").where(table.written("time"), "")
+    if time_format is None:
+        # The usual case, ten times faster: every cell is ISO 8601 with an offset.
+        with contextlib.suppress(ValueError):
+            stamps = text.astype("timestamp[us, tz=UTC][pyarrow]")
+            return _seconds(stamps.astype("datetime64[us, UTC]"))
     written = text[text != ""]
+    written = written.iloc[:: len(written) // 1000 + 1]
     if time_format is None and len(written):
         if written.str.fullmatch(r"(?:19|20)\d{12}").mean() > 0.5:
             time_format = "%Y%m%d%H%M%S"
@@ -78,11 +85,8 @@ def as_timestamps(seconds: Floats) -> pd.DatetimeIndex:
 def iso_times(seconds: Floats) -> NDArray[np.object_]:
     """ISO 8601 in UTC, with milliseconds only where there are any; None for no time."""
     stamps = as_timestamps(seconds).tz_localize(None).to_numpy()
-    text = pd.Series(stamps, dtype="timestamp[ms][pyarrow]").astype("string[pyarrow]")
-    text = text.str.replace(" ", "T").str.removesuffix(".000") + "Z"
-    written = text.to_numpy(object, copy=True)
-    written[text.isna()] = None
-    return written
+    text = np.datetime_as_string(stamps, timezone="UTC").tolist()
+    return np.array([None if t == "NaT" else t.replace(".000Z", "Z") for t in text], object)
 
 
 def from_iso_times(times: list[str | None]) -> Floats:

@@ -1,0 +1,98 @@
+"""Fixes matched per CPU second by procab, fastmm, OSRM and Valhalla, side by side.
+
+    python benchmarks/matching_speed.py FOLDER
+
+FOLDER holds map.osm.pbf and train.csv.gz. Each matcher runs in a process of its own, and is timed
+from trips in memory to geometry in memory. The whole `procab match` command is timed beside them.
+"""
+
+import contextlib
+import itertools
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import peers
+
+from procab import Ledger
+from procab.api.inputs import read_trips
+from procab.arrays import bounds_at
+from procab.matching import Matcher
+from procab.network import read_network
+
+
+def prepare_procab(map_path):
+    matcher = Matcher(read_network(map_path))
+
+    def match_all(trips):
+        for found in matcher.stream(trips, jobs=1):
+            pieces = map(found.piece, ("segment", "start", "end"))
+            matcher.network.shapes.lines(*pieces, bounds_at(found.piece("opens")))
+
+    return match_all
+
+
+def prepare_peer(name, map_path, workspace):
+    match = getattr(peers, name)(map_path, workspace)
+
+    def match_all(trips):
+        columns = [trips.column(column) for column in ("time", "lat", "lon")]
+        for first, beyond in itertools.pairwise(trips.bounds):
+            # The peers refuse a trip by raising, each its own kind of error.
+            with contextlib.suppress(Exception):
+                match(*(column[first:beyond] for column in columns))
+
+    return match_all
+
+
+def cpu_seconds():
+    return sum(os.times()[:4])
+
+
+def measure(name, folder):
+    trips, map_path = read_trips(folder / "train.csv.gz", None, Ledger()), folder / "map.osm.pbf"
+    with tempfile.TemporaryDirectory() as workspace:
+        began = cpu_seconds()
+        if name == "procab":
+            match_all = prepare_procab(map_path)
+        else:
+            match_all = prepare_peer(name, map_path, Path(workspace))
+        preparation, runs = cpu_seconds() - began, []
+        for _ in range(3):
+            began = time.process_time()
+            match_all(trips)
+            runs.append(time.process_time() - began)
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return len(trips.fixes), len(trips.fixes) / min(runs), preparation, megabytes
+
+
+def whole_command(folder):
+    command = [sys.executable, "-P", "-m", "procab", "match", "-q", folder / "train.csv.gz"]
+    subprocess.run(
+        [*command, "--map", folder / "map.osm.pbf"], stdout=subprocess.DEVNULL, check=True
+    )
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def main(folder):
+    seconds, megabytes = whole_command(folder)
+    results = {}
+    for name in ("procab", "fastmm", "osrm", "valhalla"):
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            results[name] = pool.apply(measure, (name, folder))
+    print("matcher   fixes/CPU s  procab's lead  preparation  peak memory")
+    for name, (_, rate, preparation, memory) in results.items():
+        lead = results["procab"][1] / rate
+        print(f"{name:9} {rate:11,.0f} {lead:13.1f}x {preparation:10.1f} s {memory:9.0f} MB")
+    rate = results["procab"][0] / seconds
+    print(f"The whole command: {seconds:.1f} CPU s, {rate:,.0f} fixes/CPU s, {megabytes:.0f} MB")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,77 @@
+"""How well trips are found from stops and silences alone.
+
+    python benchmarks/segmentation.py [CABS.parquet]
+
+A found end is right if it is within 100 m and 5 minutes of a true one. Simulated logs have known
+trips. In a cab log with the column `occupied`, that column is hidden, and the fares are the truth.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import procab
+from procab.globe import distances, earth_centred
+from procab.network import read_network
+from procab.simulate import Drivers, Logger, write_town
+from procab.simulate.fleet import simulate_logs
+
+METRES, SECONDS = 100, 300
+LOGGERS = [
+    Logger(1, 5),
+    Logger(1, 15),
+    Logger(10, 5),
+    Logger(10, 15),
+    Logger(30, 10),
+    Logger(60, 10),
+]
+
+
+def trip_ends(log):
+    fixes = procab.segment(log).query("trip != ''").sort_values("time")
+    ends = fixes.groupby(["vehicle", "trip"]).tail(1)
+    return ends.assign(time=(ends["time"] - pd.Timestamp(0, tz="UTC")).dt.total_seconds())
+
+
+def share_near(ends, others):
+    pairs = pd.merge_asof(
+        *(table.sort_values("time") for table in (ends, others)),
+        on="time",
+        by="vehicle",
+        direction="nearest",
+        tolerance=float(SECONDS),
+    )
+    first, second = (earth_centred(pairs[f"lat_{s}"], pairs[f"lon_{s}"]) for s in "xy")
+    return (distances(first, second) <= METRES).mean()
+
+
+def report(name, found, truth):
+    precision, recall = share_near(found, truth), share_near(truth, found)
+    print(f"{name:32} {len(truth):7,} true ends  precision {precision:6.1%}  recall {recall:6.1%}")
+
+
+def main(cabs):
+    rng = np.random.default_rng(1)
+    with tempfile.TemporaryDirectory() as folder:
+        write_town(path := Path(folder, "map.osm.pbf"), 24, rng)
+        drivers = Drivers(read_network(path), rng)
+    for logger in LOGGERS:
+        log, trips = simulate_logs(drivers, 10, 500, logger, 1.7e9, rng)
+        rows = [(trip.vehicle, trip.end, *trip.destination) for trip in trips]
+        truth = pd.DataFrame(rows, columns=["vehicle", "time", "lon", "lat"])
+        report(f"simulated, {logger.interval} s, {logger.noise} m of noise", trip_ends(log), truth)
+    if cabs:
+        log = pd.read_parquet(cabs[0])
+        fares = trip_ends(log)
+        report(
+            "cabs, fares",
+            trip_ends(log.drop(columns="occupied")),
+            fares[fares["ended"] == "vacant"],
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

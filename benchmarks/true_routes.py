@@ -1,0 +1,83 @@
+"""Mismatch against known routes, and whether low confidence marks the wrong stretches.
+
+    python benchmarks/true_routes.py FOLDER
+
+FOLDER holds a folder for each drive, with map.osm.pbf, route.geojson, and trace.csv.gz, whose trips
+are that drive at several sampling intervals. Mismatch is the length missed plus the length added,
+over the true length (Newson and Krumm 2009). Direction counts.
+"""
+
+import json
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.spatial import KDTree
+
+from procab import Ledger
+from procab.api.inputs import read_trips
+from procab.arrays import owners
+from procab.matching import Matcher
+from procab.network import read_network
+
+STEP, TOLERANCE = 2.0, 2.5
+CONFIDENCE_BANDS = [0, 0.7, 0.9, 0.99, 1]
+
+
+def samples(lines, shapes):
+    """Short steps along lines: a key of position and direction, the length, and the line."""
+    planar = shapely.transform(lines, lambda lonlat: shapes.project(lonlat[:, 1], lonlat[:, 0]))
+    planar = planar[(has_length := shapely.length(planar) > 0)]
+    xy, line = shapely.get_coordinates(shapely.segmentize(planar, STEP), return_index=True)
+    step = np.diff(xy, axis=0)
+    length = np.hypot(*step.T)
+    real = (np.diff(line) == 0) & (length > 0)
+    keys = np.hstack([(xy[1:] - step / 2)[real], 2 * TOLERANCE * step[real] / length[real, None]])
+    return keys, length[real], np.flatnonzero(has_length)[line[1:][real]]
+
+
+def is_on(keys, others):
+    return KDTree(others).query(keys, distance_upper_bound=TOLERANCE)[0] < np.inf
+
+
+def main(folder):
+    metres, steps = defaultdict(list), []
+    for drive in sorted(path for path in folder.iterdir() if path.is_dir()):
+        network = read_network(drive / "map.osm.pbf")
+        route = shapely.LineString(json.loads((drive / "route.geojson").read_text())["coordinates"])
+        truth, true_length, _ = samples(np.array([route]), network.shapes)
+        matches = Matcher(network).match(read_trips(drive / "trace.csv.gz", None, Ledger()))
+        pieces = map(matches.piece, ("segment", "start", "end"))
+        lines = network.shapes.lines(*pieces, np.arange(len(matches.pieces) + 1))
+        keys, length, piece = samples(np.array(lines), network.shapes)
+        right, trip = is_on(keys, truth), owners(matches.bounds)[piece]
+        for number, name in enumerate(matches.trips.table["id"]):
+            own = trip == number
+            # A stretch driven twice is not right twice.
+            shared = min(true_length[is_on(truth, keys[own])].sum(), length[own & right].sum())
+            metres[name].append(
+                [true_length.sum(), true_length.sum() + length[own].sum() - 2 * shared]
+            )
+        confidence = matches.piece("confidence")[piece]
+        steps.append(
+            pd.DataFrame(
+                {"confidence": confidence, "km": length / 1000, "wrong": ~right * length / 1000}
+            )
+        )
+
+    print("Mismatch on all drives, on the 1st, 3rd, 5th, ..., and on the 2nd, 4th, 6th, ...")
+    for name, rows in metres.items():
+        totals = (np.sum(part, axis=0) for part in (rows, rows[::2], rows[1::2]))
+        print(f"  {name:10}", *(f"{wrong / true:7.2%}" for true, wrong in totals))
+    table = pd.concat(steps)
+    bands = table.groupby(
+        pd.cut(table.pop("confidence"), CONFIDENCE_BANDS, include_lowest=True)
+    ).sum()
+    print(bands.assign(share_wrong=bands["wrong"] / bands["km"]).round(3))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
