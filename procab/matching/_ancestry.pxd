@@ -24,11 +24,18 @@ cdef struct Step:
     float margin
 
 
+# A point on a segment, and the GPS error that puts a fix there: its length and its two parts.
+cdef struct Spot:
+    int32_t segment
+    float offset, distance, east, north
+
+
 # Costs are minus the logarithms of weights.
 cdef struct Particle:
     double cost
-    int32_t fix, parent, step, segment
-    float offset, distance, speed
+    int32_t fix, parent, step
+    Spot spot
+    float speed
 
 
 cdef struct Piece:

@@ -77,10 +77,10 @@ cdef class Ancestry:
                 closes = pieces[index].opens
                 index -= 1
             if closes:
-                pieces[index].end, closes = particle.offset, False
+                pieces[index].end, closes = particle.spot.offset, False
             fix_piece[particle.fix] = index
-            fix_offset[particle.fix] = particle.offset
-            fix_distance[particle.fix] = particle.distance
+            fix_offset[particle.fix] = particle.spot.offset
+            fix_distance[particle.fix] = particle.spot.distance
             at = particle.parent
 
     cdef void _cast_doubt(

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, NAN, exp, hypot, log
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libcpp.vector cimport vector
 
-from procab.matching._ancestry cimport AFTER_GAP, NONE, Ancestry, Particle, Piece
+from procab.matching._ancestry cimport AFTER_GAP, NONE, Ancestry, Particle, Piece, Spot
 from procab.matching._resample cimport resample
 from procab.matching._roadway cimport Roadway
 from procab.matching._search cimport Leg, Place, Search
@@ -35,8 +35,8 @@ cdef class ParticleFilter:
     # The columns of `Evidence`.
     cdef const int64_t[::1] bounds, oldest, near_bounds, near_road
     cdef const double[::1] time, near_offset, near_distance, outlier_cost, lost_cost, jump_cost
-    cdef const double[::1] covered, directness, slip, beam, speed_unit, speed_weight
-    cdef const double[:, ::1] xy, error_cost, speed_cost
+    cdef const double[::1] covered, directness, slip, drift, beam, speed_unit, speed_weight
+    cdef const double[:, ::1] xy, near_error, error_cost, speed_cost
 
     cdef vector[Cloud] clouds
     cdef vector[double] weights
@@ -51,11 +51,12 @@ cdef class ParticleFilter:
         self.top_speed, self.spare_reach = limits.top_speed, limits.spare_reach
         self.most_particles = limits.particles
         self.bounds, self.time, self.xy = evidence.bounds, evidence.time, evidence.xy
-        self.near_bounds, self.near_road, self.near_offset, self.near_distance = evidence.nearby
+        self.near_bounds, self.near_road, self.near_offset = evidence.nearby[:3]
+        self.near_distance, self.near_error = evidence.nearby[3:]
         self.error_cost, self.outlier_cost = evidence.error_cost, evidence.outlier_cost
         self.lost_cost, self.jump_cost = evidence.lost_cost, evidence.jump_cost
         self.oldest, self.covered = evidence.oldest, evidence.covered
-        self.directness = evidence.directness
+        self.directness, self.drift = evidence.directness, evidence.drift
         self.slip, self.beam, self.speed_cost = evidence.slip, evidence.beam, evidence.speed_cost
         self.speed_unit, self.speed_weight = evidence.speed_unit, evidence.speed_weight
 
@@ -126,15 +127,16 @@ cdef class ParticleFilter:
 
     cdef void _propose(self, Py_ssize_t fix) noexcept nogil:
         cdef Py_ssize_t near
-        cdef int32_t segment
-        cdef double offset, distance
+        cdef Spot spot
         self.search.clear_places()
         for near in range(self.near_bounds[fix], self.near_bounds[fix + 1]):
-            segment = 2 * self.near_road[near]
-            offset, distance = self.near_offset[near], self.near_distance[near]
-            self.search.add_place(segment, offset, distance, self.error_cost[near, 0])
-            offset = max(self.roadway.segments[segment].length - offset, 0)
-            self.search.add_place(segment + 1, offset, distance, self.error_cost[near, 1])
+            spot.segment, spot.offset = 2 * self.near_road[near], self.near_offset[near]
+            spot.distance = self.near_distance[near]
+            spot.east, spot.north = self.near_error[near, 0], self.near_error[near, 1]
+            self.search.add_place(spot, self.error_cost[near, 0])
+            spot.segment += 1
+            spot.offset = max(self.roadway.segments[spot.segment].length - spot.offset, 0)
+            self.search.add_place(spot, self.error_cost[near, 1])
 
     cdef double _move(self, Py_ssize_t fix) noexcept nogil:
         """Reach the places from the last cloud, or from an earlier one by skipping fixes."""
@@ -149,7 +151,7 @@ cdef class ParticleFilter:
         leg.fix, leg.x, leg.y, leg.missed = fix, self.xy[fix, 0], self.xy[fix, 1], 0
         leg.directness, leg.slip = self.directness[fix], self.slip[fix]
         leg.speed_unit, leg.beam = self.speed_unit[fix], self.beam[fix]
-        leg.speed_weight = self.speed_weight[fix]
+        leg.speed_weight, leg.drift = self.speed_weight[fix], self.drift[fix]
         for earlier in range(fix - 1, self.oldest[fix] - 1, -1):
             cloud = self.clouds[self.clouds.size() - (fix - earlier)]
             apart = hypot(leg.x - self.xy[earlier, 0], leg.y - self.xy[earlier, 1])
@@ -167,7 +169,7 @@ cdef class ParticleFilter:
 
     cdef inline double _found_at(self, Place* place) noexcept nogil:
         """The cost of coming out of the lost state at this place."""
-        cdef double trespass = self.roadway.segments[place.segment].trespass
+        cdef double trespass = self.roadway.segments[place.spot.segment].trespass
         return self.lost + self._finding_cost() + place.error_cost + trespass
 
     cdef void _select(self, Py_ssize_t fix, double best) noexcept nogil:
@@ -207,7 +209,5 @@ cdef class ParticleFilter:
         cdef int32_t step = NONE
         if self.lost_parent != NONE:
             step = self.ancestry.particles[self.lost_parent].step
-        step = self.ancestry.add_step(place.segment, step, AFTER_GAP, place.offset)
-        return Particle(
-            cost, fix, self.lost_parent, step, place.segment, place.offset, place.distance, NAN
-        )
+        step = self.ancestry.add_step(place.spot.segment, step, AFTER_GAP, place.spot.offset)
+        return Particle(cost, fix, self.lost_parent, step, place.spot, NAN)

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
-from procab.matching._ancestry cimport Ancestry, Particle
+from procab.matching._ancestry cimport Ancestry, Particle, Spot
 from procab.matching._roadway cimport Roadway
 
 
@@ -26,10 +26,11 @@ cdef struct Label:
     bint settled
 
 
-# A point on a segment near the fix, and the particle that has reached it most cheaply.
+# A spot near the fix, and the particle that has reached it most cheaply.
 cdef struct Place:
-    int32_t segment, next_on_segment
-    float offset, distance, error_cost
+    Spot spot
+    float error_cost
+    int32_t next_on_segment
     Contest contest
     Particle particle
 
@@ -41,7 +42,7 @@ cdef struct Leg:
     double base_cost
     # The cost of the fixes that the leg skips.
     double missed
-    double x, y, seconds, covered, reach, directness, slip, speed_unit, speed_weight, beam
+    double x, y, seconds, covered, reach, directness, slip, drift, speed_unit, speed_weight, beam
 
 
 @cython.final
@@ -58,12 +59,11 @@ cdef class Search:
     cdef float bound, slope, floor
 
     cdef void clear_places(self) noexcept nogil
-    cdef void add_place(
-        self, int32_t segment, float offset, float distance, float error_cost
-    ) noexcept nogil
+    cdef void add_place(self, Spot spot, float error_cost) noexcept nogil
     cdef double advance(self, Leg leg, double best) noexcept nogil
     cdef void _start(self, int32_t owner, int32_t segment, float offset, float cost) noexcept nogil
     cdef inline void _enter(self, int32_t segment, float start, Bid bid) noexcept nogil
+    cdef inline float _drift_cost(self, Bid bid, Spot* spot) noexcept nogil
     cdef inline float _speed_cost(self, Bid bid) noexcept nogil
     cdef inline bint _contest(self, Contest* contest, int32_t segment, Bid bid) noexcept nogil
     cdef inline int32_t _came_from(self, int32_t segment, Bid bid) noexcept nogil

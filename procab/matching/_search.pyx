@@ -17,6 +17,7 @@ from procab.matching._ancestry cimport (
     TURNING_ROUND,
     Ancestry,
     Particle,
+    Spot,
     Step,
 )
 from procab.matching._roadway cimport Move, Roadway, Segment
@@ -36,17 +37,14 @@ cdef class Search:
     cdef void clear_places(self) noexcept nogil:
         cdef size_t index
         for index in range(self.places.size()):
-            self.labels[self.places[index].segment].first_place = NONE
+            self.labels[self.places[index].spot.segment].first_place = NONE
         self.places.clear()
 
-    cdef void add_place(
-        self, int32_t segment, float offset, float distance, float error_cost
-    ) noexcept nogil:
+    cdef void add_place(self, Spot spot, float error_cost) noexcept nogil:
         cdef Place place
-        place.segment, place.offset, place.distance = segment, offset, distance
-        place.error_cost, place.particle.cost = error_cost, INFINITY
-        place.next_on_segment = self.labels[segment].first_place
-        self.labels[segment].first_place = self.places.size()
+        place.spot, place.error_cost, place.particle.cost = spot, error_cost, INFINITY
+        place.next_on_segment = self.labels[spot.segment].first_place
+        self.labels[spot.segment].first_place = self.places.size()
         self.places.push_back(place)
 
     cdef double advance(self, Leg leg, double best) noexcept nogil:
@@ -66,14 +64,14 @@ cdef class Search:
         for index in range(<int32_t>self.places.size()):
             place = &self.places[index]
             place.contest = NO_CONTEST
-            self.floor = min(self.floor, place.error_cost - self.slope * place.distance)
+            self.floor = min(self.floor, place.error_cost - self.slope * place.spot.distance)
 
         for owner in range(leg.cloud_begin, leg.cloud_end):
             particle = &self.ancestry.particles[owner]
-            segment, cost = particle.segment, particle.cost + leg.missed - leg.base_cost
-            self._start(owner, segment, particle.offset, cost)
+            segment, cost = particle.spot.segment, particle.cost + leg.missed - leg.base_cost
+            self._start(owner, segment, particle.spot.offset, cost)
             cost += self.roadway.turn_round + self.roadway.segments[segment ^ 1].trespass
-            offset = self.roadway.segments[segment].length - particle.offset
+            offset = self.roadway.segments[segment].length - particle.spot.offset
             self._start(owner, segment ^ 1, offset, cost)
 
         while not self.queue.empty() and -self.queue.front().first < self.bound:
@@ -98,10 +96,8 @@ cdef class Search:
                     leg.base_cost + bid.cost,
                     leg.fix,
                     bid.owner,
-                    self._record(place.segment, bid),
-                    place.segment,
-                    place.offset,
-                    place.distance,
+                    self._record(place.spot.segment, bid),
+                    place.spot,
                     bid.metres / leg.seconds,
                 )
                 best = min(best, place.particle.cost)
@@ -126,7 +122,7 @@ cdef class Search:
         cdef Bid there = bid
         while index != NONE:
             place = &self.places[index]
-            ahead = place.offset - start
+            ahead = place.spot.offset - start
             # A place behind the particle is GPS error, as when the vehicle stands still.
             there.metres = bid.metres + max(ahead, 0)
             there.cost = bid.cost + place.error_cost + fabsf(ahead) * per_metre
@@ -134,6 +130,7 @@ cdef class Search:
             # A way shorter than the straight line is as suspect as a longer one.
             there.cost += max(self.leg.covered - there.metres, 0) * (self.slope + self.leg.directness)
             if there.cost < self.bound and there.metres <= self.leg.reach:
+                there.cost += self._drift_cost(there, &place.spot)
                 there.cost += self.leg.speed_weight * self._speed_cost(there)
                 self._contest(&place.contest, segment, there)
                 self.bound = min(self.bound, there.cost + self.leg.beam)
@@ -154,6 +151,12 @@ cdef class Search:
         if self._contest(&label.contest, segment, bid):
             self.queue.push_back(pair[float, int32_t](-least, segment))
             push_heap(self.queue.begin(), self.queue.end())
+
+    cdef inline float _drift_cost(self, Bid bid, Spot* spot) noexcept nogil:
+        """On the right road, the GPS error changes little from one fix to the next."""
+        cdef Spot* before = &self.ancestry.particles[bid.owner].spot
+        cdef float east = spot.east - before.east, north = spot.north - before.north
+        return self.leg.drift * sqrtf(east * east + north * north)
 
     cdef inline float _speed_cost(self, Bid bid) noexcept nogil:
         """The motion model: a table by change in speed, whose last step goes on for ever."""
@@ -200,12 +203,12 @@ cdef class Search:
     cdef int32_t _record(self, int32_t segment, Bid bid) noexcept nogil:
         """Write a bid's way onto the segment into the ancestry, and return its last step."""
         cdef Particle* owner = &self.ancestry.particles[bid.owner]
-        cdef float length = self.roadway.segments[segment].length
+        cdef float turned_at = self.roadway.segments[segment].length - owner.spot.offset
         cdef Label* before
         if bid.via == NONE:
-            if owner.segment == segment:
+            if owner.spot.segment == segment:
                 return owner.step
-            return self.ancestry.add_step(segment, owner.step, TURNING_ROUND, length - owner.offset)
+            return self.ancestry.add_step(segment, owner.step, TURNING_ROUND, turned_at)
         before = &self.labels[bid.via]
         if before.step == NONE:
             before.step = self._record(bid.via, before.contest.winner)

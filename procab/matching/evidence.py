@@ -12,8 +12,9 @@ from procab.network import Nearby, Network
 # In error scales: roads are sought this far, and beyond the knee the Laplace tail is flatter.
 RADIUS, KNEE, TAIL = 10.0, 4.0, 0.5
 SMALLEST_RADIUS = 50.0
-# GPS errors persist, so a fix is wholly fresh evidence only after this long or this far.
-MEMORY_SECONDS, MEMORY_METRES = 30.0, 50.0
+# Errors of the GPS and of the map persist, so a fix is wholly fresh evidence only after this long
+# or this far. Until then it is the change in the error that counts, at this many nats a scale.
+MEMORY_SECONDS, MEMORY_METRES, DRIFT = 40.0, 300.0, 0.5
 # Over less time than this, a change in speed is mostly the effect of projecting onto the road.
 SPEED_MEMORY = 8.0
 # A logged heading that is at right angles to the road costs this much; none costs more.
@@ -48,6 +49,7 @@ class Evidence:
         covered: The least distance that the vehicle seems to have come since the fix before.
         directness: The cost of each metre driven since the fix before, beyond the prior's.
         slip: The further cost of each metre that the fix falls back along its segment.
+        drift: The cost of each metre by which the GPS error has changed since the fix before.
         beam: Particles that cost this much more than the best are dropped.
         speed_unit: The change in speed that is one step in `speed_cost`.
         speed_weight: How far that change is to be trusted.
@@ -66,6 +68,7 @@ class Evidence:
     covered: Floats
     directness: Floats
     slip: Floats
+    drift: Floats
     beam: Floats
     speed_unit: Floats
     speed_weight: Floats
@@ -95,6 +98,7 @@ def weigh(motion: Motion, network: Network, scale: Floats, speed_cost: Floats) -
         covered=motion.covered,
         directness=directness,
         slip=1 / scale,
+        drift=DRIFT * (1 - fresh) / np.fmax(scale, motion.before(scale)),
         beam=BEAM + DENSE_BEAM * directness,
         speed_unit=BIN_WIDTH * usual_speed_change(motion.seconds),
         speed_weight=-np.expm1(-np.nan_to_num(motion.seconds) / SPEED_MEMORY),

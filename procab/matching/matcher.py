@@ -29,7 +29,7 @@ class Limits(NamedTuple):
     """
 
     particles: int = 16
-    gap_cost: float = 13.0
+    gap_cost: float = 20.0
     top_speed: float = 65.0
     spare_reach: float = 100.0
     seed: int = 0

@@ -18,7 +18,7 @@ cdef double EDGE_OF_THE_WORLD = 1e9
 
 cdef struct Place:
     int64_t road
-    double offset, distance
+    double offset, distance, east, north
 
 
 @cython.final
@@ -49,11 +49,13 @@ cdef class Grid:
                 bounds[index + 1] = places.size()
         cdef int64_t[::1] road = np.empty(places.size(), np.int64)
         cdef double[::1] offset = np.empty(places.size()), distance = np.empty(places.size())
+        cdef double[:, ::1] error = np.empty((places.size(), 2))
         with nogil:
             for index in range(road.shape[0]):
                 road[index], offset[index] = places[index].road, places[index].offset
                 distance[index] = places[index].distance
-        return np.asarray(bounds), np.asarray(road), np.asarray(offset), np.asarray(distance)
+                error[index, 0], error[index, 1] = places[index].east, places[index].north
+        return tuple(map(np.asarray, (bounds, road, offset, distance, error)))
 
     def clearance(self, const double[:, ::1] points, double limit):
         cdef vector[Place] places
@@ -121,6 +123,7 @@ cdef class Grid:
                     # A step is listed in several cells; the one with its closest point reports it.
                     if _cell(east) == column and _cell(north) == row:
                         place.road, place.distance = self.road_of[step], sqrt(square)
+                        place.east, place.north = x - east, y - north
                         place.offset = (
                             self.along[step]
                             - self.along[self.shape_bounds[place.road]]

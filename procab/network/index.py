@@ -14,13 +14,15 @@ FURTHEST = 5_000.0
 class Nearby(NamedTuple):
     """For each point, every place at which a road is closer to it than just before and after.
 
-    A road that winds past the point twice is listed twice. Offsets are along `2 * road`.
+    A road that winds past the point twice is listed twice. Offsets are along `2 * road`, and the
+    error is the vector from the place to the point.
     """
 
     bounds: Ints
     road: Ints
     offset: Floats
     distance: Floats
+    error: Floats
 
 
 class SpatialIndex:

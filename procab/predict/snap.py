@@ -31,7 +31,7 @@ def snap(network: Network, xy: Floats, what: str, margin: float = MARGIN) -> Sna
     if np.isnan(xy).any():
         raise UnanswerableError(f"the {what} is not a latitude and longitude in degrees")
     for radius in (margin + 25, FURTHEST_ROAD + margin):
-        _, road, offset, distance = network.index.near(xy[None], radius)
+        _, road, offset, distance, _ = network.index.near(xy[None], radius)
         segment = np.concatenate([2 * road, 2 * road + 1])
         offset = np.concatenate([offset, network.shapes.length[2 * road] - offset])
         state = network.segment_state[segment]

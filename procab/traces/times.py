@@ -53,6 +53,16 @@ def read_times(
         with contextlib.suppress(ValueError):
             stamps = text.astype("timestamp[us, tz=UTC][pyarrow]")
             return _seconds(stamps.astype("datetime64[us, UTC]"))
+    return _from_text(text, table, zone, time_format, logs)
+
+
+def _from_text(
+    text: "pd.Series[str]",
+    table: Table,
+    zone: Callable[[], str],
+    time_format: str | None,
+    logs: "pd.Series[str]",
+) -> Floats:
     written = text[text != ""]
     written = written.iloc[:: len(written) // 1000 + 1]
     if time_format is None and len(written):

@@ -13,11 +13,12 @@ def test_agrees_with_measuring_every_road(model):
     xy = np.random.default_rng(0).uniform(-2000, 2000, (300, 2))
     exact = shapely.distance(shapely.points(xy)[:, None], roads)
 
-    bounds, road, offset, distance = network.index.near(xy, 120)
+    bounds, road, offset, distance, error = network.index.near(xy, 120)
     found = np.full(exact.shape, np.inf)
     np.minimum.at(found, (owners(bounds), road), distance)
     assert_allclose(found, np.where(exact <= 120, exact, np.inf))
     assert_allclose(np.hypot(*(shapes.locate(2 * road, offset) - xy[owners(bounds)]).T), distance)
+    assert_allclose(shapes.locate(2 * road, offset) + error, xy[owners(bounds)])
     nearest = exact.min(axis=1)
     assert_allclose(network.index.clearance(xy, 200), np.where(nearest <= 200, nearest, np.inf))
 
@@ -25,7 +26,7 @@ def test_agrees_with_measuring_every_road(model):
 def test_a_hairpin_passes_twice():
     network = network_of([way((0, 0), (500, 0), (500, 30), (0, 30))])
     xy = network.shapes.project(*lonlat([100, 10]).T[::-1])
-    _, _, offset, distance = network.index.near(xy, 50)
+    _, _, offset, distance, _ = network.index.near(xy, 50)
     assert_allclose(sorted(zip(offset, distance, strict=True)), [(100, 10), (930, 20)], atol=0.05)
 
 
