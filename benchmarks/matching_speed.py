@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import peers
@@ -84,8 +85,8 @@ def main(folder):
     seconds, megabytes = whole_command(folder)
     results = {}
     for name in ("procab", "fastmm", "osrm", "valhalla"):
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            results[name] = pool.apply(measure, (name, folder))
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            results[name] = pool.submit(measure, name, folder).result()
     print("matcher   fixes/CPU s  procab's lead  preparation  peak memory")
     for name, (_, rate, preparation, memory) in results.items():
         lead = results["procab"][1] / rate

@@ -70,12 +70,15 @@ def as_text(column: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def decode(content: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
+    """By its byte-order mark, or else as UTF-8, or else as Windows-1252."""
+    from bs4.dammit import UnicodeDammit
 
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None or "\0" in str(text)[:4096]:
-        raise ProcabError(f"{name} is not a text file. Save it as CSV, Parquet or GPX.")
-    return str(text)
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text.rstrip("\0"):
+        raise ProcabError(
+            f"{name} is not a text file: it holds NUL bytes. Save it as CSV, Parquet or GPX."
+        )
+    return text.rstrip("\0")
 
 
 def read_table(content: bytes, name: str, schema: Schema, columns: Columns | None) -> Table:

@@ -41,6 +41,7 @@ def test_a_clean_log(read):
 
 SPELLINGS = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "typographic minus": CLEAN.replace("-8.", "\N{MINUS SIGN}8."),
     "tabs": CLEAN.replace(",", "\t"),
     "spaces after commas": CLEAN.replace(",", ", "),
     "windows lines": CLEAN.replace("\n", "\r\n"),
