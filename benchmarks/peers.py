@@ -38,6 +38,7 @@ def fastmm(map_path, workspace):
         trajectory = fmm.Trajectory.from_xyt_tuples([tuple(fix) for fix in fixes])
         return matcher.match(trajectory, candidate_search_radius=50, gps_error=15)
 
+    match.roads = roads  # the matcher uses its network without keeping it alive
     return match
 
 
