@@ -13,7 +13,6 @@ from procab.errors import ProcabError
 from procab.files import PathLike, Source, find_sources
 from procab.ledger import Ledger
 from procab.matching import Matcher, Matches
-from procab.matching.matcher import BATCH_FIXES
 from procab.matching.record import from_records, holds_records
 from procab.network import Network
 from procab.traces import Reading, Segmented, Trips, fixes_from_file, fixes_from_frame, segment
@@ -73,11 +72,11 @@ def no_trips(ledger: Ledger) -> ProcabError:
 
 
 def matched_batches(
-    matcher: Matcher, trips: Trips, jobs: int | None, ledger: Ledger, fixes: int = BATCH_FIXES
+    matcher: Matcher, trips: Trips, jobs: int | None, ledger: Ledger
 ) -> Iterator[Matches]:
     _check_axes(trips, matcher.network)
     done = 0
-    for batch in matcher.stream(trips, jobs, fixes):
+    for batch in matcher.stream(trips, jobs):
         yield batch
         ledger.progress("Matching trips", done := done + len(batch), len(trips))
 

@@ -21,7 +21,7 @@ from procab.traces import Columns, Reading, read_queries
 LatLon = tuple[float, float]
 
 # Small batches, so that the first answers come soon.
-BATCH_QUERIES, BATCH_FIXES = 250, 5000
+BATCH_QUERIES = 250
 
 
 class Model:
@@ -172,9 +172,7 @@ class Model:
     ) -> Iterator[Matches]:
         # One thread: matching is quick beside the predictions, which have all the cores.
         ledger = ledger or Ledger()
-        return matched_batches(
-            self.matcher, read_trips(traces, reading, ledger), 1, ledger, BATCH_FIXES
-        )
+        return matched_batches(self.matcher, read_trips(traces, reading, ledger), 1, ledger)
 
 
 def fit(

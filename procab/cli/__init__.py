@@ -1,5 +1,6 @@
 """The `procab` command. Each subcommand parses its options, calls the API and prints."""
 
+import gc
 import os
 import sys
 
@@ -48,6 +49,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator holds on to what reading a log has freed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Results are millions of small objects without cycles, which the collector would keep visiting.
+    gc.set_threshold(100_000)
 
 
 for module in (

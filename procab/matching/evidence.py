@@ -10,7 +10,7 @@ from procab.matching.motion import SAME_PLACE, Motion
 from procab.network import Nearby, Network
 
 # In error scales: roads are sought this far, and beyond the knee the Laplace tail is flatter.
-RADIUS, KNEE, TAIL = 10.0, 4.0, 0.5
+RADIUS, KNEE, TAIL = 8.0, 4.0, 0.5
 SMALLEST_RADIUS = 50.0
 # Errors of the GPS and of the map persist, so a fix is wholly fresh evidence only after this long
 # or this far. Until then it is the change in the error that counts, at this many nats a scale.
@@ -30,7 +30,7 @@ LEFT_OUT, LEFT_OUT_PER_SECOND = 1.5, 0.25
 LOST_PER_METRE, LOST_DETOUR = 0.025, 1.3
 MOST_SKIPPED_FIXES, MOST_SKIPPED_SECONDS = 2, 12.0
 # Dense fixes need a wide beam, as a wrong road can lead for many of them; they can afford it too.
-BEAM, DENSE_BEAM = 6.0, 250.0
+BEAM, DENSE_BEAM = 5.0, 200.0
 # A silence longer than the first is bridged only at a steady speed; than the second, never.
 LONG_SILENCE, LONGEST_BRIDGE, STEADY_SPEED = 180.0, 900.0, 6.0
 

@@ -16,7 +16,7 @@ from procab.network import Network
 from procab.threads import in_parallel
 from procab.traces import Trips
 
-BATCH_FIXES = 10_000
+BATCH_FIXES = 6000
 
 
 class Limits(NamedTuple):

@@ -62,8 +62,9 @@ class Walks:
         sums, counts = self.elimination.expect(origins, destinations, trips, barrier=barrier)
         logs = _log(sums)
         for pair in np.flatnonzero(sums < SMALLEST_SUM):
-            logs[pair], uses = self.backup.expect(origins[pair], destinations[pair])
-            counts += trips[pair] * uses
+            if self.cheapest.table(origins[[pair]], destinations[[pair]]) < np.inf:
+                logs[pair], uses = self.backup.expect(origins[pair], destinations[pair])
+                counts += trips[pair] * uses
         return logs, counts
 
 

@@ -44,8 +44,8 @@ def find_stays(
                 if not time[last] - time[first] >= shortest:
                     first += 1
                     continue
-                arrival = _settle(time, position, first, last, 1, centre)
-                departure = _settle(time, position, last, arrival, -1, centre)
+                arrival = _settle(time, position, first, last, 1, centre, radius)
+                departure = _settle(time, position, last, arrival, -1, centre, radius)
                 ends.push_back(arrival)
                 ends.push_back(departure)
                 first = last + 1
@@ -66,12 +66,14 @@ cdef Py_ssize_t _settle(
     Py_ssize_t limit,
     Py_ssize_t step,
     Centre centre,
+    double radius,
 ) noexcept nogil:
-    """Pass over the fixes at one end of a stay that still close in on its centre."""
-    cdef double closer
+    """Pass over the fixes at one end of a stay that are outside it or still closing in."""
+    cdef double away, closer
     while fix + step != limit and fix != limit:
-        closer = _away(position, fix, centre) - _away(position, fix + step, centre)
-        if closer < CREEPING_SPEED * (time[fix + step] - time[fix]) * step:
+        away = _away(position, fix, centre)
+        closer = away - _away(position, fix + step, centre)
+        if away <= radius and closer < CREEPING_SPEED * (time[fix + step] - time[fix]) * step:
             break
         fix += step
     return fix

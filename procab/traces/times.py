@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
@@ -51,8 +52,7 @@ def read_times(
     if time_format is None:
         # The usual case, ten times faster: every cell is ISO 8601 with an offset.
         with contextlib.suppress(ValueError):
-            stamps = text.astype("timestamp[us, tz=UTC][pyarrow]")
-            return _seconds(stamps.astype("datetime64[us, UTC]"))
+            return _seconds(pa.array(text).cast(pa.timestamp("us", "UTC")).to_pandas())
     return _from_text(text, table, zone, time_format, logs)
 
 

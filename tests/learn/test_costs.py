@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from graphs import all_walks, hierarchy_of
 from numpy.testing import assert_allclose
 from sketch import grid, network_of
 
@@ -8,7 +9,8 @@ from procab.arrays import bounds_of
 from procab.learn import Stretches, features
 from procab.learn.costs import learn_costs
 from procab.learn.lbfgs import minimise
-from procab.learn.likelihood import Likelihood
+from procab.learn.likelihood import Likelihood, short_gaps
+from procab.paths import Walks
 from procab.simulate import PREFERENCES, Drivers
 
 # What a kilometre costs is the sum of its class, its speed band and its lanes.
@@ -87,3 +89,36 @@ def test_the_optimiser_steps_back_from_an_infinite_loss():
     assert result.converged
     assert_allclose(result.point, [1, 0.01], rtol=1e-4)
     assert not minimise(loss, np.ones(2), np.ones(2), tolerance=1e-12, iterations=3).converged
+
+
+def test_a_gap_is_summed_over_every_way_across():
+    """Two stretches and the gap between them have the chance of all whole routes that fit them."""
+    one_way = [(points, tags | {"oneway": "yes"}) for points, tags in grid(5, 5)]
+    network = network_of(one_way)
+    graph, cost = network.turns, np.random.default_rng(0).uniform(0, 2, network.turns.arc_count)
+    origin, destination = (
+        graph.source[0],
+        graph.target[graph.bounds[graph.target + 1] == graph.bounds[graph.target]][0],
+    )
+    routes = list(all_walks(graph, origin, destination, 10))
+    seen = routes[len(routes) // 3]
+    fitting = [route for route in routes if route[0] == seen[0] and route[-1] == seen[-1]]
+    assert 1 < len(fitting) < len(routes)
+
+    turns = np.array([seen[0], seen[-1]])
+    observed = Stretches(
+        turns,
+        np.arange(3),
+        np.zeros(2, int),
+        graph.source[turns],
+        graph.target[turns],
+        np.array([np.nan, 400]),
+    )
+    hierarchy = hierarchy_of(graph)
+    joined = short_gaps(Walks(hierarchy, cost), observed)
+    chance = sum(np.exp(-cost[r].sum()) for r in fitting) / sum(
+        np.exp(-cost[r].sum()) for r in routes
+    )
+    assert joined.tolist() == [False, True]
+    assert Likelihood(hierarchy, observed, joined)(cost, 0)[0] == pytest.approx(-np.log(chance))
+    assert not short_gaps(Walks(hierarchy, cost + 10), observed).any()

@@ -70,3 +70,27 @@ def test_a_habit_that_no_feature_explains_is_learned(fit):
     (route,) = procab.Model(fitted).predict_route(*ends).itertuples()
     assert route.roads == ["y0", "x2", "y3", "x5"]
     assert route.probability > 0.5
+
+
+def test_a_gap_beyond_the_map_is_not_summed_out():
+    away = log(along((50, 0), (2400, 0), (2400, 400), (50, 400)), trip="away")
+    xy = np.concatenate([along((50, 0), (650, 0)), along((1000, 400), (1000, 1100))])
+    outage = log(xy, seconds=10 * np.arange(15) + 1000 * (np.arange(15) > 6), trip="outage")
+    network = network_of(TOWN)
+    found = stretches(Matcher(network).match(trips_of([away, outage])), network)
+    assert np.isfinite(found.gap).tolist() == [False, False, False, True]
+
+
+def test_a_model_forgives_the_wrong_way_that_its_fleet_drives(tmp_path):
+    ways = [way((0, 0), (300, 0)), way((300, 0), (600, 0)), way((600, 0), (800, 0), oneway="-1")]
+    ways += [way((800, 0), (1400, 0)), way((600, 0), (600, 150), (800, 150), (800, 0))]
+    town = write_map(tmp_path, ways)
+    model = procab.fit([log(along((50, 0), (1350, 0)), trip=str(n)) for n in range(10)], town)
+    sparse = log([(50, 0), (500, 0), (950, 0), (1350, 0)], every=60)
+
+    def ways_driven(roads):
+        return [piece["way"] for piece in procab.match(sparse, roads).loc[0, "segments"]]
+
+    assert (ways_driven(town), ways_driven(model)) == ([1, 2, 5, 4], [1, 2, 3, 4])
+    ends = sparse[["lat", "lon"]].to_numpy()[[0, -1]]
+    assert model.predict_route(*ends).loc[0, "ways"] == [1, 2, 5, 4]
