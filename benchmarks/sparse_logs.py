@@ -75,7 +75,8 @@ def main(folder):
             figures = evaluate(model, test, None, Ledger())
             turns, routes = (figures[task]["methods"]["procab"] for task in ("turns", "routes"))
             print(
-                f"  {seconds:3} s, {name:5} {turns['log_likelihood']:.4f} {routes['distance_matched']:.1%}"
+                f"  {seconds:3} s, {name:5} {turns['log_likelihood']:.4f}",
+                f"{routes['distance_matched']:.1%}",
             )
             matcher = Matcher(network, model.calibration, model.habits)
 

@@ -20,6 +20,8 @@ PathLike = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
 COMPRESSION_SUFFIXES = {".gz", ".bz2", ".xz", ".zst"}
+# The files of a folder that are taken for logs.
+LOG_SUFFIXES = {".csv", ".tsv", ".txt", ".gpx", ".parquet", ".geojson", ".geojsonl", ".jsonl"}
 # A log is read whole, so a file that unpacks to more than this is refused.
 LARGEST_FILE = 2**31
 

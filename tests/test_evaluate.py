@@ -21,7 +21,7 @@ def test_the_model_beats_the_baselines_on_simulated_drivers(model, sample):
 
 
 def test_training_trips_are_recognised_under_other_names(model, sample):
-    train = pd.read_csv(sample / "train.csv")
+    train = pd.read_csv(sample / "train.csv").round(5)
     train["vehicle"] += " renamed"
     mixed, clean = model.evaluate([train, sample / "test.csv"]), model.evaluate(sample / "test.csv")
     assert mixed["trips"]["trained_on"] == model.fitted.training.trips

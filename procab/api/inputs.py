@@ -10,17 +10,14 @@ import pandas as pd
 
 from procab.arrays import Floats
 from procab.errors import ProcabError
-from procab.files import PathLike, Source, find_sources
+from procab.files import LOG_SUFFIXES, PathLike, Source, find_sources
 from procab.ledger import Ledger
 from procab.matching import Matcher, Matches
-from procab.matching.record import from_records, holds_records
+from procab.matching.record import from_records, records_in
 from procab.network import Network
 from procab.traces import Reading, Segmented, Trips, fixes_from_file, fixes_from_frame, segment
 
 Traces = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
-
-# The files of a folder that are taken for logs.
-LOG_SUFFIXES = {".csv", ".tsv", ".txt", ".gpx", ".parquet", ".geojson", ".geojsonl", ".jsonl"}
 
 
 @dataclass(frozen=True)
@@ -39,17 +36,23 @@ class Inputs:
         items = _items(traces, ledger)
         for done, item in enumerate(items):
             ledger.progress("Reading logs", done, len(items))
-            if isinstance(item, pd.DataFrame):
-                tables.append(fixes_from_frame(item, reading, ledger))
-            elif not holds_records(content := item.read()):
-                tables.append(fixes_from_file(item, content, reading, ledger))
-            elif network is None:
-                fixes = from_records(content, item.name, None).trips.every_fix()
-                tables.append(fixes_from_frame(fixes, Reading(), Ledger()))
+            content = b"" if isinstance(item, pd.DataFrame) else item.read()
+            if records := records_in(
+                item if isinstance(item, pd.DataFrame) else content, _names([item])
+            ):
+                found = from_records(records, _names([item]), network)
+                if network is None:
+                    tables.append(
+                        fixes_from_frame(found.trips.every_fix(), "", Reading(), Ledger())
+                    )
+                else:
+                    matched.append(found)
+                    ledger.fixes.read += len(found.places)
+                    ledger.trips.read += len(found)
+            elif isinstance(item, pd.DataFrame):
+                tables.append(fixes_from_frame(item, str(done + 1), reading, ledger))
             else:
-                matched.append(from_records(content, item.name, network))
-                ledger.fixes.read += len(matched[-1].places)
-                ledger.trips.read += len(matched[-1])
+                tables.append(fixes_from_file(item, content, reading, ledger))
         if not matched and not any(map(len, tables)):
             raise ProcabError(f"There are no fixes in {_names(items)}.")
         return cls(segment(tables, reading.min_stop, ledger) if tables else None, matched)
@@ -60,11 +63,16 @@ class Inputs:
         return self.logs
 
 
-def read_trips(traces: Traces, reading: Reading | None, ledger: Ledger) -> Trips:
-    trips = Inputs.read(traces, reading, ledger).segmented.trips
-    if not len(trips):
+def read_logs(traces: Traces, reading: Reading | None, ledger: Ledger) -> Segmented:
+    """Logs that hold at least one trip."""
+    logs = Inputs.read(traces, reading, ledger).segmented
+    if not len(logs.trips):
         raise no_trips(ledger)
-    return trips
+    return logs
+
+
+def read_trips(traces: Traces, reading: Reading | None, ledger: Ledger) -> Trips:
+    return read_logs(traces, reading, ledger).trips
 
 
 def no_trips(ledger: Ledger) -> ProcabError:

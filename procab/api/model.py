@@ -1,20 +1,20 @@
 """Fitting, loading and asking a model."""
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from typing import Any
 
 import geopandas as gpd
 import pandas as pd
 
-from procab.api.inputs import Inputs, Traces, matched_batches, no_trips, read_trips
+from procab.api.inputs import Inputs, Traces, matched_batches, no_trips, read_logs, read_trips
 from procab.files import PathLike
 from procab.ledger import Ledger
 from procab.matching import Matcher, Matches
 from procab.model import FittedModel, read_model, write_model
 from procab.network import read_network
 from procab.predict import DestinationPredictor, RoutePredictor, TurnPredictor
-from procab.predict.frames import destination_frame, route_frame, turn_frame
+from procab.predict.frames import destination_frame, route_frame, turn_frame, with_idle
 from procab.threads import in_parallel
 from procab.traces import Columns, Reading, read_queries
 
@@ -107,8 +107,8 @@ class Model:
         jobs: int | None = None,
         ledger: Ledger | None = None,
     ) -> Iterator[gpd.GeoDataFrame]:
-        batches, predictor = self._matched(traces, reading, ledger), self._destinations
-        return in_parallel(lambda batch: destination_frame(predictor, batch), batches, jobs)
+        answer = partial(destination_frame, self._destinations)
+        return self._under_way(answer, traces, reading, jobs, ledger)
 
     def predict_turn(
         self,
@@ -134,8 +134,9 @@ class Model:
         jobs: int | None = None,
         ledger: Ledger | None = None,
     ) -> Iterator[gpd.GeoDataFrame]:
-        batches, predictor = self._matched(traces, reading, ledger), self._turns
-        return in_parallel(lambda batch: turn_frame(predictor, batch, to), batches, jobs)
+        return self._under_way(
+            partial(turn_frame, self._turns, to=to), traces, reading, jobs, ledger
+        )
 
     def evaluate(
         self,
@@ -167,12 +168,18 @@ class Model:
     def _turns(self) -> TurnPredictor:
         return TurnPredictor(self.fitted)
 
-    def _matched(
-        self, traces: Traces, reading: Reading | None, ledger: Ledger | None
-    ) -> Iterator[Matches]:
-        # One thread: matching is quick beside the predictions, which have all the cores.
-        ledger = ledger or Ledger()
-        return matched_batches(self.matcher, read_trips(traces, reading, ledger), 1, ledger)
+    def _under_way(
+        self,
+        answer: Callable[[Matches], gpd.GeoDataFrame],
+        traces: Traces,
+        reading: Reading | None,
+        jobs: int | None,
+        ledger: Ledger | None,
+    ) -> Iterator[gpd.GeoDataFrame]:
+        logs = read_logs(traces, reading, ledger := ledger or Ledger())
+        # One thread matches: that is quick beside the predictions, which have all the cores.
+        batches = matched_batches(self.matcher, logs.trips, 1, ledger)
+        return with_idle(in_parallel(answer, batches, jobs), logs.without_trip())
 
 
 def fit(

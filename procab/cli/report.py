@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from procab.errors import ProcabError
-from procab.files import STANDARD_STREAM
+from procab.files import LOG_SUFFIXES, STANDARD_STREAM, Source
 from procab.ledger import Ledger
 from procab.output.formats import Format, choose_format
 from procab.output.terminal import View, printable
@@ -55,19 +55,16 @@ def check_output(output: str | None, *inputs: str | None) -> None:
     if target.is_dir() or not target.absolute().parent.is_dir():
         problem = "it is a folder" if target.is_dir() else "its folder does not exist"
         raise ProcabError(f"Cannot write {output}: {problem}.")
-    if not target.is_file():
-        return
     for path in filter(None, inputs):
         if path == STANDARD_STREAM:
-            clashes = os.path.samestat(os.fstat(0), target.stat())
+            clashes = target.is_file() and os.path.samestat(os.fstat(0), target.stat())
         elif Path(path).is_dir():
-            clashes = (
-                target.resolve().is_relative_to(Path(path).resolve()) and target.suffix != ".procab"
-            )
+            inside = target.resolve().is_relative_to(Path(path).resolve())
+            clashes = inside and Source.at(target).suffix in LOG_SUFFIXES
         else:
-            clashes = Path(path).exists() and target.samefile(path)
+            clashes = target.is_file() and Path(path).exists() and target.samefile(path)
         if clashes:
-            raise ProcabError(f"{output} is one of the inputs. Write to another file.")
+            raise ProcabError(f"{output} would be one of the inputs. Write it elsewhere.")
 
 
 def deliver(

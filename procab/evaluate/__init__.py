@@ -21,7 +21,8 @@ __all__ = ["evaluate"]
 
 def evaluate(model: FittedModel, trips: Trips, jobs: int | None, ledger: Ledger) -> dict[str, Any]:
     """For each task: the trips that it covers, their share of those held out, and the figures."""
-    trained_on = group_sums(np.isin(trips.marks(), model.training.marks), trips.bounds) > 0
+    # One mark could be another vehicle that passed close by in the same second.
+    trained_on = group_sums(np.isin(trips.marks(), model.training.marks), trips.bounds) > 1
     ledger.trips.drop("used in training", trained_on.sum())
     ledger.fixes.drop("in trips used in training", trips.sizes[trained_on].sum())
     held_out = trips.take(np.flatnonzero(~trained_on))

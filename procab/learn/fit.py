@@ -61,5 +61,5 @@ def fit_model(matches: Matches, network: Network, ledger: Ledger) -> FittedModel
 
 def _marks(trips: Trips) -> Ints:
     """Fixes from inside each trip: its ends may be shared with the trips before and after."""
-    inside = trips.bounds[:-1] + np.outer([1, 2, 3], trips.sizes) // 4
+    inside = trips.bounds[:-1] + np.outer([1, 2, 3, 4], trips.sizes) // 5
     return np.unique(trips.marks()[inside])

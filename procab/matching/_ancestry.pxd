@@ -41,6 +41,8 @@ cdef struct Particle:
 cdef struct Piece:
     int64_t segment
     double start, end, doubt
+    # The length of the route up to the end of this piece.
+    double along
     bint opens
 
 

@@ -9,6 +9,7 @@ from procab.matching._roadway cimport Roadway
 
 # A rival that has not met the route within this many segments is followed no further back.
 cdef Py_ssize_t LONGEST_RIVALRY = 200
+cdef double SPARE_METRES = 500
 
 
 @cython.final
@@ -37,6 +38,7 @@ cdef class Ancestry:
         cdef vector[int32_t] route
         cdef Py_ssize_t index, first = pieces.size(), opening = first
         cdef int32_t at = self.particles[last].step
+        cdef double along = 0
         cdef Step* step
         cdef Particle* particle
         while at != NONE:
@@ -52,12 +54,14 @@ cdef class Ancestry:
             if step.rival != NONE:
                 self._cast_doubt(pieces, opening, step.rival, step.margin)
             self.piece_on_segment[step.segment] = pieces.size()
+            along += self.roadway.segments[step.segment].length - step.start
             pieces.push_back(
                 Piece(
                     step.segment,
                     step.start,
                     self.roadway.segments[step.segment].length,
                     0,
+                    along,
                     step.entry == AFTER_GAP,
                 )
             )
@@ -88,11 +92,16 @@ cdef class Ancestry:
     ) noexcept nogil:
         """Add a rival's odds to the pieces since it left the route."""
         cdef Py_ssize_t index, shared = NONE, beyond = pieces.size()
-        cdef double odds = exp(-max(margin, 0))
+        cdef double odds = exp(-max(margin, 0)), metres = 0
         for index in range(LONGEST_RIVALRY):
             shared = self.piece_on_segment[self.steps[rival].segment]
+            # A trip may drive a segment again, and an earlier lap is not where the two parted.
+            if shared >= first:
+                if pieces[beyond - 1].along - pieces[shared].along > 3 * metres + SPARE_METRES:
+                    shared = NONE
             if shared >= first or self.steps[rival].entry == AFTER_GAP:
                 break
+            metres += self.roadway.segments[self.steps[rival].segment].length
             rival = self.steps[rival].parent
         for index in range(max(shared + 1, first, beyond - LONGEST_RIVALRY), beyond):
             pieces[index].doubt += odds

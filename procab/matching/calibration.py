@@ -23,6 +23,8 @@ LARGEST_ERROR = 100.0
 # The median of a Laplace distance is log 2 scales. The nearest road is not always the true one,
 # so the scale is taken somewhat wider.
 SCALES_PER_MEDIAN = 1.3 / np.log(2)
+# A smooth track far from the roads is on an unmapped one: only a rough track can be that noisy.
+SCALES_PER_JITTER = 2.0
 
 
 def _usual_speed_changes() -> Floats:
@@ -60,6 +62,8 @@ class Calibration:
         distance = np.where(near, motion.clearance / motion.inaccuracy, np.nan)
         count = group_sums(near, bounds)
         own = SCALES_PER_MEDIAN * np.nan_to_num(group_medians(distance, bounds))
+        roughness = SCALES_PER_JITTER * group_medians(motion.jitter, bounds)
+        own = np.fmin(own, np.maximum(roughness, self.error_scale))
         scale: Floats = (count * own + ERROR_PRIOR * self.error_scale) / (count + ERROR_PRIOR)
         return scale.clip(SMALLEST_SCALE, LARGEST_SCALE)
 

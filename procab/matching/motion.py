@@ -79,6 +79,18 @@ class Motion:
         return np.minimum(self.covered, self._smooth_metres)
 
     @cached_property
+    def jitter(self) -> Floats:
+        """How far a fix on the move lies from the line between the fixes some seconds round it."""
+        middle = self.earlier_by(HEADWAY_SECONDS)
+        chord, arm = (self.xy[fix] - self.xy[middle[middle]] for fix in (slice(None), middle))
+        span = np.hypot(*chord.T)
+        moving = (middle != middle[middle]) & (span > SAME_PLACE / 3)
+        jitter: Floats = np.abs(chord[:, 0] * arm[:, 1] - chord[:, 1] * arm[:, 0]) / np.where(
+            moving, span, np.nan
+        )
+        return jitter
+
+    @cached_property
     def inaccuracy(self) -> Floats:
         """How many times less accurate the logger calls this fix than its trip's usual one."""
         accuracy = self.trips.column("accuracy")

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from procab.arrays import Flags, Floats, Ints, bounds_of, group_sums, ranges
+from procab.globe import distances
 from procab.matching.matches import Matches, Unmatched
-from procab.matching.motion import Motion
+from procab.matching.motion import SAME_PLACE, Motion
 
 
 class Filtered(NamedTuple):
@@ -31,7 +32,6 @@ def read_out(found: Filtered, motion: Motion, near_a_road: Flags) -> Matches:
     matched = found.piece >= 0
     on, offset = found.piece[matched], found.offset.round(2)
     offset[matched] = offset[matched].clip(start[on], end[on])
-    after_silence = np.diff(np.cumsum(motion.silent)[matched], prepend=0) > 0
     pieces = {
         "segment": found.segment,
         "start": start,
@@ -40,7 +40,7 @@ def read_out(found: Filtered, motion: Motion, near_a_road: Flags) -> Matches:
             end - start, found.opens, on, offset[matched] - start[on], motion.time[matched]
         ),
         "opens": found.opens,
-        "inferred": _unwitnessed(len(start), on, after_silence),
+        "inferred": _unwitnessed(len(start), found.piece, motion),
         "confidence": (1 / (1 + found.doubt)).round(3),
     }
     piece = np.select(
@@ -95,9 +95,14 @@ def _passing_times(
     return passing.round(3)
 
 
-def _unwitnessed(pieces: int, piece: Ints, after_silence: Flags) -> Flags:
-    """The pieces that lie wholly between the two matched fixes round a silence."""
-    inferred, later = np.zeros(pieces, bool), np.flatnonzero(after_silence[1:]) + 1
-    first = piece[later - 1] + 1
-    inferred[ranges(first, np.maximum(piece[later] - first, 0))] = True
+def _unwitnessed(pieces: int, piece: Ints, motion: Motion) -> Flags:
+    """The pieces that were driven wholly during a silence, or during a run of outliers."""
+    fix = np.flatnonzero(piece >= 0)
+    skipping = (np.diff(fix) > 2) & (
+        distances(motion.xy[fix[1:]], motion.xy[fix[:-1]]) > SAME_PLACE
+    )
+    blind = skipping | (np.diff(np.cumsum(motion.silent)[fix]) > 0)
+    first, beyond = piece[fix[:-1][blind]] + 1, piece[fix[1:][blind]]
+    inferred = np.zeros(pieces, bool)
+    inferred[ranges(first, np.maximum(beyond - first, 0))] = True
     return inferred

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import orjson
@@ -15,7 +15,7 @@ from procab.globe import distances
 from procab.matching.matches import Matches, Unmatched
 from procab.network import Network
 from procab.traces import Trips
-from procab.traces.times import from_iso_times, iso_times
+from procab.traces.clock import from_iso_times, iso_times
 
 RECORD_VERSION = 1
 Record = dict[str, Any]
@@ -48,13 +48,16 @@ def to_records(matches: Matches, network: Network) -> pd.DataFrame:
     )
 
 
-def holds_records(content: bytes) -> bool:
-    return re.match(rb"(\xef\xbb\xbf)?\s*\{", content[:1000]) is not None
+def records_in(given: bytes | pd.DataFrame, name: str) -> list[Record]:
+    """The records in a file or table that `match` made; none in any other."""
+    if isinstance(given, pd.DataFrame):
+        rows = given.to_dict("records") if "record_version" in given else []
+        return cast("list[Record]", rows)
+    return list(_parse(given, name)) if re.match(rb"(\xef\xbb\xbf)?\s*\{", given[:1000]) else []
 
 
-def from_records(content: bytes, name: str, network: Network | None) -> Matches:
-    """The matches in a file that `procab match` wrote. Without a network, only the trips count."""
-    records = list(_parse(content, name))
+def from_records(records: list[Record], name: str, network: Network | None) -> Matches:
+    """The matches in these records. Without a network, only their trips are to be trusted."""
     if network and any(r.get("map_fingerprint") != network.fingerprint for r in records):
         raise ProcabError(
             f"{name} was matched on another map. Pass that map, or match the file again: "

@@ -4,6 +4,8 @@ import sys
 from enum import StrEnum
 from pathlib import PurePath
 
+from procab.errors import ProcabError
+
 
 class Format(StrEnum):
     """GEOJSONL is one GeoJSON Feature per line; GEOJSON is one FeatureCollection."""
@@ -23,13 +25,21 @@ BY_SUFFIX = {f".{form}": form for form in Format} | {
     ".jsonl": Format.GEOJSONL,
     ".ndjson": Format.GEOJSONL,
 }
+# Other programs would take a file of these names for what it is not.
+UNWRITTEN = {".fgb", ".html", ".kml", ".kmz", ".png", ".shp", ".svg", ".xls", ".xlsx", ".zip"}
 
 
 def choose_format(name: str | None, path: str | None, in_pipes: Format) -> Format:
     """The format named; else that of the file's suffix; else a table on a terminal."""
     if name is not None:
+        if path is None and name in (Format.GEOPACKAGE, Format.PARQUET) and sys.stdout.isatty():
+            raise ProcabError(f"The format {name} is not text. Name a file with -o.")
         return Format(name)
     if path is None:
         return Format.TABLE if sys.stdout.isatty() else in_pipes
     suffixes = [suffix.lower() for suffix in PurePath(path).suffixes[-2:]]
+    if UNWRITTEN.intersection(suffixes[-1:]):
+        raise ProcabError(
+            f"procab does not write {suffixes[-1]} files. Use .gpkg, .geojson or .csv."
+        )
     return next((BY_SUFFIX[s] for s in reversed(suffixes) if s in BY_SUFFIX), in_pipes)

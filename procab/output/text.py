@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 import orjson
 import pandas as pd
 import shapely
 
+from procab.traces.clock import iso_times, unix_seconds
 from procab.traces.tables import NUMBER
-from procab.traces.times import iso_times
 
 # A spreadsheet would run a cell that begins with one of these as a formula.
 FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
@@ -32,7 +33,7 @@ def csv(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
     """Geometry is written as WKT, and lists as JSON."""
     for number, frame in enumerate(frames):
         table = pd.DataFrame(_with_iso_times(flattened(frame)))
-        if "geometry" in table:
+        if isinstance(frame, gpd.GeoDataFrame):
             table["geometry"] = shapely.to_wkt(frame["geometry"].to_numpy(), rounding_precision=7)
         for name, column in table.items():
             if column.dtype == "str":
@@ -83,8 +84,7 @@ def _geometry(geometry: shapely.Geometry | None) -> dict[str, Any] | None:
 
 def _with_iso_times(frame: pd.DataFrame) -> pd.DataFrame:
     times = frame.select_dtypes("datetimetz")
-    seconds = {str(n): (t - pd.Timestamp(0, tz="UTC")).dt.total_seconds() for n, t in times.items()}
-    return frame.assign(**{name: iso_times(s.to_numpy()) for name, s in seconds.items()})
+    return frame.assign(**{str(name): iso_times(unix_seconds(t)) for name, t in times.items()})
 
 
 def _as_plain_text(cells: "pd.Series[str]") -> "pd.Series[str]":

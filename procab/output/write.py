@@ -62,7 +62,15 @@ def _parquet(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
 
 def _geopackage(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
     with tempfile.TemporaryDirectory() as folder:
-        _whole(frames).to_file(path := Path(folder, "procab.gpkg"), FID="procab_fid")
+        table, path = _whole(frames), Path(folder, "procab.gpkg")
+        # SQLite does not tell names apart by their case.
+        names = table.columns.to_series()
+        repeat = names.groupby(names.str.lower()).cumcount()
+        clashes = (repeat > 0) | (names.str.lower() == "geometry")
+        table = table.rename(
+            columns={n: f"{n}_{repeat[n] + 1}" for n in names[clashes] if n != "geometry"}
+        )
+        table.to_file(path, FID="procab_fid", GEOMETRY_NAME="geometry")
         yield path.read_bytes()
 
 

@@ -1,7 +1,7 @@
 """Predictions for a batch, as GeoDataFrames with a row for each query or trip."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import geopandas as gpd
@@ -48,7 +48,10 @@ def route_frame(predictor: RoutePredictor, queries: pd.DataFrame) -> gpd.GeoData
     frame = _frame(queries[["id"]], answer, columns)
     frame["rank"] = frame["rank"].astype("Int64")
     for name, column in queries.drop(columns=["id", *QUERY_NUMBERS]).items():
-        frame[f"query_{name}" if name in frame else name] = column.array
+        free = str(name)
+        while free in frame or (free != name and free in queries):
+            free = f"query_{free}"
+        frame[free] = column.array
     return frame
 
 
@@ -111,6 +114,20 @@ def turn_frame(
         }
 
     return _frame(trips.table[["id", "vehicle"]], answer, ["options"])
+
+
+def with_idle(frames: Iterable[gpd.GeoDataFrame], idle: pd.DataFrame) -> Iterator[gpd.GeoDataFrame]:
+    """The answers, and then a row with an error for each log that has no trip."""
+    for frame in frames:
+        yield frame
+    if len(idle):
+        error = "no trip is under way: the vehicle is parked or vacant, or its fixes are unusable"
+        rows = (
+            idle.assign(error=error, geometry=None)
+            .reindex(columns=frame.columns)
+            .astype(frame.dtypes)
+        )
+        yield gpd.GeoDataFrame(rows, crs=frame.crs)
 
 
 def _frame(

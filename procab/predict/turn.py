@@ -36,6 +36,8 @@ class TurnPredictor:
         """The options, likeliest first. Without a destination, they are summed over all."""
         if position.off_map:
             raise UnanswerableError("the vehicle has left the map")
+        if position.astray:
+            raise UnanswerableError("the vehicle is on a road that is unmapped or closed to it")
         states, cost_so_far = self._road_to_junction(position.state)
         turns = self.network.turns.arcs_from(states[-1])
         onto = self.network.turns.target[turns]

@@ -14,7 +14,7 @@ from procab.simulate.drivers import PREFERENCES, Drivers
 from procab.simulate.fleet import TrueTrip, simulate_logs
 from procab.simulate.gps import Logger
 from procab.simulate.town import write_town
-from procab.traces.times import iso_times
+from procab.traces.clock import iso_times
 
 MAP, TRUTH = "map.osm.pbf", "truth.json"
 TABLES = ("train.csv", "test.csv", "queries.csv", "under-way.csv")

@@ -10,7 +10,7 @@ from procab.network import Network
 
 STEP = 5.0  # metres
 ACCELERATION, CORNER_SPEED = 1.5, 4.0
-RED_LIGHT, LONGEST_RED = 0.5, 60.0
+RED_LIGHT, USUAL_RED, LONGEST_RED = 0.5, 35.0, 180.0
 # Most of the GPS error wanders slowly; the rest is new with every fix.
 WANDERING, WANDER_SECONDS = 0.8, 30.0
 WILD_FIX, WILD_METRES = 0.002, 150.0
@@ -65,7 +65,7 @@ def drive(
         rng.random(len(at_junction)) < RED_LIGHT
     )
     wait = np.zeros(len(along))
-    wait[at_junction[red]] = rng.uniform(5, LONGEST_RED, red.sum())
+    wait[at_junction[red]] = rng.exponential(USUAL_RED, red.sum()).clip(2, LONGEST_RED)
     speed[wait > 0] = speed[0] = speed[-1] = 1
     # The square of the speed changes by at most twice the acceleration with each metre.
     ramp = 2 * ACCELERATION * along

@@ -92,11 +92,17 @@ def clean(fixes: pd.DataFrame) -> tuple[Logs, dict[Dropped, Ints]]:
     _refuse_interleaving(logs, fixes)
     middle = _middle_of_each_moment(logs)
     dropped[Dropped.SAME_TIME], logs = logs.row[~middle], logs.where(middle)
-    before = logs.row
+    sound = without_jumps(logs)
+    dropped[Dropped.JUMP] = logs.row[~sound]
+    return logs.where(sound), dropped
+
+
+def without_jumps(logs: Logs) -> Flags:
+    """The fixes that remain when lone wild ones are taken out, until none is left."""
+    sound = np.ones(len(logs.row), bool)
     while (spikes := _spikes(logs)).any():
-        logs = logs.where(~spikes)
-    dropped[Dropped.JUMP] = np.setdiff1d(before, logs.row, assume_unique=True)
-    return logs, dropped
+        sound[sound], logs = ~spikes, logs.where(~spikes)
+    return sound
 
 
 def _middle_of_each_moment(logs: Logs) -> Flags:
@@ -107,18 +113,24 @@ def _middle_of_each_moment(logs: Logs) -> Flags:
 
 
 def _spikes(logs: Logs) -> Flags:
-    """Fixes out of reach of both their neighbours, while those are within reach of each other."""
-    jumps = logs.jumps()
-    return jumps & np.roll(jumps & ~logs.jumps(2), -1)
+    """Fixes out of reach of their neighbours, while the two next to them are within reach."""
+    jumps, begins = logs.jumps(), logs.begins
+    steady = ~jumps & ~begins
+    inside = jumps & np.roll(jumps & ~logs.jumps(2), -1)
+    first = begins & np.roll(jumps, -1) & np.roll(steady, -2)
+    last = np.roll(begins, -1) & jumps & np.roll(steady, 1)
+    return inside | first | last
 
 
 def _refuse_interleaving(logs: Logs, fixes: pd.DataFrame) -> None:
     """Several vehicles taken for one make a log that jumps back and forth."""
     bounds = bounds_at(logs.begins)
-    far_jumps = np.bincount(owners(bounds), logs.jumps() & (logs.since()[1] > 500))
+    seconds, metres = logs.since()
+    far_jumps = np.bincount(owners(bounds), logs.jumps() & ((metres > 500) | (seconds == 0)))
     mixed = (far_jumps >= 5) & (far_jumps > 0.2 * np.diff(bounds))
-    mixed &= fixes["cut_by"].to_numpy()[logs.row[bounds[:-1]]] != CutBy.LABEL
-    if mixed.any():
+    labelled = fixes["cut_by"].to_numpy()[logs.row[bounds[:-1]]] == CutBy.LABEL
+    # Among many labelled trips, a few that jump about are only noisy.
+    if (mixed & ~labelled).any() or np.diff(bounds)[mixed].sum() > 0.2 * len(logs.row):
         log = mixed.argmax()
         vehicle = fixes["vehicle"].iloc[logs.row[bounds[log]]]
         raise ProcabError(

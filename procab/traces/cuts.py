@@ -17,7 +17,7 @@ LONG_SILENCE = 600.0
 LABEL_REUSED_AFTER = 12 * 3600.0
 # A logger that wakes may need this far to find its satellites.
 WAKING_DISTANCE = 500.0
-RESTING_SPEED = 1.5
+RESTING_SPEED, RESTING_SECONDS = 1.5, 4.0
 
 
 class Cuts(NamedTuple):
@@ -72,9 +72,10 @@ def cut_by_stops(logs: Logs, min_stop: float) -> Cuts:
 
 
 def _at_rest(logs: Logs) -> Flags:
-    """Whether the vehicle has hardly moved since the fix before, or over the last five."""
-    steps = logs.since(1), logs.since(5)
-    resting: Flags = np.any([metres < RESTING_SPEED * seconds for seconds, metres in steps], axis=0)
+    """Whether the vehicle has hardly moved for some seconds."""
+    resting = np.zeros(len(logs.row), bool)
+    for seconds, metres in map(logs.since, (1, 5, 50)):
+        resting |= (seconds >= RESTING_SECONDS) & (metres < RESTING_SPEED * seconds)
     return resting
 
 

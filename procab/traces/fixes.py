@@ -18,10 +18,11 @@ from procab.errors import ProcabError
 from procab.files import Source
 from procab.globe import timezone_at
 from procab.ledger import Ledger
+from procab.traces.clock import checked_zone
 from procab.traces.columns import FIXES, Columns
 from procab.traces.gpx import read_gpx
 from procab.traces.tables import Table, as_text, frame_table, read_table
-from procab.traces.times import checked_zone, read_times
+from procab.traces.times import ASK_FOR_FORMAT, read_times
 
 CONTEXT = "context:"
 OPTIONAL_NUMBERS = ("accuracy", "speed", "heading", "to_lat", "to_lon")
@@ -73,21 +74,23 @@ def fixes_from_file(
     return fixes
 
 
-def fixes_from_frame(frame: pd.DataFrame, reading: Reading, ledger: Ledger) -> pd.DataFrame:
-    return _fixes(frame_table(frame, "the table", FIXES, reading.columns), "1", reading, ledger)
+def fixes_from_frame(
+    frame: pd.DataFrame, vehicle: str, reading: Reading, ledger: Ledger
+) -> pd.DataFrame:
+    return _fixes(frame_table(frame, "the table", FIXES, reading.columns), vehicle, reading, ledger)
 
 
 def _fixes(
     table: Table, vehicle: str, reading: Reading, ledger: Ledger, zone: str | None = None
 ) -> pd.DataFrame:
-    table = _with_time_settled(table)
+    table = _with_time_settled(_without_wordy_numbers(table))
     roles = table.roles
     if zone is None:
         pairs = (r if r == column else f"{r} from {column!r}" for r, column in roles.items())
         ledger.note(f"Columns taken: {', '.join(pairs)}.")
     fixes = pd.DataFrame(index=table.rows.index)
     fixes["vehicle"] = table.text("vehicle") if "vehicle" in roles else vehicle
-    fixes["trip"] = table.text("trip") if "trip" in roles else ""
+    fixes["trip"] = table.text("trip").where(table.written("trip"), "") if "trip" in roles else ""
     fixes["cut_by"] = np.int8(
         CutBy.LABEL if "trip" in roles else CutBy.OCCUPIED if "occupied" in roles else CutBy.STOPS
     )
@@ -102,6 +105,17 @@ def _fixes(
         fixes["ended"] = table.text("ended")
     context = {CONTEXT + str(name): as_text(column) for name, column in table.others.items()}
     return fixes.assign(**context)
+
+
+def _without_wordy_numbers(table: Table) -> Table:
+    """A `heading` of compass points, say, is of no use to us, and is carried along as text."""
+    wordy = [
+        role
+        for role in ("accuracy", "speed", "heading")
+        if role in table.roles
+        and 2 * np.isfinite(table.numbers(role)).sum() < table.written(role).sum()
+    ]
+    return replace(table, roles={r: column for r, column in table.roles.items() if r not in wordy})
 
 
 def _with_time_settled(table: Table) -> Table:
@@ -158,8 +172,7 @@ def _times(
     seconds = np.full(len(fixes), np.nan)
     if "time" in table.roles:
         seconds = read_times(table, local_zone, reading.time_format, fixes["vehicle"])
-        problem = "is not a time. Give its pattern, as in --time-format '%d/%m/%Y %H:%M:%S'."
-        _check_read(table, "time", seconds, problem, ledger)
+        _check_read(table, "time", seconds, f"is not a time. {ASK_FOR_FORMAT}", ledger)
     tracks = fixes.assign(time=seconds).groupby(["vehicle", "trip"], sort=False)
     size, known = tracks["time"].transform("size"), tracks["time"].transform("count")
     frozen = tracks["time"].transform("max") == tracks["time"].transform("min")

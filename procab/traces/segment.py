@@ -1,6 +1,6 @@
 """From a table of fixes to trips."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,10 @@ import pandas as pd
 from procab.arrays import Ints, bounds_at, owners
 from procab.errors import ProcabError
 from procab.ledger import Ledger
-from procab.traces.clean import Dropped, Logs, clean
+from procab.traces.clean import Dropped, Logs, clean, without_jumps
+from procab.traces.clock import as_timestamps
 from procab.traces.cuts import Cuts, cut_by_label, cut_by_occupancy, cut_by_stops
 from procab.traces.fixes import CONTEXT, OPTIONAL_NUMBERS, CutBy
-from procab.traces.times import as_timestamps
 from procab.traces.trips import Ending, Trips, unique_ids
 
 
@@ -30,6 +30,23 @@ class Segmented:
                 "The logs have no usable column 'time', so their trips cannot be told apart. "
                 "Name it with --columns time=NAME, or add a column 'trip'."
             )
+
+    def without_trip(self) -> pd.DataFrame:
+        """The `id` and `vehicle` of each log, or labelled trip, whose fixes were all dropped."""
+        logs = self.fixes[["vehicle", "trip"]]
+        driving = pd.MultiIndex.from_frame(
+            logs.iloc[self.trips.fixes.index[self.trips.bounds[:-1]]]
+        )
+        logs = logs[
+            (logs["trip"] != "") | ~logs["vehicle"].isin(driving.levels[0])
+        ].drop_duplicates()
+        idle = logs[~pd.MultiIndex.from_frame(logs).isin(driving)]
+        return pd.DataFrame(
+            {
+                "id": idle["trip"].where(idle["trip"] != "", idle["vehicle"]),
+                "vehicle": idle["vehicle"],
+            }
+        )
 
     def every_fix(self) -> pd.DataFrame:
         """Each row of the input with its trip and why that ended, or with why it was dropped."""
@@ -62,10 +79,14 @@ def segment(tables: list[pd.DataFrame], min_stop: float, ledger: Ledger) -> Segm
     dropped[Dropped.VACANT] = logs.row[~driving & (cut_by == CutBy.OCCUPIED)]
     dropped[Dropped.PARKED] = logs.row[~driving & (cut_by == CutBy.STOPS)]
 
-    row, ending = logs.row[driving], ending[driving]
-    bounds = bounds_at(np.roll(ending != "", 1))
+    # A fix that was wild inside a log may only show it at the end of a trip.
+    logs, ending = logs.where(driving), ending[driving]
+    logs = replace(logs, log=np.cumsum(np.roll(ending != "", 1)))
+    sound = without_jumps(logs)
+    dropped[Dropped.JUMP] = np.append(dropped[Dropped.JUMP], logs.row[~sound])
+    row, bounds = logs.row[sound], bounds_at(logs.where(sound).begins)
     first, last = fixes.iloc[row[bounds[:-1]]], fixes.iloc[row[bounds[1:] - 1]]
-    ended = pd.Series(ending[bounds[1:] - 1], last.index, "str")
+    ended = pd.Series(ending[ending != ""], last.index, "str")
     if "ended" in last:
         ended = ended.mask(last["ended"].isin(list(Ending)), last["ended"])
     number = (first.groupby("vehicle", sort=False).cumcount() + 1).astype("str")
@@ -109,4 +130,6 @@ def _context(fixes: pd.DataFrame) -> pd.DataFrame:
     """The log's own columns. `dropped` is ours, from an earlier run of `segment`."""
     context = fixes.loc[:, fixes.columns.str.startswith(CONTEXT)].fillna("")
     context = context.rename(columns=lambda name: name.removeprefix(CONTEXT))
-    return context.drop(columns="dropped", errors="ignore")
+    context = context.drop(columns="dropped", errors="ignore")
+    taken = {"vehicle", "trip", "time", "lat", "lon", "ended", "geometry", *fixes.columns}
+    return context.rename(columns=lambda name: f"log_{name}" if name in taken else name)

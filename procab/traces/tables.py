@@ -3,7 +3,8 @@
 import csv
 import io
 import itertools
-from collections.abc import Mapping
+import logging
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,10 +74,12 @@ def decode(content: bytes, name: str) -> str:
     """By its byte-order mark, or else as UTF-8, or else as Windows-1252."""
     from bs4.dammit import UnicodeDammit
 
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text.rstrip("\0"):
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if (text and decoded.contains_replacement_characters) or "\0" in text.rstrip("\0"):
         raise ProcabError(
-            f"{name} is not a text file: it holds NUL bytes. Save it as CSV, Parquet or GPX."
+            f"{name} is not a text file: it holds NUL or stray bytes. Save it as CSV in UTF-8."
         )
     return text.rstrip("\0")
 
@@ -97,6 +100,9 @@ def frame_table(frame: pd.DataFrame, name: str, schema: Schema, columns: Columns
         drop=not any(n is not None and n not in frame.columns for n in frame.index.names)
     )
     rows = rows.rename(columns=str).set_axis(pd.RangeIndex(1, len(rows) + 1))
+    for column, cells in rows.items():
+        if cells.dtype == object and pd.api.types.infer_dtype(cells) == "bytes":
+            rows[column] = cells.map(bytes.hex, na_action="ignore")
     if columns and not isinstance(columns, Mapping):
         columns = dict(zip(columns, rows.columns, strict=False))
     return _with_roles(rows, name, schema, columns)
@@ -117,6 +123,11 @@ def _with_coordinates(frame: Any) -> pd.DataFrame:
 def _with_roles(rows: pd.DataFrame, name: str, schema: Schema, columns: Columns | None) -> Table:
     given = columns if isinstance(columns, Mapping) else {}
     roles = schema.find(rows.columns, given)
+    if "map_fingerprint" in rows:
+        raise ProcabError(
+            f"{name} holds matched trips, which are read back only as GeoJSON. "
+            "Write them with procab match -o FILE.geojsonl."
+        )
     if missing := [role for role in (*schema.required, *given) if role not in roles]:
         wanted = given.get(missing[0], missing[0])
         raise ProcabError(
@@ -128,10 +139,13 @@ def _with_roles(rows: pd.DataFrame, name: str, schema: Schema, columns: Columns 
 
 
 def _parquet(content: bytes, name: str) -> pd.DataFrame:
-    from pyarrow import ArrowException
+    import geopandas as gpd
+    from pyarrow import ArrowException, parquet
 
     try:
-        return pd.read_parquet(io.BytesIO(content))
+        is_spatial = b"geo" in (parquet.read_schema(io.BytesIO(content)).metadata or {})
+        read: Callable[..., pd.DataFrame] = gpd.read_parquet if is_spatial else pd.read_parquet
+        return read(io.BytesIO(content))
     except (ArrowException, OSError) as error:
         raise ProcabError(f"{name} is a damaged Parquet file: {error}") from error
 

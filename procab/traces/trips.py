@@ -79,13 +79,14 @@ class Trips:
         )
 
     def marks(self) -> Ints:
-        """A hash of each fix's second and position, by which it is known again under any id.
+        """A hash of each fix's second and rough position, by which it is known in any export.
 
         Model files store these, so the recipe must not change.
         """
-        mark = np.zeros(len(self.fixes), np.uint64)
-        for name, scale in (("time", 1), ("lat", 1e6), ("lon", 1e6)):
-            whole = np.round(np.nan_to_num(self.column(name)) * scale).astype(np.int64)
+        mark, time = np.zeros(len(self.fixes), np.uint64), self.column("time")
+        per_degree = np.where(np.isnan(time), 1e6, 1e3)
+        for value in (np.nan_to_num(time), *(self.column(n) * per_degree for n in ("lat", "lon"))):
+            whole = np.floor(value).astype(np.int64)
             mark = (mark ^ whole.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
             mark ^= mark >> np.uint64(29)
         return mark.view(np.int64)

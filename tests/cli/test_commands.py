@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 from sketch import along, grid, latlon, log, way, write_map
 
+import procab
+
 QUERIES = """id,from_lat,from_lon,to_lat,to_lon,note
 007,36.004,-40.005,35.996,-39.994,=1+1
 far,36.004,-40.005,37,-40,
@@ -129,6 +131,7 @@ def test_output_never_replaces_an_input(run, tmp_path):
     before = path.read_bytes()
     for given in (path, tmp_path):
         assert "one of the inputs" in run("segment", given, "-o", path, status=1).stderr
+    run("segment", tmp_path, "-o", tmp_path / "new.csv", status=1)
     assert path.read_bytes() == before
 
 
@@ -167,3 +170,20 @@ def test_a_closed_pipe_ends_the_program_quietly(sample):
 def test_help_loads_no_heavy_library():
     code = "import sys, procab.cli; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-P", "-c", code], check=False).returncode == 0
+
+
+def test_matches_compose_in_python_too(model, sample):
+    matched = procab.match(sample / "train.csv", sample / "map.osm.pbf")
+    assert procab.fit(matched, sample / "map.osm.pbf").weights == model.weights
+
+
+@pytest.mark.parametrize("suffix", ["csv", "geojson", "gpkg", "parquet"])
+def test_columns_with_awkward_names_are_kept(run, model_file, tmp_path, suffix):
+    odd = {"geometry": "a", "Dropped": "b", "geom": "c", "heading": "NE", "Rank": "d"}
+    trips = log(along((0, 0), (900, 0)), **odd).to_csv(index=False)
+    run("segment", "-", "-o", path := tmp_path / f"out.{suffix}", stdin=trips)
+    written = gpd.read_parquet(path) if suffix == "parquet" else gpd.read_file(path)
+    assert set(odd.values()) <= set(written.iloc[0].astype(str))
+    if suffix in ("csv", "parquet"):
+        assert run("segment", path).stdout == run("segment", "-", stdin=trips).stdout
+    run("predict-route", model_file, "-", "-o", path, stdin=QUERIES.replace("note", "Rank"))

@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 from graphs import all_walks, hierarchy_of
 from numpy.testing import assert_allclose
-from sketch import grid, network_of
+from sketch import grid, network_of, trips_of
 
 import procab
 from procab.arrays import bounds_of
-from procab.learn import Stretches, features
+from procab.learn import Stretches, features, stretches
 from procab.learn.costs import learn_costs
 from procab.learn.lbfgs import minimise
 from procab.learn.likelihood import Likelihood, short_gaps
+from procab.matching import Matcher
 from procab.paths import Walks
 from procab.simulate import PREFERENCES, Drivers
 
@@ -75,8 +76,17 @@ def test_known_weights_are_recovered_from_exact_routes(model):
 
 def test_known_weights_are_recovered_from_noisy_logs(tmp_path):
     procab.simulate_town(tmp_path, trips=2000, seed=5)
-    found = readable(procab.fit(tmp_path / "train.csv", tmp_path / "map.osm.pbf").weights)
-    assert found == pytest.approx({name: PREFERENCES[name] for name in found}, rel=0.2, abs=0.25)
+    fitted = procab.fit(tmp_path / "train.csv", tmp_path / "map.osm.pbf").fitted
+    network, road_features = fitted.network, features(fitted.network)
+    observed = stretches(Matcher(network).match(trips_of(tmp_path / "train.csv")), network)
+    plain = learn_costs(fitted.walks.hierarchy, road_features, observed, offsets=False)
+    found = readable(dict(zip(road_features.names, plain.weights, strict=True)))
+    assert found == pytest.approx({name: PREFERENCES[name] for name in found}, rel=0.12, abs=0.12)
+
+    # With offsets too, those on the few signalled streets take over part of that weight.
+    found = readable(fitted.weights)
+    del found["traffic signals"]
+    assert found == pytest.approx({name: PREFERENCES[name] for name in found}, rel=0.2, abs=0.15)
 
 
 def test_the_optimiser_steps_back_from_an_infinite_loss():

@@ -5,8 +5,9 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from numpy.testing import assert_allclose
-from sketch import NOON, along, grid, log, metres, way, write_map
+from sketch import NOON, along, grid, log, lonlat, metres, way, write_map
 
 import procab
 
@@ -222,3 +223,25 @@ def test_drift_while_the_logged_speed_is_zero_is_not_driving(match):
     parts = along((0, 0), (500, 0), step=10), drift, along((500, 0), (1000, 0), step=10)
     kmh = np.repeat([36, 0, 36], [len(part) for part in parts])
     assert ways_of(match(ways, log(*parts, every=1, speed=kmh))) == [1]
+
+
+@pytest.mark.parametrize("every", [1, 10])
+@pytest.mark.parametrize("offset", [80, 180])
+def test_a_long_unmapped_lane_is_not_taken_for_noise(match, every, offset):
+    corners = (0, 0), (400, 0), (400, offset), (1600, offset), (1600, 0), (2000, 0)
+    trip = match(grid(5, 2, block=500), log(along(*corners, step=10 * every), every=every, noise=3))
+    assert trip["gaps"]
+    beside_the_lane = shapely.LineString(lonlat([(600, 0), (1400, 0)]))
+    assert trip.geometry.distance(beside_the_lane) > 50 / 111_000
+
+
+def test_doubt_about_one_fork_does_not_spread_over_a_whole_lap(match):
+    ring = way((600, 0), (2000, 0), (2000, 1000), (0, 1000), (0, 0), (400, 0), oneway="yes")
+    forks = [way((400, 0), (450, y), (550, y), (600, 0), oneway="yes") for y in (-10, 10)]
+    lap = [(700, 0), (2000, 0), (2000, 1000), (0, 1000), (0, 0)]
+    trip = match([ring, *forks], log(along(*lap, *lap, *lap)))
+    confidence = {1: [], 2: [], 3: []}
+    for piece in trip["segments"]:
+        confidence[piece["way"]].append(piece["confidence"])
+    assert min(confidence[1]) > 0.99
+    assert confidence[2] + confidence[3] == pytest.approx([0.5, 0.5], abs=0.05)

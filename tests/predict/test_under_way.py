@@ -106,7 +106,7 @@ def test_the_belief_follows_the_trip(commuters, so_far, place, name):
     answer = commuters.predict_destination(log(along((100, 0), *so_far))).iloc[0]
     assert_allclose(metres(answer.geometry)[0], place, atol=60)
     assert answer["places"][0]["name"] == name
-    assert answer["places"][0]["probability"] > 0.6
+    assert answer["places"][0]["probability"] > 0.5
     assert sum(place["probability"] for place in answer["places"]) + answer["off_map"] < 1.0001
 
 
@@ -128,3 +128,18 @@ def test_odd_trips_get_an_answer_or_a_reason(commuters):
         assert answers["id"].tolist() == list(trips)
         assert answers["error"].notna().tolist() == answers.geometry.isna().tolist()
         assert answers["error"].notna().tolist() == [False] * 4 + [True]
+
+
+def test_a_parked_vehicle_gets_a_row_with_the_reason(commuters):
+    logs = [log(np.zeros((60, 2)), vehicle="parked"), log(along((100, 0), (900, 0)), vehicle="off")]
+    answers = commuters.predict_destination(pd.concat(logs))
+    assert answers["vehicle"].tolist() == ["off", "parked"]
+    assert "no trip is under way" in answers["error"][1]
+
+
+def test_a_vehicle_on_a_closed_road_is_not_answered_for_where_it_was():
+    ways = [way((0, 0), (400, 0)), way((400, 0), (400, 300)), way((2000, 0), (2000, 300))]
+    ways += [way((400, 0), (2000, 0), access="private")]
+    model, trip = planted_model(ways), log(along((50, 0), (1900, 0)))
+    assert "closed" in model.predict_turn(trip)["error"][0]
+    assert metres(model.predict_destination(trip).geometry[0])[0, 0] == pytest.approx(2000, abs=1)

@@ -59,6 +59,15 @@ SPELLINGS = {
     "month first": local("7/13/24 11:00:"),
     "month name": local("13 Jul 2024 11:00:"),
     "twelve hours": CLEAN.replace("2024-07-13T10", "7/13/2024 11").replace("Z", " AM"),
+    "afternoon": CLEAN.replace("2024-07-13T10", "07/13/2024 07").replace("Z", " PM +09:00"),
+    "spreadsheet days": "\n".join(
+        [HEADER]
+        + [
+            row.replace(row.split(",")[1], f"{45486 + (39600 + 15 * i) / 86400:.8f}")
+            for i, row in enumerate(ROWS)
+        ]
+    ),
+    "clock as digits": local("2024-07-13,1100").replace("time", "date,time"),
     "digits only": local("202407131100"),
     "date and time apart": local("2024-07-13,11:00:").replace("time", "date,time"),
     "unix seconds": local("17208648"),
@@ -156,6 +165,9 @@ def test_a_few_bad_rows_are_dropped_and_counted(read):
         (CLEAN.replace("41.", "41°"), "line 2.*not a number"),
         (CLEAN.replace("2024-07-13T", "").replace("Z", ""), "has no date"),
         (CLEAN.replace("2024-07-13T", "day "), "line 2.*not a time"),
+        (local("24-07-13 11:00:"), "order of its day, month and year"),
+        (local("2407131100"), "no Unix time"),
+        ("time,lat,lon\n2024-07-13,41.1,-8.6\n2024-07-14,41.2,-8.6", "no time of day"),
         ("lat,lon\n41.1,-8.6\n41.2,-8.6", "no usable column 'time'"),
         ("time,lat,lon,occupied\n1720864800,41.1,-8.6,maybe", "neither true nor false"),
     ],

@@ -113,9 +113,35 @@ def test_interleaved_vehicles_are_refused():
 @pytest.mark.parametrize("seed", range(20))
 def test_segmenting_its_own_output_changes_nothing(seed):
     rng = np.random.default_rng(seed)
-    speed = np.repeat(rng.choice([0, 0, 3, 100, 2000], 12), rng.integers(1, 40, 12))
+    speed = np.repeat(rng.choice([0, 0, 3, 100, 300], 12), rng.integers(1, 40, 12))
     xy = np.cumsum(rng.normal(size=(len(speed), 2)) * speed[:, None] / 3, axis=0)
-    seconds = np.cumsum(rng.choice([0, 10, 700], len(xy), p=[0.05, 0.93, 0.02]))
+    xy[rng.random(len(xy)) < 0.03] += 5000
+    seconds = np.cumsum(rng.choice([0, 10, 700], len(xy), p=[0.02, 0.96, 0.02]))
     once = procab.segment(log(xy, seconds=seconds, vehicle=rng.choice(["a", "b"])))
     twice = procab.segment(once)
     assert twice[["trip", "ended"]].equals(once[["trip", "ended"]])
+
+
+@pytest.mark.parametrize("end", [0, -1])
+def test_a_wild_fix_at_either_end_is_dropped(end):
+    xy = OUT.copy()
+    xy[end] += 50_000
+    assert procab.segment(log(xy, trip="t"))["dropped"].iloc[end] == "impossible jump"
+
+
+def test_one_repeated_position_is_no_arrival():
+    assert trips_of(log(along((0, 0), (900, 0), step=10), [(900, 0)], every=1)).cut_off[0]
+
+
+def test_a_missing_label_is_no_trip():
+    fixes = procab.segment(log(OUT, trip=["NA"] * 5 + ["1"] * 10 + [""] * 6))
+    assert (fixes["dropped"] == "outside any trip").sum() == 11
+
+
+def test_interleaved_vehicles_are_refused_under_one_label_too():
+    with pytest.raises(ProcabError, match="several vehicles"):
+        procab.segment(pd.concat([log(OUT, trip=1), log(OUT + 300, trip=1)]))
+
+
+def test_tables_without_a_vehicle_stay_apart():
+    assert len(trips_of([log(OUT), log(ONWARD)])) == 2
