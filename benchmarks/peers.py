@@ -29,7 +29,7 @@ def fastmm(map_path, workspace):
     matcher = fmm.FastMapMatch(
         roads,
         fmm.TransitionMode.SHORTEST,
-        max_distance_between_candidates=1000,
+        max_distance_between_candidates=3000,
         cache_dir=workspace,
     )
 

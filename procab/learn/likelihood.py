@@ -9,7 +9,7 @@ from procab.paths import DivergenceError, Hierarchy, Walks
 # Keeps loops in streets that no trip visits clear of divergence.
 BARRIER = 0.02
 # A gap is summed out if the permitted walks across it cost no more than this, and so much a metre.
-SHORT_GAP, GAP_PER_METRE = 11.0, 0.005
+SHORT_GAP, GAP_PER_METRE = 15.0, 0.005
 
 
 class Likelihood:
