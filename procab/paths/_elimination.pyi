@@ -5,15 +5,15 @@ def eliminate(tree: Tree, weight: Floats, pivot: Floats) -> bool: ...
 def uneliminate(
     tree: Tree, weight: Floats, pivot: Floats, weight_bar: Floats, pivot_bar: Floats
 ) -> None: ...
-def table(
-    tree: Tree, weight: Floats, pivot: Floats, origins: Ints, destinations: Ints
-) -> Floats: ...
-def spread(
-    tree: Tree, climbing: Floats, descending: Floats, pivot: Floats, source: int
-) -> Floats: ...
+
+class Factor:
+    def __init__(self, tree: Tree, weight: Floats) -> None: ...
+
+def table(up: Factor, down: Factor, pivot: Floats, origins: Ints, destinations: Ints) -> Floats: ...
+def spread(climbing: Factor, descending: Factor, pivot: Floats, source: int) -> Floats: ...
 def differentiate_pairs(
-    tree: Tree,
-    weight: Floats,
+    up: Factor,
+    down: Factor,
     pivot: Floats,
     origins: Ints,
     destinations: Ints,

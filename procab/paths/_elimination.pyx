@@ -3,6 +3,7 @@
 A name that ends in `_bar` is the derivative of the objective by the value of that name.
 """
 
+cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from procab.paths._tree cimport DOWN, UP, Tree
@@ -89,15 +90,74 @@ def uneliminate(
             pivot_bar[state] += state_bar
 
 
+@cython.final
+cdef class Factor:
+    """The shortcuts of one direction that have any weight. One-way streets empty half of them."""
+
+    cdef Tree tree
+    cdef int64_t[::1] start
+    cdef int32_t[::1] shortcut, head, head_depth
+    cdef double[::1] weight
+
+    def __init__(self, Tree tree, const double[::1] weight):
+        cdef Py_ssize_t state, shortcut, kept = 0
+        self.tree, self.start = tree, np.zeros(tree.size + 1, np.int64)
+        self.shortcut, self.head, self.head_depth = np.empty((3, tree.shortcut_count), np.int32)
+        self.weight = np.empty(tree.shortcut_count)
+        with nogil:
+            for state in range(tree.size):
+                for shortcut in range(tree.start[state], tree.start[state + 1]):
+                    self.shortcut[kept], self.weight[kept] = shortcut, weight[shortcut]
+                    self.head[kept] = tree.head[shortcut]
+                    self.head_depth[kept] = tree.head_depth[shortcut]
+                    kept += weight[shortcut] != 0
+                self.start[state + 1] = kept
+
+    cdef inline Py_ssize_t climb(
+        self, Py_ssize_t source, int32_t[::1] ancestors, double[::1] reached
+    ) noexcept nogil:
+        """Sum the rising walks from the source to each ancestor, by depth; return its own depth."""
+        cdef Py_ssize_t level, entry, depth = self.tree.list_ancestors(source, ancestors)
+        cdef double here
+        for level in range(depth):
+            reached[level] = 0
+        reached[depth] = 1
+        for level in range(depth, 0, -1):
+            here = reached[level]
+            if here != 0:
+                for entry in range(self.start[ancestors[level]], self.start[ancestors[level] + 1]):
+                    reached[self.head_depth[entry]] += here * self.weight[entry]
+        return depth
+
+    cdef inline void unclimb(
+        self,
+        int32_t[::1] ancestors,
+        Py_ssize_t depth,
+        double[::1] reached,
+        double[::1] reached_bar,
+        double[::1] weight_bar,
+    ) noexcept nogil:
+        cdef Py_ssize_t level, entry
+        cdef double here, here_bar, there_bar
+        for level in range(1, depth + 1):
+            here, here_bar = reached[level], 0
+            if here != 0:
+                for entry in range(self.start[ancestors[level]], self.start[ancestors[level] + 1]):
+                    there_bar = reached_bar[self.head_depth[entry]]
+                    here_bar += there_bar * self.weight[entry]
+                    weight_bar[self.shortcut[entry]] += there_bar * here
+                reached_bar[level] += here_bar
+
+
 def table(
-    Tree tree,
-    const double[:, ::1] weight,
+    Factor up,
+    Factor down,
     const double[::1] pivot,
     const int64_t[::1] origins,
     const int64_t[::1] destinations,
 ):
     """Z for every origin and every destination, from one climb each."""
-    cdef const double[::1] up = weight[UP], down = weight[DOWN]
+    cdef Tree tree = up.tree
     cdef double[:, ::1] sums = np.zeros((origins.shape[0], destinations.shape[0]))
     cdef double[:, ::1] backward = np.empty((destinations.shape[0], tree.height))
     cdef double[::1] forward = np.empty(tree.height)
@@ -105,9 +165,9 @@ def table(
     cdef Py_ssize_t row, column, level
     with nogil:
         for column in range(destinations.shape[0]):
-            _climb(tree, down, destinations[column], ancestors, backward[column])
+            down.climb(destinations[column], ancestors, backward[column])
         for row in range(origins.shape[0]):
-            for level in range(_climb(tree, up, origins[row], ancestors, forward) + 1):
+            for level in range(up.climb(origins[row], ancestors, forward) + 1):
                 forward[level] /= pivot[ancestors[level]]
             for column in range(destinations.shape[0]):
                 for level in range(tree.shared_depth(origins[row], destinations[column]) + 1):
@@ -115,33 +175,27 @@ def table(
     return np.asarray(sums)
 
 
-def spread(
-    Tree tree,
-    const double[::1] climbing,
-    const double[::1] descending,
-    const double[::1] pivot,
-    Py_ssize_t source,
-):
-    """A row of Z if the climb uses the UP weights, a column if it uses the DOWN weights."""
-    cdef int64_t[::1] start = tree.start
-    cdef int32_t[::1] head = tree.head, ancestors = np.empty(tree.height, np.int32)
+def spread(Factor climbing, Factor descending, const double[::1] pivot, Py_ssize_t source):
+    """A row of Z if the climb is by the UP factor, a column if it is by the DOWN factor."""
+    cdef Tree tree = climbing.tree
+    cdef int32_t[::1] ancestors = np.empty(tree.height, np.int32)
     cdef double[::1] sums = np.zeros(tree.size), reached = np.empty(tree.height)
-    cdef Py_ssize_t level, state, shortcut
+    cdef Py_ssize_t level, state, entry
     cdef double total
     with nogil:
-        for level in range(_climb(tree, climbing, source, ancestors, reached) + 1):
+        for level in range(climbing.climb(source, ancestors, reached) + 1):
             sums[ancestors[level]] = reached[level] / pivot[ancestors[level]]
         for state in range(tree.size - 1, -1, -1):
             total = sums[state]
-            for shortcut in range(start[state], start[state + 1]):
-                total += descending[shortcut] * sums[head[shortcut]]
+            for entry in range(descending.start[state], descending.start[state + 1]):
+                total += descending.weight[entry] * sums[descending.head[entry]]
             sums[state] = total
     return np.asarray(sums)
 
 
 def differentiate_pairs(
-    Tree tree,
-    const double[:, ::1] weight,
+    Factor up,
+    Factor down,
     const double[::1] pivot,
     const int64_t[::1] origins,
     const int64_t[::1] destinations,
@@ -151,7 +205,7 @@ def differentiate_pairs(
     double[::1] pivot_bar,
 ):
     """Z for each pair. Adds the derivative of sum(trips * log Z), over the Z large enough."""
-    cdef const double[::1] up = weight[UP], down = weight[DOWN]
+    cdef Tree tree = up.tree
     cdef double[::1] up_bar = weight_bar[UP], down_bar = weight_bar[DOWN]
     cdef double[::1] sums = np.empty(origins.shape[0])
     cdef double[::1] forward, backward, forward_bar, backward_bar
@@ -162,8 +216,8 @@ def differentiate_pairs(
     cdef double total, laps, share
     with nogil:
         for pair in range(origins.shape[0]):
-            origin_depth = _climb(tree, up, origins[pair], above_origin, forward)
-            destination_depth = _climb(tree, down, destinations[pair], above_destination, backward)
+            origin_depth = up.climb(origins[pair], above_origin, forward)
+            destination_depth = down.climb(destinations[pair], above_destination, backward)
             shared, total = tree.shared_depth(origins[pair], destinations[pair]), 0
             for level in range(shared + 1):
                 total += forward[level] * backward[level] / pivot[above_origin[level]]
@@ -178,50 +232,6 @@ def differentiate_pairs(
                 forward_bar[level] = share * backward[level]
                 backward_bar[level] = share * forward[level]
                 pivot_bar[above_origin[level]] -= forward_bar[level] * forward[level] * laps
-            _unclimb(tree, up, above_origin, origin_depth, forward, forward_bar, up_bar)
-            _unclimb(
-                tree, down, above_destination, destination_depth, backward, backward_bar, down_bar
-            )
+            up.unclimb(above_origin, origin_depth, forward, forward_bar, up_bar)
+            down.unclimb(above_destination, destination_depth, backward, backward_bar, down_bar)
     return np.asarray(sums)
-
-
-cdef inline Py_ssize_t _climb(
-    Tree tree,
-    const double[::1] weight,
-    Py_ssize_t source,
-    int32_t[::1] ancestors,
-    double[::1] reached,
-) noexcept nogil:
-    """Sum the rising walks from the source to each ancestor, by depth; return its own depth."""
-    cdef Py_ssize_t level, shortcut, depth = tree.list_ancestors(source, ancestors)
-    cdef double here
-    for level in range(depth):
-        reached[level] = 0
-    reached[depth] = 1
-    for level in range(depth, 0, -1):
-        here = reached[level]
-        if here != 0:
-            for shortcut in range(tree.start[ancestors[level]], tree.start[ancestors[level] + 1]):
-                reached[tree.head_depth[shortcut]] += here * weight[shortcut]
-    return depth
-
-
-cdef inline void _unclimb(
-    Tree tree,
-    const double[::1] weight,
-    int32_t[::1] ancestors,
-    Py_ssize_t depth,
-    double[::1] reached,
-    double[::1] reached_bar,
-    double[::1] weight_bar,
-) noexcept nogil:
-    cdef Py_ssize_t level, shortcut
-    cdef double here, here_bar, there_bar
-    for level in range(1, depth + 1):
-        here, here_bar = reached[level], 0
-        if here != 0:
-            for shortcut in range(tree.start[ancestors[level]], tree.start[ancestors[level] + 1]):
-                there_bar = reached_bar[tree.head_depth[shortcut]]
-                here_bar += there_bar * weight[shortcut]
-                weight_bar[shortcut] += there_bar * here
-            reached_bar[level] += here_bar

@@ -4,6 +4,7 @@ import numpy as np
 
 from procab.arrays import Floats, Ints
 from procab.paths import _elimination
+from procab.paths._elimination import Factor
 from procab.paths.graph import DivergenceError
 from procab.paths.hierarchy import DOWN, UP, Hierarchy
 
@@ -30,6 +31,7 @@ class Elimination:
         np.subtract.at(self._pivot, self._loop_ranks, self._arc_weight[is_loop])
         if not _elimination.eliminate(hierarchy.tree, self._weight, self._pivot):
             raise DivergenceError
+        self._up, self._down = (Factor(hierarchy.tree, self._weight[way]) for way in (UP, DOWN))
 
     @property
     def barrier(self) -> float:
@@ -39,15 +41,15 @@ class Elimination:
     def table(self, origins: Ints, destinations: Ints) -> Floats:
         """`Z[origins][:, destinations]`."""
         ranks = map(self.hierarchy.ranks_of, (origins, destinations))
-        return _elimination.table(self.hierarchy.tree, self._weight, self._pivot, *ranks)
+        return _elimination.table(self._up, self._down, self._pivot, *ranks)
 
     def row(self, origin: int) -> Floats:
         """`Z[origin, :]`."""
-        return self._spread(origin, UP, DOWN)
+        return self._spread(origin, self._up, self._down)
 
     def column(self, destination: int) -> Floats:
         """`Z[:, destination]`."""
-        return self._spread(destination, DOWN, UP)
+        return self._spread(destination, self._down, self._up)
 
     def expect(
         self, origins: Ints, destinations: Ints, trips: Floats, *, barrier: float = 0.0
@@ -59,11 +61,12 @@ class Elimination:
         """
         if not len(origins) == len(destinations) == len(trips):
             raise ValueError("every pair needs an origin, a destination and a number of trips")
-        hierarchy, factors = self.hierarchy, (self._weight, self._pivot)
+        hierarchy = self.hierarchy
         weight_bar, pivot_bar = np.zeros_like(self._weight), -barrier / self._pivot
         sums = _elimination.differentiate_pairs(
-            hierarchy.tree,
-            *factors,
+            self._up,
+            self._down,
+            self._pivot,
             hierarchy.ranks_of(origins),
             hierarchy.ranks_of(destinations),
             np.ascontiguousarray(trips, np.float64),
@@ -71,16 +74,12 @@ class Elimination:
             weight_bar,
             pivot_bar,
         )
-        _elimination.uneliminate(hierarchy.tree, *factors, weight_bar, pivot_bar)
+        _elimination.uneliminate(hierarchy.tree, self._weight, self._pivot, weight_bar, pivot_bar)
         arc_bar = np.empty(hierarchy.graph.arc_count)
         arc_bar[~hierarchy.is_loop] = weight_bar.reshape(-1)[hierarchy.slots]
         arc_bar[hierarchy.is_loop] = -pivot_bar[self._loop_ranks]
         return sums, arc_bar * self._arc_weight
 
-    def _spread(self, state: int, climbing: int, descending: int) -> Floats:
-        hierarchy, weight = self.hierarchy, self._weight
-        source = hierarchy.ranks_of(state).item()
-        by_rank = _elimination.spread(
-            hierarchy.tree, weight[climbing], weight[descending], self._pivot, source
-        )
-        return by_rank[hierarchy.rank]
+    def _spread(self, state: int, climbing: Factor, descending: Factor) -> Floats:
+        source = self.hierarchy.ranks_of(state).item()
+        return _elimination.spread(climbing, descending, self._pivot, source)[self.hierarchy.rank]
