@@ -53,6 +53,10 @@ class Source:
             name = name.with_suffix("")
         return cls(path, str(path), name.stem, name.suffix.lower())
 
+    @property
+    def is_log(self) -> bool:
+        return not self.listed or self.suffix in LOG_SUFFIXES
+
     def read(self) -> bytes:
         """The contents, decompressed."""
         from xopen import xopen

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,6 +32,15 @@ def test_a_saved_model_is_the_same_model(model, model_file, sample, tmp_path):
     assert loaded.predict_destination(under_way).equals(model.predict_destination(under_way))
     loaded.save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == model_file.read_bytes()
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("models").iterdir()))
+def test_files_of_every_released_format_open_and_predict(path):
+    model = procab.load(path)
+    (route,) = model.predict_route((36.003, -40.003), (35.997, -39.997)).itertuples()
+    assert route.roads == ["Birch Street", "Bittern Lane", "Beech Avenue", "Dove Lane"]
+    assert route.probability == pytest.approx(0.386672, abs=1e-5)
+    assert len(model.fitted.ends.last_state) == model.fitted.training.trips > 0
 
 
 def test_a_newer_file_asks_for_an_upgrade(model_file, tmp_path):

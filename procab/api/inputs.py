@@ -2,17 +2,16 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from procab.arrays import Floats
 from procab.errors import ProcabError
-from procab.files import LOG_SUFFIXES, PathLike, Source, find_sources
+from procab.files import PathLike, Source, find_sources
 from procab.ledger import Ledger
 from procab.matching import Matcher, Matches
+from procab.matching.motion import OFF_MAP_METRES
 from procab.matching.record import from_records, records_in
 from procab.network import Network
 from procab.traces import Reading, Segmented, Trips, fixes_from_file, fixes_from_frame, segment
@@ -20,59 +19,39 @@ from procab.traces import Reading, Segmented, Trips, fixes_from_file, fixes_from
 Traces = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """The logs, cut into trips, and any trips that came already matched."""
-
-    logs: Segmented | None
-    matched: list[Matches]
-
-    @classmethod
-    def read(
-        cls, traces: Traces, reading: Reading | None, ledger: Ledger, network: Network | None = None
-    ) -> Self:
-        """Matched trips are checked against the network. Without one they count as plain logs."""
-        reading, tables, matched = reading or Reading(), [], []
-        items = _items(traces, ledger)
-        for done, item in enumerate(items):
-            ledger.progress("Reading logs", done, len(items))
-            content = b"" if isinstance(item, pd.DataFrame) else item.read()
-            if records := records_in(
-                item if isinstance(item, pd.DataFrame) else content, _names([item])
-            ):
-                found = from_records(records, _names([item]), network)
-                if network is None:
-                    tables.append(
-                        fixes_from_frame(found.trips.every_fix(), "", Reading(), Ledger())
-                    )
-                else:
-                    matched.append(found)
-                    ledger.fixes.read += len(found.places)
-                    ledger.trips.read += len(found)
-            elif isinstance(item, pd.DataFrame):
-                tables.append(fixes_from_frame(item, str(done + 1), reading, ledger))
-            else:
-                tables.append(fixes_from_file(item, content, reading, ledger))
-        if not matched and not any(map(len, tables)):
-            raise ProcabError(f"There are no fixes in {_names(items)}.")
-        return cls(segment(tables, reading.min_stop, ledger) if tables else None, matched)
-
-    @property
-    def segmented(self) -> Segmented:
-        assert self.logs is not None, "read without a network, every input is a log"
-        return self.logs
+def read_inputs(
+    traces: Traces, reading: Reading | None, ledger: Ledger, network: Network
+) -> tuple[Segmented | None, list[Matches]]:
+    """The logs, cut into trips, and the trips that come already matched to this network."""
+    reading = reading or Reading()
+    found = list(_read_each(traces, reading, ledger, network))
+    tables = [item for item in found if isinstance(item, pd.DataFrame)]
+    matched = [item for item in found if isinstance(item, Matches)]
+    ledger.fixes.read += sum(len(matches.places) for matches in matched)
+    ledger.trips.read += sum(map(len, matched))
+    return segment(tables, reading.min_stop, ledger) if tables else None, matched
 
 
 def read_logs(traces: Traces, reading: Reading | None, ledger: Ledger) -> Segmented:
-    """Logs that hold at least one trip."""
-    logs = Inputs.read(traces, reading, ledger).segmented
-    if not len(logs.trips):
-        raise no_trips(ledger)
-    return logs
+    """The logs, cut into trips. Matched trips count as the fixes that they were made from."""
+    reading = reading or Reading()
+    tables = [
+        fixes_from_frame(item.trips.every_fix(), "", Reading(), Ledger())
+        if isinstance(item, Matches)
+        else item
+        for item in _read_each(traces, reading, ledger, None)
+    ]
+    return segment(tables, reading.min_stop, ledger)
 
 
 def read_trips(traces: Traces, reading: Reading | None, ledger: Ledger) -> Trips:
-    return read_logs(traces, reading, ledger).trips
+    return some_trips(read_logs(traces, reading, ledger), ledger)
+
+
+def some_trips(logs: Segmented, ledger: Ledger) -> Trips:
+    if not len(logs.trips):
+        raise no_trips(ledger)
+    return logs.trips
 
 
 def no_trips(ledger: Ledger) -> ProcabError:
@@ -90,12 +69,12 @@ def matched_batches(
 
 
 def _check_axes(trips: Trips, network: Network) -> None:
-    """Near the equator and the prime meridian, only the map can show that the axes are swapped."""
+    """Where both coordinates are under 90, only the map can show that they are swapped."""
     sample = trips.fixes.iloc[:: len(trips.fixes) // 1000 + 1]
     lat, lon = sample["lat"].to_numpy(), sample["lon"].to_numpy()
 
     def any_on_map(xy: Floats) -> bool:
-        return bool(np.isfinite(network.index.clearance(xy, 200)).any())
+        return bool(np.isfinite(network.index.clearance(xy, OFF_MAP_METRES)).any())
 
     project = network.shapes.project
     if not any_on_map(project(lat, lon)) and any_on_map(project(lon, lat)):
@@ -105,14 +84,42 @@ def _check_axes(trips: Trips, network: Network) -> None:
         )
 
 
+def _read_each(
+    traces: Traces, reading: Reading, ledger: Ledger, network: Network | None
+) -> Iterator[pd.DataFrame | Matches]:
+    items, any_fixes = _items(traces, ledger), False
+    for number, item in enumerate(items, 1):
+        ledger.progress("Reading logs", number - 1, len(items))
+        found = _read_one(item, str(number), reading, ledger, network)
+        any_fixes |= len(found) > 0
+        yield found
+    if not any_fixes:
+        raise ProcabError(f"There are no fixes in {_names(items)}.")
+
+
+def _read_one(
+    item: Source | pd.DataFrame,
+    number: str,
+    reading: Reading,
+    ledger: Ledger,
+    network: Network | None,
+) -> pd.DataFrame | Matches:
+    name = _names([item])
+    if isinstance(item, pd.DataFrame):
+        if records := records_in(item, name):
+            return from_records(records, name, network)
+        return fixes_from_frame(item, number, reading, ledger)
+    if records := records_in(content := item.read(), name):
+        return from_records(records, name, network)
+    return fixes_from_file(item, content, reading, ledger)
+
+
 def _items(traces: Traces, ledger: Ledger) -> list[Source | pd.DataFrame]:
     given = [traces] if isinstance(traces, str | os.PathLike | pd.DataFrame) else list(traces)
     paths = [item for item in given if not isinstance(item, pd.DataFrame)]
     sources = find_sources(paths)
-    logs = [source for source in sources if not source.listed or source.suffix in LOG_SUFFIXES]
-    if others := [
-        source for source in sources if source.listed and source.suffix not in LOG_SUFFIXES
-    ]:
+    logs = [source for source in sources if source.is_log]
+    if others := [source for source in sources if not source.is_log]:
         ledger.note(f"Passed over, as not logs by their names: {_names(others)}.")
     items: list[Source | pd.DataFrame] = [*logs, *(i for i in given if isinstance(i, pd.DataFrame))]
     if not items:

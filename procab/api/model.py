@@ -7,7 +7,15 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 
-from procab.api.inputs import Inputs, Traces, matched_batches, no_trips, read_logs, read_trips
+from procab.api.inputs import (
+    Traces,
+    matched_batches,
+    no_trips,
+    read_inputs,
+    read_logs,
+    read_trips,
+    some_trips,
+)
 from procab.files import PathLike
 from procab.ledger import Ledger
 from procab.matching import Matcher, Matches
@@ -178,7 +186,7 @@ class Model:
     ) -> Iterator[gpd.GeoDataFrame]:
         logs = read_logs(traces, reading, ledger := ledger or Ledger())
         # One thread matches: that is quick beside the predictions, which have all the cores.
-        batches = matched_batches(self.matcher, logs.trips, 1, ledger)
+        batches = matched_batches(self.matcher, some_trips(logs, ledger), 1, ledger)
         return with_idle(in_parallel(answer, batches, jobs), logs.without_trip())
 
 
@@ -204,11 +212,10 @@ def fit(
     ledger = ledger or Ledger()
     ledger.progress("Reading the map", 0, None)
     network = read_network(map)
-    inputs = Inputs.read(traces, reading, ledger, network)
-    batches = inputs.matched
-    if inputs.logs is not None and len(inputs.logs.trips):
-        inputs.logs.require_times()
-        batches += matched_batches(Matcher(network), inputs.logs.trips, jobs, ledger)
+    logs, batches = read_inputs(traces, reading, ledger, network)
+    if logs is not None and len(logs.trips):
+        logs.require_times()
+        batches += matched_batches(Matcher(network), logs.trips, jobs, ledger)
     if not batches:
         raise no_trips(ledger)
     return Model(fit_model(Matches.join(batches), network, ledger))

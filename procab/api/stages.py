@@ -6,7 +6,7 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 
-from procab.api.inputs import Inputs, Traces, matched_batches, read_trips
+from procab.api.inputs import Traces, matched_batches, read_logs, read_trips
 from procab.api.model import Model, joined
 from procab.errors import ProcabError
 from procab.files import PathLike
@@ -21,7 +21,7 @@ def segment(
     traces: Traces, *, reading: Reading | None = None, ledger: Ledger | None = None
 ) -> pd.DataFrame:
     """Every fix as read, with its `trip` and why that `ended`, or why it was `dropped`."""
-    logs = Inputs.read(traces, reading, ledger or Ledger()).segmented
+    logs = read_logs(traces, reading, ledger or Ledger())
     logs.require_times()
     return logs.every_fix()
 
@@ -64,7 +64,7 @@ def match_fixes(
 ) -> pd.DataFrame:
     """The table of `segment`, with each fix's place on the roads or the reason that it has none."""
     ledger = ledger or Ledger()
-    logs, matcher = Inputs.read(traces, reading, ledger).segmented, _matcher(map, ledger)
+    logs, matcher = read_logs(traces, reading, ledger), _matcher(map, ledger)
     batches = list(matched_batches(matcher, logs.trips, jobs, ledger))
     matches = Matches.join(batches) if batches else matcher.match(logs.trips)
     _count(matches, ledger)

@@ -40,8 +40,8 @@ cdef class ParticleFilter:
 
     cdef vector[Cloud] clouds
     cdef vector[double] weights
-    # The lost hypothesis: its cost, and the particle that was last on a road.
-    cdef double lost
+    # The costs of having been on no road yet, and of having left the roads after `lost_parent`.
+    cdef double never_found, lost
     cdef int32_t lost_parent
 
     def __init__(self, Roadway roadway, evidence, limits):
@@ -105,7 +105,7 @@ cdef class ParticleFilter:
         """Filter one trip, and return the last particle of its likeliest history."""
         cdef Py_ssize_t fix, index
         # Nothing carries over, so a trip's match does not depend on the trips beside it.
-        self.random, self.lost, self.lost_parent = self.seed, 0, NONE
+        self.random, self.never_found, self.lost, self.lost_parent = self.seed, 0, INFINITY, NONE
         self.clouds.clear()
         self.ancestry.steps.clear()
         self.ancestry.particles.clear()
@@ -113,17 +113,17 @@ cdef class ParticleFilter:
         for index in range(self.speed_cost.shape[1]):
             self.search.speed_cost.push_back(self.speed_cost[trip, index])
         for fix in range(self.bounds[trip], self.bounds[trip + 1]):
-            self.lost += self.jump_cost[fix]
+            self._stay_lost(self.jump_cost[fix])
             self._propose(fix)
             self._select(fix, self._move(fix))
-            self.lost += self.lost_cost[fix]
-            if self.clouds.back().cost < self.lost + self._finding_cost() - self.gap_cost:
+            self._stay_lost(self.lost_cost[fix])
+            if self.clouds.back().cost < self.lost:
                 self.lost, self.lost_parent = self.clouds.back().cost, self.clouds.back().best
         return self.clouds.back().best if self.clouds.back().cost <= self.lost else self.lost_parent
 
-    cdef inline double _finding_cost(self) noexcept nogil:
-        """Coming onto the map for the first time leaves no gap, and is free."""
-        return 0 if self.lost_parent == NONE else self.gap_cost
+    cdef inline void _stay_lost(self, double cost) noexcept nogil:
+        self.never_found += cost
+        self.lost += cost
 
     cdef void _propose(self, Py_ssize_t fix) noexcept nogil:
         cdef Py_ssize_t near
@@ -170,7 +170,7 @@ cdef class ParticleFilter:
     cdef inline double _found_at(self, Place* place) noexcept nogil:
         """The cost of coming out of the lost state at this place."""
         cdef double trespass = self.roadway.segments[place.spot.segment].trespass
-        return self.lost + self._finding_cost() + place.error_cost + trespass
+        return min(self.never_found, self.lost + self.gap_cost) + place.error_cost + trespass
 
     cdef void _select(self, Py_ssize_t fix, double best) noexcept nogil:
         """Make the next cloud from the places within the beam."""
@@ -206,8 +206,8 @@ cdef class ParticleFilter:
         self.clouds.push_back(cloud)
 
     cdef Particle _after_gap(self, Py_ssize_t fix, Place* place, double cost) noexcept nogil:
-        cdef int32_t step = NONE
-        if self.lost_parent != NONE:
-            step = self.ancestry.particles[self.lost_parent].step
+        cdef int32_t parent = NONE, step = NONE
+        if self.lost + self.gap_cost < self.never_found:
+            parent, step = self.lost_parent, self.ancestry.particles[self.lost_parent].step
         step = self.ancestry.add_step(place.spot.segment, step, AFTER_GAP, place.spot.offset)
-        return Particle(cost, fix, self.lost_parent, step, place.spot, NAN)
+        return Particle(cost, fix, parent, step, place.spot, NAN)

@@ -116,7 +116,7 @@ class Motion:
     @cached_property
     def _clock(self) -> Ints:
         """Whole milliseconds, which add up exactly wherever in the batch a trip lies."""
-        steps = np.round(1000 * np.nan_to_num(self.interval).clip(0.001, 60))
+        steps = np.round(1000 * np.nan_to_num(self.interval).clip(0.05, 60))
         return np.cumsum(steps.astype(np.int64))
 
     @cached_property

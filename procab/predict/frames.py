@@ -32,15 +32,17 @@ def route_frame(predictor: RoutePredictor, queries: pd.DataFrame) -> gpd.GeoData
         segment, start, end, probability = predictor.predict(
             origin[row], destination[row], heading[row]
         )
+        # An end at a junction may lie on a segment that is not driven at all.
+        driven = end > start if (end > start).any() else slice(1)
+        segment, start, end = segment[driven], start[driven], end[driven]
         share = (end - start) / network.shapes.length[segment]
-        driven = segment[share > 0] if share.any() else segment[:1]
         return {
             "rank": 1,
             "probability": _significant(probability),
             "length_m": round((end - start).sum(), 1),
             "duration_s": round((share * network.seconds[segment]).sum(), 1),
-            "roads": _without_repeats(filter(None, network.names_of(driven))),
-            "ways": _without_repeats(network.roads.way[driven >> 1].tolist()),
+            "roads": _without_repeats(filter(None, network.names_of(segment))),
+            "ways": _without_repeats(network.roads.way[segment >> 1].tolist()),
             "geometry": _line(network, segment, start, end),
         }
 

@@ -40,12 +40,9 @@ def locate(matches: Matches, network: Network) -> Callable[[int], Position]:
     off_map = piece[last_fix] == Unmatched.OFF_THE_MAP
     # One fix away from the road may be wild; two in a row, or one on another road, are believed.
     believed = (piece[last_fix] >= 0) | (piece[np.maximum(last_fix - 1, trips.bounds[:-1])] < 0)
-    moved_on = np.zeros(len(trips), bool)
-    known = last[last >= 0]
-    moved_on[last >= 0] = (
-        distances(network.shapes.locate(segment[known], end[known]), xy[last >= 0]) > ASTRAY_METRES
-    )
-    astray = moved_on & believed & (piece[last_fix] != last) & ~off_map
+    astray = believed & (last >= 0) & (piece[last_fix] != last) & ~off_map
+    last_open = network.shapes.locate(segment[last[astray]], end[last[astray]])
+    astray[astray] = distances(last_open, xy[astray]) > ASTRAY_METRES
 
     def position(trip: int) -> Position:
         a, b = first[trip], last[trip]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from procab.arrays import Ints, bounds_at, owners
 from procab.errors import ProcabError
@@ -33,20 +34,14 @@ class Segmented:
 
     def without_trip(self) -> pd.DataFrame:
         """The `id` and `vehicle` of each log, or labelled trip, whose fixes were all dropped."""
-        logs = self.fixes[["vehicle", "trip"]]
-        driving = pd.MultiIndex.from_frame(
-            logs.iloc[self.trips.fixes.index[self.trips.bounds[:-1]]]
-        )
-        logs = logs[
-            (logs["trip"] != "") | ~logs["vehicle"].isin(driving.levels[0])
-        ].drop_duplicates()
-        idle = logs[~pd.MultiIndex.from_frame(logs).isin(driving)]
-        return pd.DataFrame(
-            {
-                "id": idle["trip"].where(idle["trip"] != "", idle["vehicle"]),
-                "vehicle": idle["vehicle"],
-            }
-        )
+        keys = self.fixes[["vehicle", "trip"]]
+        driving = keys.iloc[self.trips.fixes.index[self.trips.bounds[:-1]]]
+        logs = keys.drop_duplicates()
+        unlabelled = logs["trip"] == ""
+        has_trip = pd.MultiIndex.from_frame(logs).isin(pd.MultiIndex.from_frame(driving))
+        has_trip |= (unlabelled & logs["vehicle"].isin(driving["vehicle"])).to_numpy()
+        ids = logs["trip"].mask(unlabelled, logs["vehicle"])
+        return logs.assign(id=ids).loc[~has_trip, ["id", "vehicle"]]
 
     def every_fix(self) -> pd.DataFrame:
         """Each row of the input with its trip and why that ended, or with why it was dropped."""
@@ -85,21 +80,7 @@ def segment(tables: list[pd.DataFrame], min_stop: float, ledger: Ledger) -> Segm
     sound = without_jumps(logs)
     dropped[Dropped.JUMP] = np.append(dropped[Dropped.JUMP], logs.row[~sound])
     row, bounds = logs.row[sound], bounds_at(logs.where(sound).begins)
-    first, last = fixes.iloc[row[bounds[:-1]]], fixes.iloc[row[bounds[1:] - 1]]
-    ended = pd.Series(ending[ending != ""], last.index, "str")
-    if "ended" in last:
-        ended = ended.mask(last["ended"].isin(list(Ending)), last["ended"])
-    number = (first.groupby("vehicle", sort=False).cumcount() + 1).astype("str")
-    context = _context(first)
-    table = pd.DataFrame(
-        {
-            "vehicle": first["vehicle"].array,
-            "trip": first["trip"].where(first["cut_by"] == CutBy.LABEL, number).array,
-            "ended": ended.array,
-            "context": context.to_dict("records") or [{}] * len(first),
-        }
-    )
-    table.insert(0, "id", unique_ids(table["vehicle"], table["trip"]))
+    table = _describe(fixes.iloc[row[bounds[:-1]]], fixes.iloc[row[bounds[1:] - 1]], ending)
     numbers = fixes.filter(["time", "lat", "lon", *OPTIONAL_NUMBERS]).iloc[row]
     trips = Trips(table, numbers, bounds).take(np.argsort(np.minimum.reduceat(row, bounds[:-1])))
 
@@ -108,6 +89,24 @@ def segment(tables: list[pd.DataFrame], min_stop: float, ledger: Ledger) -> Segm
     for reason, rows in dropped.items():
         ledger.fixes.drop(reason, len(rows))
     return Segmented(fixes, trips, dropped)
+
+
+def _describe(first: pd.DataFrame, last: pd.DataFrame, ending: NDArray[np.object_]) -> pd.DataFrame:
+    """The table of `Trips`, from their first and last fixes. A log's own `ended` is kept."""
+    ended = pd.Series(ending[ending != ""], last.index, "str")
+    if "ended" in last:
+        ended = ended.mask(last["ended"].isin(list(Ending)), last["ended"])
+    number = (first.groupby("vehicle", sort=False).cumcount() + 1).astype("str")
+    label = first["trip"].where(first["cut_by"] == CutBy.LABEL, number)
+    return pd.DataFrame(
+        {
+            "id": unique_ids(first["vehicle"], label).array,
+            "vehicle": first["vehicle"].array,
+            "trip": label.array,
+            "ended": ended.array,
+            "context": _context(first).to_dict("records") or [{}] * len(first),
+        }
+    )
 
 
 def _cuts(logs: Logs, fixes: pd.DataFrame, cut_by: Ints, min_stop: float) -> Cuts:

@@ -245,3 +245,8 @@ def test_doubt_about_one_fork_does_not_spread_over_a_whole_lap(match):
         confidence[piece["way"]].append(piece["confidence"])
     assert min(confidence[1]) > 0.99
     assert confidence[2] + confidence[3] == pytest.approx([0.5, 0.5], abs=0.05)
+
+
+def test_a_trip_that_leaves_the_map_at_once_keeps_its_first_fix(match):
+    trip = match(TOWN, log(along((1000, 100), (3000, 100), step=250), every=15))
+    assert (ways_of(trip), trip["matched_fixes"]) == ([6], 1)
