@@ -84,6 +84,7 @@ def whole_command(folder):
 def main(folder):
     seconds, megabytes = whole_command(folder)
     results = {}
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # as the command sets it
     for name in ("procab", "fastmm", "osrm", "valhalla"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             results[name] = pool.submit(measure, name, folder).result()

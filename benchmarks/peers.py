@@ -18,6 +18,7 @@ def _run(*command):
 
 
 def fastmm(map_path, workspace):
+    """With few candidates and a large table, which is its fastest setting."""
     import fastmm as fmm
 
     network, roads = read_network(map_path), fmm.Network()
@@ -36,7 +37,13 @@ def fastmm(map_path, workspace):
     def match(time, lat, lon):
         fixes = np.column_stack([shapes.project(lat, lon), time]).tolist()
         trajectory = fmm.Trajectory.from_xyt_tuples([tuple(fix) for fix in fixes])
-        return matcher.match(trajectory, candidate_search_radius=50, gps_error=15)
+        return matcher.match(
+            trajectory,
+            max_candidates=4,
+            candidate_search_radius=50,
+            gps_error=15,
+            reverse_tolerance=20,
+        )
 
     match.roads = roads  # the matcher uses its network without keeping it alive
     return match
