@@ -9,6 +9,7 @@ MODEL := build/simulated-town.procab
 
 demo: $(VENV)/installed
 	@echo "The town, its drivers and their GPS logs are simulated."
+	@mkdir -p $(dir $(MODEL))
 	$(BIN)/procab fit data/train.csv --map data/map.osm.pbf -o $(MODEL)
 	$(BIN)/procab predict-route $(MODEL) data/queries.csv --format table -q
 	$(BIN)/procab predict-destination $(MODEL) data/under-way.csv --format table -q
@@ -34,7 +35,6 @@ $(BIN)/python:
 $(VENV)/installed: $(SOURCES) | $(BIN)/python
 	rm -rf build/lib*
 	$(BIN)/python -m pip install --quiet ".[test]"
-	mkdir -p build
 	touch $@
 
 $(VENV)/linters: pyproject.toml | $(VENV)/installed

@@ -67,7 +67,7 @@ FIXES = Schema(
         "lat": f"{LATITUDES} {_joined('gps position location', LATITUDES)} y",
         "lon": f"{LONGITUDES} {_joined('gps position location', LONGITUDES)} x",
         "time": TIMES,
-        "date": "date gpsdate day",
+        "date": "date gpsdate",
         "vehicle": VEHICLES,
         "trip": "trip tripid tripno tripnumber journey journeyid trackid trajid trajectoryid",
         "occupied": "occupied occupancy hired",

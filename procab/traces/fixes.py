@@ -28,6 +28,7 @@ CONTEXT = "context:"
 OPTIONAL_NUMBERS = ("accuracy", "speed", "heading", "to_lat", "to_lon")
 OCCUPIED = ("1", "true", "t", "yes", "y", "occupied", "hired")
 VACANT = ("0", "false", "f", "no", "n", "vacant", "free", "")
+HOLDS_ITS_DATE = r"^\d{9}|\d[/.-]\d+[/.-]\d"
 LOOKS_LIKE_A_TIME = r"\d:\d\d|^\d{4}-\d\d-\d\d|^1\d{9}(?:\d{3})?(?:\.\d+)?$"
 
 
@@ -119,10 +120,12 @@ def _without_wordy_numbers(table: Table) -> Table:
 
 
 def _with_time_settled(table: Table) -> Table:
-    """A lone `date` column is the time. A time column of an unknown name must not be overlooked."""
+    """Whether a `date` column is half the time, all of it or just text; and that none is missed."""
     roles = dict(table.roles)
     if "time" in roles:
-        return table
+        if as_text(table["time"].head(20)).str.contains(HOLDS_ITS_DATE).any():
+            roles.pop("date", None)
+        return replace(table, roles=roles)
     if "date" in roles and table.text("date").str.contains(r":|\d{10}").any():
         roles["time"] = roles.pop("date")
         return replace(table, roles=roles)

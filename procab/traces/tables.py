@@ -90,7 +90,7 @@ def read_table(content: bytes, name: str, schema: Schema, columns: Columns | Non
     text = decode(content, name)
     if not text.strip():
         raise ProcabError(f"{name} is empty.")
-    return _with_roles(_csv(text, name, schema, columns), name, schema, columns)
+    return _csv(text, name, schema, columns)
 
 
 def frame_table(frame: pd.DataFrame, name: str, schema: Schema, columns: Columns | None) -> Table:
@@ -105,7 +105,7 @@ def frame_table(frame: pd.DataFrame, name: str, schema: Schema, columns: Columns
             rows[column] = cells.map(bytes.hex, na_action="ignore")
     if columns and not isinstance(columns, Mapping):
         columns = dict(zip(columns, rows.columns, strict=False))
-    return _with_roles(rows, name, schema, columns)
+    return Table(name, rows, _roles(list(rows.columns), name, schema, columns))
 
 
 def _with_coordinates(frame: Any) -> pd.DataFrame:
@@ -120,10 +120,10 @@ def _with_coordinates(frame: Any) -> pd.DataFrame:
     return table.assign(lat=points.y.to_numpy(), lon=points.x.to_numpy())
 
 
-def _with_roles(rows: pd.DataFrame, name: str, schema: Schema, columns: Columns | None) -> Table:
+def _roles(header: list[str], name: str, schema: Schema, columns: Columns | None) -> dict[str, str]:
     given = columns if isinstance(columns, Mapping) else {}
-    roles = schema.find(rows.columns, given)
-    if "map_fingerprint" in rows:
+    roles = schema.find(header, given)
+    if "map_fingerprint" in header:
         raise ProcabError(
             f"{name} holds matched trips, which are read back only as GeoJSON. "
             "Write them with procab match -o FILE.geojsonl."
@@ -131,11 +131,11 @@ def _with_roles(rows: pd.DataFrame, name: str, schema: Schema, columns: Columns 
     if missing := [role for role in (*schema.required, *given) if role not in roles]:
         wanted = given.get(missing[0], missing[0])
         raise ProcabError(
-            f"{name} has no column {wanted!r} among {', '.join(rows.columns)[:200]}. Name it with "
+            f"{name} has no column {wanted!r} among {', '.join(header)[:200]}. Name it with "
             f"--columns {missing[0]}=NAME or, if the file has no header, list what each column "
             f"holds, as in --columns {','.join(schema.required)},time."
         )
-    return Table(name, rows, roles)
+    return roles
 
 
 def _parquet(content: bytes, name: str) -> pd.DataFrame:
@@ -150,7 +150,7 @@ def _parquet(content: bytes, name: str) -> pd.DataFrame:
         raise ProcabError(f"{name} is a damaged Parquet file: {error}") from error
 
 
-def _csv(text: str, name: str, schema: Schema, columns: Columns | None) -> pd.DataFrame:
+def _csv(text: str, name: str, schema: Schema, columns: Columns | None) -> Table:
     top = list(itertools.islice(io.StringIO(text[:1_000_000], newline=""), MOST_TITLE_ROWS))
     if columns and not isinstance(columns, Mapping):
         delimiter = max(DELIMITERS, key=lambda d: len(_cells(top[0], d)) == len(columns))
@@ -160,6 +160,11 @@ def _csv(text: str, name: str, schema: Schema, columns: Columns | None) -> pd.Da
             top, schema, columns if isinstance(columns, Mapping) else {}
         )
         header, skipped = _cells(top[skipped], delimiter), skipped + 1
+    names = pd.Index([cell.strip() for cell in header])
+    named = ~names.isin(["", "-"])
+    roles = _roles(list(names[named]), name, schema, columns)
+    if (repeated := names[names.duplicated() & named]).size:
+        raise ProcabError(f"{name} has two columns named {repeated[0]!r}. Rename one of them.")
     # A first row one cell wider than the header makes room for a delimiter at the end of a line.
     widest = delimiter.join(['""'] * (len(header) + 1)) + "\n"
     body = io.BytesIO((widest + text[sum(map(len, top[:skipped])) :]).encode())
@@ -186,10 +191,7 @@ def _csv(text: str, name: str, schema: Schema, columns: Columns | None) -> pd.Da
             f"Put quotes round any value that holds {delimiter!r}."
         )
     is_filler = (rows == "").all(axis=1) | (rows == header).all(axis=1)
-    names = pd.Index([cell.strip() for cell in header])
-    if (repeated := names[names.duplicated() & ~names.isin(["", "-"])]).size:
-        raise ProcabError(f"{name} has two columns named {repeated[0]!r}. Rename one of them.")
-    return rows.set_axis(names, axis=1).loc[~is_filler, ~names.isin(["", "-"])]
+    return Table(name, rows.set_axis(names, axis=1).loc[~is_filler, named], roles)
 
 
 def _find_header(lines: list[str], schema: Schema, given: Mapping[str, str]) -> tuple[int, str]:

@@ -80,6 +80,12 @@ def test_a_log_as_people_save_it(read, spelling):
     assert_frame_equal(read(SPELLINGS[spelling]), read(CLEAN))
 
 
+def test_a_date_beside_a_whole_time_is_carried_along(read):
+    fixes = read(CLEAN.replace("vehicle", "date,vehicle").replace("007", "Saturday,007"))
+    assert fixes.pop("date").tolist() == ["Saturday"] * 3
+    assert_frame_equal(fixes, read(CLEAN))
+
+
 def test_other_containers(read, tmp_path):
     expected = read(CLEAN)
     frame = expected[["vehicle", "time", "lat", "lon"]]
@@ -149,6 +155,7 @@ def test_a_few_bad_rows_are_dropped_and_counted(read):
     [
         ("", "is empty"),
         (HEADER, "no fixes"),
+        ("0,0,41.1\n1,2,3,4,5,6", "no header"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\x81\x8d", "not a text file"),
         (gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
         (b"PAR1 cut short", "damaged Parquet"),
