@@ -50,7 +50,7 @@ def main(folder):
     plain = Matcher(network)
     model = fit_model(plain.match(train), network, Ledger())
     reference = select(plain.match(test), network, Ledger())
-    off_map = group_sums(reference.place("piece") == Unmatched.OFF_THE_MAP, reference.trips.bounds)
+    off_map = reference.unmatched_fixes(Unmatched.OFF_THE_MAP)
     reference = reference.take(np.flatnonzero(off_map == 0))
     truth = metres_driven(reference, network)
 

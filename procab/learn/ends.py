@@ -39,11 +39,8 @@ def trip_ends(matches: Matches, network: Network) -> TripEnds:
 def leaves_map(matches: Matches, network: Network, last_piece: Ints) -> Flags:
     """Whether each trip goes on well beyond the roads after this piece."""
     trips, last_fix = matches.trips, matches.trips.bounds[1:] - 1
-    shapes = network.shapes
-    beyond = distances(
-        shapes.project(trips.column("lat")[last_fix], trips.column("lon")[last_fix]),
-        shapes.locate(matches.piece("segment")[last_piece], matches.piece("end")[last_piece]),
-    )
+    xy = network.shapes.project(trips.column("lat")[last_fix], trips.column("lon")[last_fix])
+    beyond = distances(xy, matches.end_points(last_piece, network))
     piece = matches.place("piece")[last_fix]
     leaves: Flags = (piece == Unmatched.OFF_THE_MAP) | (
         (piece == Unmatched.NO_ROAD_NEARBY) & (beyond > LAST_METRES)

@@ -41,9 +41,8 @@ def select(matches: Matches, network: Network, ledger: Ledger) -> Matches:
 def _rejections(matches: Matches, network: Network) -> NDArray[np.str_]:
     """The reason for each trip; empty for a trip that is kept. Only its matched part is judged."""
     length, matched = matches.length(), matches.matched_fixes()
-    piece, fix_bounds = matches.place("piece"), matches.trips.bounds
-    outliers = group_sums(piece == Unmatched.OUTLIER, fix_bounds)
-    mostly_off = 2 * group_sums(piece == Unmatched.OFF_THE_MAP, fix_bounds) > matches.trips.sizes
+    outliers = matches.unmatched_fixes(Unmatched.OUTLIER)
+    mostly_off = 2 * matches.unmatched_fixes(Unmatched.OFF_THE_MAP) > matches.trips.sizes
     short = (length < SHORTEST_METRES) | (np.diff(matches.bounds) < FEWEST_SEGMENTS)
     faults = {
         Rejected.OFF_THE_MAP: (matched == 0) | (short & mostly_off),
@@ -60,10 +59,8 @@ def _rejections(matches: Matches, network: Network) -> NDArray[np.str_]:
 def _end_to_end(matches: Matches, network: Network) -> Floats:
     apart, has_route = np.zeros(len(matches)), np.diff(matches.bounds) > 0
     first, last = matches.bounds[:-1][has_route], matches.bounds[1:][has_route] - 1
-    segment, locate = matches.piece("segment"), network.shapes.locate
     apart[has_route] = distances(
-        locate(segment[first], matches.piece("start")[first]),
-        locate(segment[last], matches.piece("end")[last]),
+        matches.start_points(first, network), matches.end_points(last, network)
     )
     return apart
 

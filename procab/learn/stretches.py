@@ -54,10 +54,7 @@ def stretches(matches: Matches, network: Network) -> Stretches:
     pieces, bounds = take_groups(runs, np.flatnonzero(turn[runs[:-1]] >= 0))
     first, last = pieces[bounds[:-1]] - 1, pieces[bounds[1:] - 1]
     trip, before = owners(matches.bounds)[first], np.roll(last, 1)
-    gap = distances(
-        network.shapes.locate(segment[before], matches.piece("end")[before]),
-        network.shapes.locate(segment[first], matches.piece("start")[first]),
-    )
+    gap = distances(matches.end_points(before, network), matches.start_points(first, network))
     exits = _exits_before(matches)
     gap[changes(trip) | (exits[first] > exits[before])] = np.nan
     return Stretches(turn[pieces], bounds, trip, state[first], state[last], gap)

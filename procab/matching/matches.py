@@ -72,6 +72,9 @@ class Matches:
     def matched_fixes(self) -> Floats:
         return group_sums(self.place("piece") >= 0, self.trips.bounds)
 
+    def unmatched_fixes(self, reason: Unmatched) -> Floats:
+        return group_sums(self.place("piece") == reason, self.trips.bounds)
+
     def mean_distance(self) -> Floats:
         """From each trip's matched fixes to their places; NaN if it has none."""
         total = group_sums(np.nan_to_num(self.place("distance")), self.trips.bounds)
@@ -79,7 +82,13 @@ class Matches:
 
     def count_unmatched(self, ledger: Ledger) -> None:
         for reason in Unmatched:
-            ledger.fixes.drop(reason.words, (self.place("piece") == reason).sum())
+            ledger.fixes.drop(reason.words, int(self.unmatched_fixes(reason).sum()))
+
+    def start_points(self, pieces: Ints, network: Network) -> Floats:
+        return network.shapes.locate(self.piece("segment")[pieces], self.piece("start")[pieces])
+
+    def end_points(self, pieces: Ints, network: Network) -> Floats:
+        return network.shapes.locate(self.piece("segment")[pieces], self.piece("end")[pieces])
 
     def open_ends(self, network: Network) -> tuple[Ints, Ints]:
         """Each trip's first and last piece on a segment open to cars; -1 if it has none."""

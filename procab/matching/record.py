@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 import pandas as pd
 
-from procab.arrays import Floats, Ints, are_indices, bounds_of, owners
+from procab.arrays import Floats, Ints, are_indices, bounds_of, group_sums, owners
 from procab.errors import ProcabError
 from procab.globe import distances
 from procab.matching.matches import Matches, Unmatched
@@ -24,10 +24,8 @@ Record = dict[str, Any]
 def to_records(matches: Matches, network: Network) -> pd.DataFrame:
     """A row for each trip, holding all that `from_records` needs."""
     trips, time = matches.trips, matches.trips.column("time")
-    unmatched = matches.place("piece") < 0
-    confident = np.bincount(
-        owners(matches.bounds), matches.driven * matches.piece("confidence"), len(matches)
-    )
+    matched = matches.matched_fixes().astype(np.int64)
+    confident = group_sums(matches.driven * matches.piece("confidence"), matches.bounds)
     length = matches.length()
     return trips.table[["id", "vehicle", "trip"]].assign(
         start=iso_times(time[trips.bounds[:-1]]),
@@ -35,8 +33,8 @@ def to_records(matches: Matches, network: Network) -> pd.DataFrame:
         ended=trips.table["ended"],
         cut_off=trips.cut_off,
         length_m=length.round(1),
-        matched_fixes=matches.matched_fixes().astype(np.int64),
-        unmatched_fixes=np.bincount(owners(trips.bounds)[unmatched], minlength=len(trips)),
+        matched_fixes=matched,
+        unmatched_fixes=trips.sizes - matched,
         mean_distance_m=matches.mean_distance().round(1),
         confidence=(confident / np.where(length > 0, length, np.nan)).round(3),
         gaps=pd.Series(_gaps(matches, network)),
@@ -96,11 +94,7 @@ def _gaps(matches: Matches, network: Network) -> list[list[Record]]:
     trip = owners(matches.bounds)
     number = np.arange(len(trip)) - matches.bounds[trip]
     after = np.flatnonzero(matches.piece("opens") & (number > 0))
-    segment, locate = matches.piece("segment"), network.shapes.locate
-    apart = distances(
-        locate(segment[after - 1], matches.piece("end")[after - 1]),
-        locate(segment[after], matches.piece("start")[after]),
-    )
+    apart = distances(matches.end_points(after - 1, network), matches.start_points(after, network))
     piece, time = matches.fix_piece, matches.trips.column("time")
     matched = np.flatnonzero(piece >= 0)
     resumed = np.searchsorted(piece[matched], after)

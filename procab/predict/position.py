@@ -41,7 +41,7 @@ def locate(matches: Matches, network: Network) -> Callable[[int], Position]:
     # One fix away from the road may be wild; two in a row, or one on another road, are believed.
     believed = (piece[last_fix] >= 0) | (piece[np.maximum(last_fix - 1, trips.bounds[:-1])] < 0)
     astray = believed & (last >= 0) & (piece[last_fix] != last) & ~off_map
-    last_open = network.shapes.locate(segment[last[astray]], end[last[astray]])
+    last_open = matches.end_points(last[astray], network)
     astray[astray] = distances(last_open, xy[astray]) > ASTRAY_METRES
 
     def position(trip: int) -> Position:
