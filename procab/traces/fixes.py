@@ -2,10 +2,11 @@
 
 The table of fixes has these columns:
 
-- `vehicle`, `trip` (a label, or empty) and `cut_by` (a `CutBy`).
-- `time` in Unix seconds, and `timed`, which is false throughout a track without usable times.
+- `vehicle`, `trip` (a label, the number of a logger's track, or empty) and `cut_by` (a `CutBy`).
+- `time` in Unix seconds, or NaN.
 - `lat` and `lon`, and `void`, which is true where the receiver reported that it had no fix.
-- `in_file`, true unless the row came from a DataFrame.
+- `file`, a category: what messages call the file or sheet. A table may hold a part of a large
+  file, or many small ones. `in_file` is true unless the row came from a DataFrame.
 - `by_file`, true if no column names the vehicle, so that the file stands for it.
 - `occupied`, `ended` and those of `OPTIONAL_NUMBERS`, where the log has them.
 - `vehicle_given`, false if the vehicle's id was made up. A missing value counts as true.
@@ -176,11 +177,8 @@ def _to_fixes(
         fixes["cut_by"] = np.int8(CutBy.OCCUPIED if "occupied" in roles else CutBy.STOPS)
     fixes["lat"], fixes["lon"] = _read_coordinates(table, reading.crs, ledger)
     fixes["void"] = _read_void(table)
-    fixes["time"], fixes["timed"] = _read_fix_times(table, fixes, reading, ledger, zone)
-    if track is not None and "trip" not in roles:
-        # A logger starts tracks as it likes, so a track is a trip only where there are no times.
-        fixes.loc[fixes["timed"], "trip"] = ""
-        fixes.loc[~fixes["timed"], "cut_by"] = CutBy.LABEL
+    fixes["time"] = _read_fix_times(table, fixes, reading, ledger, zone)
+    fixes["file"] = pd.Series(table.name, fixes.index, "category")
     return fixes.assign(**_read_optional_columns(table, reading.crs))
 
 
@@ -308,8 +306,7 @@ def _read_coordinates(table: Table, crs: str | None, ledger: Ledger) -> tuple[Fl
 
 def _read_fix_times(
     table: Table, fixes: pd.DataFrame, reading: Reading, ledger: Ledger, zone: _LocalZone
-) -> tuple[Floats, Bools]:
-    """Return the Unix times, and which rows belong to a track that has usable times."""
+) -> Floats:
     stated = stated_zone(table.roles.get("time", ""), reading.timezone or table.zone)
     has_fix = has_position(fixes) & ~fixes["void"].to_numpy()
 
@@ -332,13 +329,7 @@ def _read_fix_times(
                 f"The numbers in {table.roles['time']!r} are taken as the time since the log "
                 "began, so the day and the hour of the trips are unknown."
             )
-    timed = _in_timed_track(fixes, seconds, has_fix)
-    if not timed.all():
-        ledger.warn(
-            f"{table.name} has fixes without usable times; they are taken in their order.",
-            AssumptionWarning,
-        )
-    return np.where(timed, seconds, np.nan), timed
+    return seconds
 
 
 def _add_time_along_line(
@@ -356,24 +347,6 @@ def _add_time_along_line(
     else:
         return starts
     return (starts + elapsed).round(3)
-
-
-def _in_timed_track(fixes: pd.DataFrame, seconds: Floats, has_fix: Bools) -> Bools:
-    """Flag the rows of tracks in which at least half the fixes have a time, and the clock runs.
-
-    Until it has a fix a receiver may have no time either, so only rows with a fix are judged.
-    """
-    track = fixes.groupby(["vehicle", "trip"], sort=False).ngroup().to_numpy()
-    time_lat_lon = np.column_stack([seconds, fixes["lat"], fixes["lon"]])
-    tracks = pd.DataFrame(np.where(has_fix[:, None], time_lat_lon, np.nan)).groupby(track)
-    time_count, fix_count, _ = tracks.count().to_numpy().T
-    is_constant = tracks.max().to_numpy() == tracks.min().to_numpy()
-    is_clock_frozen = is_constant[:, 0] & ~is_constant[:, 1:].all(axis=1) & (fix_count > 2)
-    is_timed = (2 * time_count >= fix_count) & ~is_clock_frozen
-    # A lone row without a time, among others that have one, is a footer rather than a track.
-    is_timed |= fix_count == 1
-    timed: Bools = is_timed[track] & np.isfinite(seconds).any()
-    return timed
 
 
 def _check_unreadable(

@@ -9,6 +9,7 @@ from procab._util import AssumptionWarning, Bools, Ints, Ledger, group_ids, indp
 from procab.io import MIN_UNIX_TIME_S
 from procab.traces.fixes import has_position
 from procab.traces.trips import Trips
+from procab.traces.untimed import mark_untimed_tracks
 
 # Two cars may share a position in the same second, but they do not go on to share a route.
 MIN_SHARED_POSITIONS = 4
@@ -23,14 +24,14 @@ def merge_logs(tables: list[pd.DataFrame], ledger: Ledger) -> pd.DataFrame:
 
     Cleaning then finds the repeated fixes. DataFrames are not exports, and keep their names.
     """
-    fixes = pd.concat(tables, ignore_index=True)
-    if len(tables) == 1:
+    fixes = mark_untimed_tracks(pd.concat(tables, ignore_index=True), ledger)
+    file, names = pd.factorize(fixes["file"])
+    if len(names) == 1:
         return fixes
     dated = fixes.loc[fixes["in_file"] & (fixes["time"] >= MIN_UNIX_TIME_S), FIX_KEY].dropna()
     shared = dated[dated.duplicated(keep=False)]
     if shared.empty:
         return fixes
-    file = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
     unnamed = shared[fixes["by_file"].iloc[shared.index]]
     if len(unnamed):
         fixes["vehicle"] = _merge_vehicles(fixes, file, unnamed, ledger)

@@ -58,7 +58,8 @@ class TripRecords:
         """Return the table of fixes that the trips were made from."""
         fixes = fixes_from_frame(self.trips.to_fix_table(), "", Reading(), _SilentLedger())
         # A record keeps the fix status of its first fix only, which cannot speak for the rest.
-        return fixes.assign(void=False, in_file=True)
+        file = pd.Series(self.name, fixes.index, "category")
+        return fixes.assign(void=False, in_file=True, file=file)
 
 
 class _SilentLedger(Ledger):
