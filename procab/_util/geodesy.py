@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from procab._util._geodesy import on_sphere
 from procab._util.arrays import Floats
 
 EARTH_RADIUS_M = 6_371_008.8
@@ -12,12 +13,7 @@ def to_earth_centred(lat: Floats, lon: Floats) -> Floats:
 
     Up to some hundreds of kilometres, the distance between two such points is that on the ground.
     """
-    lat, lon = np.radians(lat), np.radians(lon)
-    cos_lat = np.cos(lat)
-    on_unit_sphere: Floats = np.column_stack(
-        [cos_lat * np.cos(lon), cos_lat * np.sin(lon), np.sin(lat)]
-    )
-    return EARTH_RADIUS_M * on_unit_sphere
+    return on_sphere(np.asarray(lat, np.float64), np.asarray(lon, np.float64), EARTH_RADIUS_M)
 
 
 def distances(first: Floats, second: Floats) -> Floats:

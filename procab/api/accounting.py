@@ -62,6 +62,11 @@ class Account:
                 return
 
 
+def concat_batches(batches: Iterable[Frame]) -> Frame:
+    # The list is made here, so that no frame of pandas hides the user's line from a warning.
+    return pd.concat(list(batches), ignore_index=True)
+
+
 def watch_answers(batches: Iterable[Frame], things: str) -> Iterator[Frame]:
     """Yield batches of answers, and then warn if a large share of the rows has an `error`."""
     errors: Counter[str] = Counter()

@@ -1,24 +1,18 @@
 """Convert the Python objects that users pass into those that the packages below take."""
 
-import math
 import os
 import re
 from collections.abc import Iterable
 from typing import Any, Protocol, runtime_checkable
 
-import geopandas as gpd
 import pandas as pd
-import shapely
 
 from procab._util import ArgumentError, AssumptionWarning, PathLike, warn
-from procab.io import FIX_SCHEMA, QUERY_SCHEMA, ColumnSpec, named_columns, normalise_name
+from procab.io import FIX_SCHEMA, named_columns
 from procab.traces import Reading
 
-Point = tuple[float, float] | shapely.Point
 TableLike = PathLike | pd.DataFrame
 
-# The names of a query's columns of shapely points, and the end that each stands for.
-POINT_COLUMNS = {"origin": "from", "from": "from", "destination": "to", "to": "to"}
 # When movingpandas splits a trajectory, it adds a number or a time to the id of each part.
 SPLIT_SUFFIX = re.compile(r"(_\d+|_\d{4}-\d\d-\d\d [\d:.+-]+)$")
 
@@ -27,51 +21,16 @@ SPLIT_SUFFIX = re.compile(r"(_\d+|_\d{4}-\d\d-\d\d [\d:.+-]+)$")
 class Trajectories(Protocol):
     """A movingpandas `Trajectory` or `TrajectoryCollection`, known without importing them."""
 
-    def to_point_gdf(self, return_orig_tz: bool = ...) -> gpd.GeoDataFrame: ...
+    def to_point_gdf(self, return_orig_tz: bool = ...) -> pd.DataFrame: ...
 
 
 Traces = TableLike | Trajectories | Iterable[TableLike | Trajectories]
-
-
-def as_lat_lon(point: Point, keyword: str) -> tuple[float, float]:
-    """Return the latitude and the longitude of a pair, or of a shapely point (x is longitude)."""
-    if isinstance(point, shapely.Point) and not point.is_empty:
-        return point.y, point.x
-    try:
-        values = [] if isinstance(point, str) else list(point)  # type: ignore[arg-type]
-        lat, lon = (math.nan if pd.isna(value) else float(value) for value in values)
-    except (TypeError, ValueError) as error:
-        raise ArgumentError(
-            f"`{keyword}` must be a pair (lat, lon) or a shapely Point, not {point!r}."
-        ) from error
-    return lat, lon
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
     """Return several names as a tuple. One string may list them with commas between."""
     parts = names.split(",") if isinstance(names, str) else names
     return tuple(name.strip() for name in parts if name.strip())
-
-
-def as_queries(queries: TableLike, columns: ColumnSpec | None) -> TableLike:
-    """Replace columns of shapely points, such as `origin`, by columns of coordinates.
-
-    An end that has columns of coordinates already keeps them, and its points are passed through.
-    """
-    if not isinstance(queries, pd.DataFrame):
-        return queries
-    roles = QUERY_SCHEMA.match_roles(map(str, queries.columns), named_columns(columns))
-    for name, column in queries.items():
-        end = POINT_COLUMNS.get(normalise_name(str(name)))
-        if end is None or f"{end}_lat" in roles:
-            continue
-        is_point = column.map(lambda cell: isinstance(cell, shapely.Point))
-        if is_point.any():
-            points = gpd.GeoSeries(column.where(is_point, None))
-            points = points.to_crs("EPSG:4326") if points.crs else points
-            coordinates = {f"{end}_lat": points.y, f"{end}_lon": points.x}
-            queries = pd.DataFrame(queries).drop(columns=[name]).assign(**coordinates)
-    return queries
 
 
 def as_tables(traces: Traces, reading: Reading | None) -> list[TableLike]:

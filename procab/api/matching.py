@@ -6,9 +6,9 @@ import geopandas as gpd
 import pandas as pd
 
 from procab._util import ArgumentError, Ledger, PathLike, connect_cluster
-from procab.api.accounting import Account
+from procab.api.accounting import Account, concat_batches
 from procab.api.arguments import Traces, as_tables
-from procab.api.model import Model, concat_batches
+from procab.api.model import Model
 from procab.matching import (
     MatchCheckpoints,
     Matcher,
@@ -239,7 +239,7 @@ def stream_matched_fixes(
             matches = Matches.join(batches) if batches else matcher.match(logs.trips)
             _count_unmatched(matches, ledger)
             matches = matches.without_confidence(is_shifted)
-            yield fix_frame(logs.to_fix_table(), matches, matcher.network)
+            yield fix_frame(logs.to_fix_table(jobs), matches, matcher.network)
 
 
 def _make_matcher(

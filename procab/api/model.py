@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import geopandas as gpd
 import pandas as pd
 
 from procab._util import ArgumentError, Ledger, PathLike, check_range, option, parallel_map
-from procab.api.accounting import Account, warn_of_unserved, watch_answers
-from procab.api.arguments import Point, TableLike, Traces, as_lat_lon, as_queries, as_tables
+from procab.api.accounting import Account, concat_batches, warn_of_unserved, watch_answers
+from procab.api.arguments import TableLike, Traces, as_tables
+from procab.api.points import Point, as_lat_lon, as_queries
 from procab.context import Incidents, IncidentTables, TripContext, read_closures, read_incidents
 from procab.io import STANDARD_STREAM, ColumnSpec, normalise_name
 from procab.io.writers import FileKind, check_replaceable
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from procab.matching import Matcher, Matches, PreparedTrips
     from procab.predict.forecast import Forecaster, Tracker
 
-Frame = TypeVar("Frame", bound=pd.DataFrame)
 
 # Batches are small, so that the first answers come soon.
 QUERIES_PER_BATCH = 250
@@ -988,11 +988,6 @@ def load(path: PathLike, *, ledger: Ledger | None = None) -> Model:
         True
     """
     return Model(read_model(path, ledger))
-
-
-def concat_batches(batches: Iterable[Frame]) -> Frame:
-    # The list is made here, so that no frame of pandas hides the user's line from a warning.
-    return pd.concat(list(batches), ignore_index=True)
 
 
 def _with_progress(

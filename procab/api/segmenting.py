@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from procab._util import Ledger
-from procab.api.accounting import Account
+from procab._util import Ledger, thread_limit
+from procab.api.accounting import Account, concat_batches
 from procab.api.arguments import Traces, as_tables
-from procab.api.model import concat_batches
-from procab.matching import TraceInputs
-from procab.traces import Reading
+from procab.network import profile_named
+from procab.traces import Reading, SegmentedLogs, TraceReader
 
 
 def segment(
@@ -17,6 +16,7 @@ def segment(
     *,
     profile: str = "car",
     reading: Reading | None = None,
+    jobs: int | None = None,
     ledger: Ledger | None = None,
 ) -> pd.DataFrame:
     """Clean GPS logs and cut them into trips.
@@ -30,6 +30,8 @@ def segment(
             cutting and cleaning trips.
         reading: How to read input that does not explain itself: columns, time zone, coordinate
             system.
+        jobs: The number of threads. None or -1 uses all cores. The result is the same for any
+            number.
         ledger: Receives the counts of what was used and dropped, the notes and the progress.
 
     Returns:
@@ -45,7 +47,8 @@ def segment(
         >>> list(fixes.columns[:7])
         ['vehicle', 'trip', 'time', 'lat', 'lon', 'ended', 'dropped']
     """
-    return concat_batches(stream_segments(traces, profile=profile, reading=reading, ledger=ledger))
+    batches = stream_segments(traces, profile=profile, reading=reading, jobs=jobs, ledger=ledger)
+    return concat_batches(batches)
 
 
 def stream_segments(
@@ -53,6 +56,7 @@ def stream_segments(
     *,
     profile: str = "car",
     reading: Reading | None = None,
+    jobs: int | None = None,
     ledger: Ledger | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Cut logs into trips like `segment`, a few vehicles at a time if the logs are large.
@@ -64,6 +68,8 @@ def stream_segments(
             cutting and cleaning trips.
         reading: How to read input that does not explain itself: columns, time zone, coordinate
             system.
+        jobs: The number of threads. None or -1 uses all cores. The result is the same for any
+            number.
         ledger: Receives the counts of what was used and dropped, the notes and the progress.
 
     Returns:
@@ -78,6 +84,11 @@ def stream_segments(
         3809
     """
     account = Account(ledger)
-    logs = TraceInputs(as_tables(traces, reading), reading, account.ledger).segment(profile)
+    inputs = as_tables(traces, reading)
+    reading = reading or Reading()
+    thresholds = profile_named(profile).thresholds
+    with thread_limit(jobs):
+        tables = TraceReader(inputs, reading, account.ledger).fix_tables()
+        logs = SegmentedLogs(tables, reading.min_stop, thresholds, account.ledger)
     logs.require_times()
-    return account.after(part.to_fix_table() for part in logs)
+    return account.after(logs.fix_tables(jobs))

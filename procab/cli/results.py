@@ -84,8 +84,9 @@ def write_fixes(
     view: TableView,
     output: str | None,
     output_format: OutputFormat,
+    jobs: int | None,
 ) -> None:
-    """Write tables with a row for each fix."""
+    """Write tables with a row for each fix, formatted on `jobs` threads."""
     from procab.io.writers import write_frames
 
     batches = (
@@ -93,7 +94,7 @@ def write_fixes(
         for frame in frames
         for start in range(0, len(frame), FIXES_PER_BATCH)
     )
-    write_frames(batches, output_format, output, view)
+    write_frames(batches, output_format, output, view, jobs)
 
 
 def _count_queries(frame: "pd.DataFrame") -> int:

@@ -48,7 +48,7 @@ from .ids import plain_id, read_ids
 from .large import read_whole_or_in_parts
 from .polylines import ELAPSED_COLUMN, END_COLUMN, SHARE_COLUMN
 from .positions import read_positions, refuse_swapped_axes
-from .spill import DiskGroupBy, DiskList, drain
+from .spill import DiskList, partition_on_disk
 from .tables import assign_roles, load_table, read_table, read_tables, table_from_frame
 from .times import (
     DATE_PATTERN,
@@ -95,7 +95,6 @@ __all__ = [
     "VEHICLE_NAMES",
     "WAY_NAMES",
     "ColumnSpec",
-    "DiskGroupBy",
     "DiskList",
     "EmptyFileError",
     "GeometryKind",
@@ -110,7 +109,6 @@ __all__ = [
     "choose_zone",
     "crs_remedy",
     "describe_zone",
-    "drain",
     "find_header",
     "find_roles",
     "find_sources",
@@ -130,6 +128,7 @@ __all__ = [
     "normalise_name",
     "parse_crs",
     "parse_zone",
+    "partition_on_disk",
     "plain_id",
     "positional_roles",
     "read_absolute_times",

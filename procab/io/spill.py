@@ -1,4 +1,4 @@
-"""A list and a group-by that spill to temporary files, for tables too large for memory."""
+"""Temporary files for tables that are too large for memory."""
 
 import contextlib
 import os
@@ -6,20 +6,16 @@ import pickle
 import tempfile
 import weakref
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import IO, Generic, TypeVar
+from collections.abc import Generator, Iterable, Iterator
+from pathlib import Path
+from typing import Generic, TypeVar
 
 import pandas as pd
+import pyarrow as pa
 
-from procab._util import OutputError, rows_by_value
+from procab._util import Ints, OutputError, rows_by_value
 
 Item = TypeVar("Item")
-
-
-def drain(items: list[Item]) -> Iterator[Item]:
-    """Yield the items and remove them from the list, so that each is freed after its use."""
-    while items:
-        yield items.pop(0)
 
 
 class DiskList(Generic[Item]):
@@ -29,23 +25,67 @@ class DiskList(Generic[Item]):
         self._starts: list[int] = []
         with _disk_errors():
             self._file = tempfile.TemporaryFile()  # noqa: SIM115  It lives as long as the list.
-        weakref.finalize(self, _discard, self._file)
+        # The raw file is closed, since its buffer would try a failed write again.
+        weakref.finalize(self, self._file.raw.close)
+
+    def __len__(self) -> int:
+        return len(self._starts)
 
     def __iter__(self) -> Iterator[Item]:
-        return map(self.get, range(len(self._starts)))
+        return map(self.get, range(len(self)))
 
-    def append(self, item: Item) -> int:
-        """Append an item, and return its index."""
+    def append(self, item: Item) -> None:
         with _disk_errors():
             self._starts.append(self._file.seek(0, os.SEEK_END))
             pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
-        return len(self._starts) - 1
 
     def get(self, index: int) -> Item:
         self._file.seek(self._starts[index])
         item: Item = pickle.load(self._file)
         return item
+
+
+def partition_on_disk(tables: Iterable[tuple[pd.DataFrame, Ints]]) -> Generator[pd.DataFrame]:
+    """Yield the rows of part 0, 1 and so on, in order. Each table comes with its rows' parts.
+
+    Only the user can open the temporary folder. Closing the generator removes it.
+    """
+    import pyarrow.dataset as ds
+
+    with _disk_errors(), tempfile.TemporaryDirectory(prefix="procab-") as folder:
+        for number, (frame, part) in enumerate(tables):
+            table = pa.Table.from_pandas(frame.assign(_part=part), preserve_index=False)
+            ds.write_dataset(
+                table,
+                folder,
+                format="arrow",
+                partitioning=["_part"],
+                basename_template=f"{number}.{{i}}",
+                existing_data_behavior="overwrite_or_ignore",
+                preserve_order=True,
+            )
+        for part_folder in sorted(Path(folder).iterdir(), key=lambda path: int(path.name)):
+            files = sorted(part_folder.iterdir(), key=lambda path: int(path.stem))
+            pieces = (ds.dataset(file, format="arrow").to_table() for file in files)
+            yield pa.concat_tables(pieces, promote_options="permissive").to_pandas()
+
+
+@contextlib.contextmanager
+def _disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(
+            f"Large logs need room in {tempfile.tempdir or 'a temporary folder'}: "
+            f"{error.strerror}. Name another folder in TMPDIR."
+        ) from error
+
+
+def drain(items: list[Item]) -> Iterator[Item]:
+    """Yield the items and remove them from the list, so that each is freed after its use."""
+    while items:
+        yield items.pop(0)
 
 
 class DiskGroupBy:
@@ -81,7 +121,8 @@ class DiskGroupBy:
         chunks_of_part = defaultdict(list)
         for table, key in self._tables:
             for part, rows in rows_by_value(key.map(part_of).tolist()).items():
-                chunks_of_part[part].append(chunks.append(table.iloc[rows]))
+                chunks_of_part[part].append(len(chunks))
+                chunks.append(table.iloc[rows])
         del self._tables
         for part in sorted(chunks_of_part):
             yield [chunks.get(index) for index in chunks_of_part[part]]
@@ -106,20 +147,3 @@ class DiskGroupBy:
                     load = 0.0
         # The remainder joins the last full part: a few rows cannot show how to read a file.
         return pd.Series(part_of).clip(upper=full_parts - 1)
-
-
-@contextlib.contextmanager
-def _disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(
-            f"Large logs need room in {tempfile.tempdir or 'a temporary folder'}: "
-            f"{error.strerror}. Name another folder in TMPDIR."
-        ) from error
-
-
-def _discard(file: IO[bytes]) -> None:
-    """Close a file quietly: on a full disk, closing tries the failed write again."""
-    with contextlib.suppress(OSError):
-        file.close()

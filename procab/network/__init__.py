@@ -27,42 +27,6 @@ The data structures are in `network`, `roads`, `link_data`, `shapes`, `spatial_i
     link tables     `link_tables`, `gmns` and `osmnx_graphs`, whose links `links` pairs into roads
 """
 
-from procab.network.area import AREA_MARGIN_KM, Area
-from procab.network.link_data import LinkData
-from procab.network.link_tables import read_geometry
-from procab.network.network import Network
-from procab.network.profiles import PROFILES, profile_named
-from procab.network.read import Map, read_network
-from procab.network.roads import ROAD_CLASSES, STREET_CLASSES, Roads
-from procab.network.schedules import Calendar, TimedClosures
-from procab.network.spatial_index import NearbyRoads
-from procab.network.turns import (
-    MAX_SOFT_TURN_DEGREES,
-    MAX_STRAIGHT_DEGREES,
-    TurnKind,
-    is_decision_point,
-    turn_kinds,
-)
+import lazy_loader
 
-__all__ = [
-    "AREA_MARGIN_KM",
-    "MAX_SOFT_TURN_DEGREES",
-    "MAX_STRAIGHT_DEGREES",
-    "PROFILES",
-    "ROAD_CLASSES",
-    "STREET_CLASSES",
-    "Area",
-    "Calendar",
-    "LinkData",
-    "Map",
-    "NearbyRoads",
-    "Network",
-    "Roads",
-    "TimedClosures",
-    "TurnKind",
-    "is_decision_point",
-    "profile_named",
-    "read_geometry",
-    "read_network",
-    "turn_kinds",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

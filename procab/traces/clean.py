@@ -13,14 +13,15 @@ from procab._util import (
     Floats,
     InputError,
     Ints,
-    distances,
     group_ids,
     indptr_from_starts,
     option,
     run_starts,
     to_earth_centred,
 )
+from procab.traces import _logs
 from procab.traces.fixes import CutBy, has_position
+from procab.traces.groups import number_groups
 from procab.traces.thresholds import CAR_THRESHOLDS, TripThresholds
 
 # A log holds several vehicles if it has this many far jumps, and at more than this share of fixes.
@@ -62,30 +63,25 @@ class Logs:
     position: Floats
 
     def where(self, keep: Bools) -> Self:
-        return type(self)(self.row[keep], self.log[keep], self.time[keep], self.position[keep])
+        if keep.all():
+            return self
+        fixes = np.flatnonzero(keep)
+        position = self.position.take(fixes, axis=0)
+        return type(self)(self.row[fixes], self.log[fixes], self.time[fixes], position)
 
     @cached_property
     def is_first(self) -> Bools:
         """Whether each fix is the first of its log."""
         return run_starts(self.log)
 
-    def steps(self, lag: int = 1) -> tuple[Floats, Floats]:
-        """Return the seconds and the metres from the fix `lag` places earlier in the same log.
+    def steps(self) -> tuple[Floats, Floats]:
+        """Return the seconds and the metres from the fix before; NaN at the first fix of a log."""
+        return _logs.steps(self.log, self.time, self.position)
 
-        Both are NaN where there is no such fix.
-        """
-        seconds, metres = np.full((2, len(self.row)), np.nan)
-        same_log = self.log[lag:] == self.log[:-lag]
-        seconds[lag:] = np.where(same_log, self.time[lag:] - self.time[:-lag], np.nan)
-        metres[lag:] = np.where(
-            same_log, distances(self.position[lag:], self.position[:-lag]), np.nan
-        )
-        return seconds, metres
-
-    def jumps(self, thresholds: TripThresholds, lag: int = 1) -> Bools:
-        """Flag the fixes that are out of reach of the fix `lag` places earlier."""
-        seconds, metres = self.steps(lag)
-        return metres > thresholds.jump_speed_mps * seconds + thresholds.jump_slack_m
+    def jumps(self, thresholds: TripThresholds) -> Bools:
+        """Flag the fixes that are out of reach of the fix before."""
+        speed, slack = thresholds.jump_speed_mps, thresholds.jump_slack_m
+        return _logs.find_jumps(self.log, self.time, self.position, speed, slack)
 
 
 def clean(fixes: pd.DataFrame, thresholds: TripThresholds) -> tuple[Logs, dict[DropReason, Ints]]:
@@ -108,16 +104,12 @@ def clean(fixes: pd.DataFrame, thresholds: TripThresholds) -> tuple[Logs, dict[D
         DropReason.NO_TIME: np.flatnonzero(has_fix & ~lacks_label & lacks_time),
     }
 
-    row = np.flatnonzero(has_fix & ~lacks_label & ~lacks_time)
-    log = fixes.groupby(["cut_by", "timed", "vehicle", "trip"], sort=False).ngroup().to_numpy()
-    row = row[np.lexsort((np.where(timed, time, 0)[row], log[row]))]
-    # Fixes that share a time are sorted by position, so that the order of rows has no effect.
-    instant = np.cumsum(run_starts(log[row], time[row]))
-    tied = np.flatnonzero(np.bincount(instant)[instant] > 1)
-    row[tied] = row[tied][np.lexsort((lon[row[tied]], lat[row[tied]], instant[tied]))]
-    logs = Logs(row, log[row], time[row], to_earth_centred(lat[row], lon[row]))
+    log = number_groups(fixes, ["cut_by", "timed", "vehicle", "trip"])
+    row = _logs.sort_fixes(has_fix & ~lacks_label & ~lacks_time, log, time, lat, lon)
+    lat, lon = lat[row], lon[row]
+    logs = Logs(row, log[row], time[row], to_earth_centred(lat, lon))
 
-    is_repeat = ~run_starts(logs.log, logs.time, lat[row], lon[row])
+    is_repeat = ~run_starts(logs.log, logs.time, lat, lon)
     dropped[DropReason.REPEATED] = row[is_repeat]
     logs = logs.where(~is_repeat)
     _refuse_interleaving(logs, fixes)
@@ -133,29 +125,19 @@ def clean(fixes: pd.DataFrame, thresholds: TripThresholds) -> tuple[Logs, dict[D
 
 def find_outliers(logs: Logs, thresholds: TripThresholds) -> Bools:
     """Flag the outliers, which are found by removing spikes repeatedly until none is left."""
-    is_outlier = np.zeros(len(logs.row), bool)
-    while (is_spike := _find_spikes(logs, thresholds)).any():
-        is_outlier[~is_outlier] = is_spike
-        logs = logs.where(~is_spike)
-    return is_outlier
+    speed, slack = thresholds.jump_speed_mps, thresholds.jump_slack_m
+    indptr = indptr_from_starts(logs.is_first)
+    return _logs.find_outliers(indptr, logs.time, logs.position, speed, slack)
 
 
 def _middle_of_simultaneous(logs: Logs) -> Bools:
     """Flag the middle one of each run of fixes that share a log and a time."""
-    indptr = indptr_from_starts(run_starts(logs.log, logs.time))
-    is_middle = np.zeros(len(logs.row), bool)
-    is_middle[(indptr[:-1] + indptr[1:] - 1) // 2] = True
+    is_start = run_starts(logs.log, logs.time)
+    is_middle = is_start & np.roll(is_start, -1)
+    tied = np.flatnonzero(~is_middle)
+    indptr = indptr_from_starts(is_start[tied])
+    is_middle[tied[(indptr[:-1] + indptr[1:] - 1) // 2]] = True
     return is_middle
-
-
-def _find_spikes(logs: Logs, thresholds: TripThresholds) -> Bools:
-    """Flag each fix that is out of reach of two neighbours that are in reach of each other."""
-    jumps = logs.jumps(thresholds)
-    in_reach = ~jumps & ~logs.is_first
-    in_mid_log = jumps & np.roll(jumps & ~logs.jumps(thresholds, lag=2), -1)
-    at_start = logs.is_first & np.roll(jumps, -1) & np.roll(in_reach, -2)
-    at_end = np.roll(logs.is_first, -1) & jumps & np.roll(in_reach, 1)
-    return in_mid_log | at_start | at_end
 
 
 def _refuse_interleaving(logs: Logs, fixes: pd.DataFrame) -> None:

@@ -4,17 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from procab._util import (
-    Bools,
-    Floats,
-    Ints,
-    concat_ranges,
-    distances,
-    group_ids,
-    indptr_from_starts,
-)
+from procab._util import Bools, Floats, Ints, concat_ranges, distances, indptr_from_starts
+from procab.traces._logs import leave_start
 from procab.traces._stops import find_stays
 from procab.traces.clean import Logs
 from procab.traces.thresholds import TripThresholds
@@ -28,8 +20,11 @@ MAX_LABELLED_SILENCE_S = 12 * 3600.0
 MAX_EXCURSION_S = 90.0
 # Rest is tested over these numbers of fixes, to suit both sparse and dense logs.
 REST_LAGS = (1, 5, 50)
+# Each reason for a trip's end has a code, which is its place here. Zero means that it goes on.
+END_REASONS = ("", *EndReason)
+END_CODE = {reason: END_REASONS.index(reason) for reason in EndReason}
 # The ends that were inferred, and not stated by a label or by occupancy.
-PAUSES = (EndReason.STOP, EndReason.SILENCE)
+PAUSES = (END_CODE[EndReason.STOP], END_CODE[EndReason.SILENCE])
 
 # Given the latitudes, longitudes, times and indptr of logs, this finds the spans in which no trip
 # ends, such as crossings by ferry. It returns a row for each, with its first and its last fix.
@@ -41,43 +36,39 @@ class Cuts(NamedTuple):
 
     Attributes:
         in_trip: Whether each fix belongs to a trip.
-        end_reason: The `EndReason` at the last fix of a trip; an empty string where it goes on.
+        end_code: The `END_CODE` at the last fix of a trip; zero where it goes on.
     """
 
     in_trip: Bools
-    end_reason: NDArray[np.object_]
+    end_code: Ints
 
 
 def cut_by_label(logs: Logs) -> Cuts:
     """Make a trip of the fixes that share a label."""
-    seconds, _ = logs.steps()
-    end_reason = np.full(len(logs.row), "", object)
-    end_reason[_precedes(logs.is_first | (seconds > MAX_LABELLED_SILENCE_S))] = EndReason.LABEL
-    return Cuts(np.ones(len(end_reason), bool), end_reason)
+    end_code = np.zeros(len(logs.row), np.int8)
+    is_last = _precedes(logs.is_first) | _precedes_silence(logs, MAX_LABELLED_SILENCE_S)
+    end_code[is_last] = END_CODE[EndReason.LABEL]
+    return Cuts(np.ones(len(end_code), bool), end_code)
 
 
 def cut_by_occupancy(logs: Logs, occupied: Bools) -> Cuts:
     """Make a trip of each run of occupied fixes."""
-    seconds, _ = logs.steps()
-    end_reason = np.full(len(logs.row), "", object)
-    end_reason[_precedes(~occupied)] = EndReason.VACANT
-    end_reason[_precedes(seconds > MAX_SILENCE_S)] = EndReason.SILENCE
-    end_reason[_precedes(logs.is_first)] = EndReason.END_OF_LOG
-    return Cuts(occupied, end_reason)
+    end_code = _ends_of_recording(logs)
+    end_code[(end_code == 0) & occupied & _precedes(~occupied)] = END_CODE[EndReason.VACANT]
+    return Cuts(occupied, end_code)
 
 
 def cut_by_stops(logs: Logs, min_stop: float, thresholds: TripThresholds) -> Cuts:
     """Make a trip of the fixes from the departure from one stay to the arrival at the next."""
-    seconds, metres = logs.steps()
-    end_reason = np.full(len(logs.row), "", object)
-    end_reason[_precedes(seconds > MAX_SILENCE_S)] = EndReason.SILENCE
-    end_reason[_precedes(logs.is_first)] = EndReason.END_OF_LOG
+    end_code = _ends_of_recording(logs)
     # A logger that goes quiet at a standstill, or wakes close by, was switched off on arrival.
-    end_reason[(end_reason != "") & _is_at_rest(logs, thresholds)] = EndReason.STOP
+    ends = np.flatnonzero(end_code)
+    end_code[ends[_is_at_rest(logs, ends, thresholds)]] = END_CODE[EndReason.STOP]
+    seconds, metres = logs.steps()
     wakes = (seconds >= min_stop) & (metres < thresholds.max_wake_distance_m)
-    wakes &= metres < thresholds.max_wake_speed_mps * seconds
+    wakes[wakes] = metres[wakes] < thresholds.max_wake_speed_mps * seconds[wakes]
     sleeps = _precedes(wakes)
-    end_reason[sleeps] = EndReason.STOP
+    end_code[sleeps] = END_CODE[EndReason.STOP]
 
     arrival, departure = find_stays(
         indptr_from_starts(logs.is_first),
@@ -88,37 +79,52 @@ def cut_by_stops(logs: Logs, min_stop: float, thresholds: TripThresholds) -> Cut
         max_excursion=MAX_EXCURSION_S,
         creep_speed=thresholds.creep_speed_mps,
     )
-    end_reason[arrival] = EndReason.STOP
-    in_trip = np.ones(len(end_reason), bool)
+    end_code[arrival] = END_CODE[EndReason.STOP]
+    in_trip = np.ones(len(end_code), bool)
     in_trip[concat_ranges(arrival + 1, departure - arrival - 1)] = False
 
     # A run of fixes that begins or ends at a stop and never gets far is drift, not a trip.
-    indptr = indptr_from_starts(np.roll(~in_trip | (end_reason != ""), 1))
-    run = group_ids(indptr)
+    indptr = indptr_from_starts(np.roll(~in_trip | (end_code != 0), 1))
     first, last = indptr[:-1], indptr[1:] - 1
-    is_far = distances(logs.position, logs.position[first[run]]) > thresholds.max_drift_m
-    gets_far = np.bincount(run, is_far) > 0
+    gets_far = leave_start(indptr, logs.position, thresholds.max_drift_m)
     touches_stop = np.isin(last, arrival) | sleeps[last] | np.isin(first, departure) | wakes[first]
-    return Cuts(in_trip & (gets_far | ~touches_stop)[run], end_reason)
+    return Cuts(in_trip & (gets_far | ~touches_stop).repeat(np.diff(indptr)), end_code)
 
 
 def join_within(cuts: Cuts, spans: Ints) -> Cuts:
     """Join each trip to the next if it ends, and the next begins, within one span of fixes."""
-    end_reason = cuts.end_reason.copy()
+    end_code = cuts.end_code.copy()
     for first, last in spans:
         in_trip = first + np.flatnonzero(cuts.in_trip[first : last + 1])
-        pauses = in_trip[:-1][np.isin(end_reason[in_trip[:-1]], PAUSES)]
-        end_reason[pauses] = ""
-    return Cuts(cuts.in_trip, end_reason)
+        pauses = in_trip[:-1][np.isin(end_code[in_trip[:-1]], PAUSES)]
+        end_code[pauses] = 0
+    return Cuts(cuts.in_trip, end_code)
 
 
-def _is_at_rest(logs: Logs, thresholds: TripThresholds) -> Bools:
-    """Flag the fixes at which the vehicle has hardly moved for some seconds."""
-    at_rest = np.zeros(len(logs.row), bool)
-    for seconds, metres in map(logs.steps, REST_LAGS):
+def _ends_of_recording(logs: Logs) -> Ints:
+    """Return the `END_CODE` of each fix before a long silence or the end of its log; else zero."""
+    end_code = np.zeros(len(logs.row), np.int8)
+    end_code[_precedes_silence(logs, MAX_SILENCE_S)] = END_CODE[EndReason.SILENCE]
+    end_code[_precedes(logs.is_first)] = END_CODE[EndReason.END_OF_LOG]
+    return end_code
+
+
+def _is_at_rest(logs: Logs, fixes: Ints, thresholds: TripThresholds) -> Bools:
+    """Tell at each of these fixes whether the vehicle has hardly moved for some seconds."""
+    at_rest = np.zeros(len(fixes), bool)
+    for lag in REST_LAGS:
+        earlier = np.maximum(fixes - lag, 0)
+        has_earlier = (fixes >= lag) & (logs.log[earlier] == logs.log[fixes])
+        seconds = logs.time[fixes] - logs.time[earlier]
+        metres = distances(logs.position[fixes], logs.position[earlier])
         is_slow = metres < thresholds.rest_speed_mps * seconds
-        at_rest |= is_slow & (seconds >= thresholds.min_rest_s)
+        at_rest |= has_earlier & is_slow & (seconds >= thresholds.min_rest_s)
     return at_rest
+
+
+def _precedes_silence(logs: Logs, min_seconds: float) -> Bools:
+    """Flag the fixes after which the next one, of whichever log, is more than this much later."""
+    return np.append(np.diff(logs.time) > min_seconds, False)
 
 
 def _precedes(flags: Bools) -> Bools:

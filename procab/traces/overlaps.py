@@ -5,17 +5,26 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from procab._util import AssumptionWarning, Bools, Ints, Ledger, group_ids, indptr_from_sizes
+from procab._util import (
+    AssumptionWarning,
+    Bools,
+    Ints,
+    Ledger,
+    group_ids,
+    indptr_from_sizes,
+    parallel_map,
+)
 from procab.io import MIN_UNIX_TIME_S
 from procab.traces.fixes import has_position
-from procab.traces.trips import Trips
+from procab.traces.groups import as_category, codes_of, concat_fixes, number_groups
+from procab.traces.trips import Trips, hash_rows
 from procab.traces.untimed import mark_untimed_tracks
 
 # Two cars may share a position in the same second, but they do not go on to share a route.
 MIN_SHARED_POSITIONS = 4
 # The columns by which a fix is recognised in another file.
 FIX_KEY = ["time", "lat", "lon"]
-# `FileEnds` keeps this many fixes from either end of a file.
+# `FileEnds` keeps this many fixes from either end of a file, or of a part of one.
 END_FIXES = 16
 
 
@@ -23,15 +32,15 @@ def merge_logs(tables: list[pd.DataFrame], ledger: Ledger) -> pd.DataFrame:
     """Concatenate tables of fixes, and give one name to each vehicle or trip that files share.
 
     Cleaning then finds the repeated fixes. DataFrames are not exports, and keep their names.
+    In the result, `vehicle` and `trip` are categories.
     """
-    fixes = mark_untimed_tracks(pd.concat(tables, ignore_index=True), ledger)
-    file, names = pd.factorize(fixes["file"])
-    if len(names) == 1:
-        return fixes
-    dated = fixes.loc[fixes["in_file"] & (fixes["time"] >= MIN_UNIX_TIME_S), FIX_KEY].dropna()
-    shared = dated[dated.duplicated(keep=False)]
+    fixes = concat_fixes(tables)
+    fixes["vehicle"], fixes["trip"] = parallel_map(as_category, [fixes["vehicle"], fixes["trip"]])
+    fixes = mark_untimed_tracks(fixes, ledger)
+    shared = _fixes_in_several_files(fixes)
     if shared.empty:
         return fixes
+    file = number_groups(fixes, ["file"])
     unnamed = shared[fixes["by_file"].iloc[shared.index]]
     if len(unnamed):
         fixes["vehicle"] = _merge_vehicles(fixes, file, unnamed, ledger)
@@ -41,17 +50,50 @@ def merge_logs(tables: list[pd.DataFrame], ledger: Ledger) -> pd.DataFrame:
     return fixes
 
 
+def _fixes_in_several_files(fixes: pd.DataFrame) -> pd.DataFrame:
+    """Return the `FIX_KEY` of the rows that another file repeats, and may give another name."""
+    if len(fixes["file"].cat.categories) == 1:
+        return fixes.loc[[], FIX_KEY]
+    may_be_renamed = fixes["by_file"] | (fixes["trip"] != "")
+    is_dated = fixes["in_file"] & (fixes["time"] >= MIN_UNIX_TIME_S)
+    dated = fixes.loc[is_dated & may_be_renamed, FIX_KEY].dropna()
+    hashes = _hash_fixes(dated)
+    # Sorting finds repeats several times as quickly as a hash table does.
+    ordered = np.sort(hashes)
+    is_repeated = pd.Index(hashes).isin(ordered[1:][ordered[1:] == ordered[:-1]])
+    repeated = dated[is_repeated]
+    file = pd.Series(codes_of(fixes["file"])[repeated.index], repeated.index)
+    return repeated[file.groupby(hashes[is_repeated]).transform("nunique") > 1]
+
+
+def _hash_fixes(fixes: pd.DataFrame) -> Ints:
+    # Adding zero gives -0.0 the bits of 0.0.
+    return hash_rows(*((fixes[name].to_numpy() + 0.0).view(np.int64) for name in FIX_KEY))
+
+
+def _first_connected(edges: Ints, count: int) -> Ints:
+    """Return for each of `count` vertices the first one that these edges connect it with."""
+    if not len(edges):
+        return np.arange(count)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(edges)), (edges[:, 0], edges[:, 1])), shape=(count, count))
+    component = connected_components(graph, directed=False)[1]
+    first: Ints = np.unique(component, return_index=True)[1][component]
+    return first
+
+
 class _FileLogs:
     """The fixes grouped into logs: those of one file that agree in the `key_columns`."""
 
     def __init__(self, fixes: pd.DataFrame, key_columns: list[str], file: Ints) -> None:
-        keys = fixes[key_columns].assign(file=file)
         self._file = file
-        self._log = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
-        self._first_row = np.unique(self._log, return_index=True)[1]
-        time = fixes["time"].to_numpy()
-        self._sorted_time = time[np.lexsort((time, self._log))]
+        self._time = fixes["time"].to_numpy()
+        self._log = number_groups(fixes, [*key_columns, "file"])
         self._indptr = indptr_from_sizes(np.bincount(self._log))
+        self._rows_by_log = np.argsort(self._log, kind="stable")
+        self._first_row = self._rows_by_log[self._indptr[:-1]]
 
     def representative_rows(self, shared: pd.DataFrame) -> Ints:
         """Join the logs that overlap, and return for each row the first row of its joined log.
@@ -59,9 +101,6 @@ class _FileLogs:
         Args:
             shared: The rows that are repeated, with the columns by which they are compared.
         """
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
         keys = list(shared)
         shared = shared.assign(log=self._log[shared.index])
         shared["earlier"] = shared.groupby(keys)["log"].transform("min")
@@ -71,17 +110,15 @@ class _FileLogs:
         pairs = shared.groupby(["log", "earlier"])["is_new_position"].agg(["size", "sum"])
         pairs = pairs[pairs["sum"] >= MIN_SHARED_POSITIONS].reset_index().to_numpy()
         edges = pairs[[self._mostly_agree(log, earlier, size) for log, earlier, size, _ in pairs]]
-
-        graph = coo_array((np.ones(len(edges)), edges.T[:2]), shape=(len(self._first_row),) * 2)
-        component = connected_components(graph, directed=False)[1]
-        first_log = np.unique(component, return_index=True)[1]
-        rows: Ints = self._first_row[first_log][component[self._log]]
+        first_log = _first_connected(edges, len(self._first_row))
+        rows: Ints = self._first_row[first_log][self._log]
         return rows
 
     def _mostly_agree(self, first: int, second: int, shared_count: int) -> bool:
         """Tell whether two logs share most of their fixes while both run, and not just one ride."""
         indptr = self._indptr
-        times = [self._sorted_time[indptr[log] : indptr[log + 1]] for log in (first, second)]
+        rows = (self._rows_by_log[indptr[log] : indptr[log + 1]] for log in (first, second))
+        times = [self._time[rows_of_log] for rows_of_log in rows]
         start = max(map(np.nanmin, times))
         end = min(map(np.nanmax, times))
         return bool(2 * shared_count > min(((t >= start) & (t <= end)).sum() for t in times))
@@ -109,7 +146,11 @@ def _merge_labels(fixes: pd.DataFrame, file: Ints, shared: pd.DataFrame) -> "pd.
     file_of_label = file[rows]
     # A file with other labels for the same trips has its own numbering. A prefix avoids clashes.
     needs_prefix = np.isin(file_of_label, file[label != fixes["trip"]]) & (label != "")
-    return label.mask(needs_prefix, pd.Series(file_of_label + 1).astype("str") + ":" + label)
+    if not needs_prefix.any():
+        return label
+    text = label.astype("str")
+    prefix = pd.Series(file_of_label + 1).astype("str") + ":"
+    return as_category(text.mask(needs_prefix, prefix + text))
 
 
 class FileEnds:
@@ -123,33 +164,30 @@ class FileEnds:
         self._ends: list[pd.Series[str]] = []
 
     def add(self, fixes: pd.DataFrame) -> None:
-        log = _comparable_fixes(fixes).sort_values("time")
-        if len(log):
-            ends = pd.concat([log.head(END_FIXES), log.tail(END_FIXES)])
-            self._ends.append(_vehicle_by_fix_hash(ends))
+        """Keep the ends of the files in a table. A file may go on in other tables."""
+        logs = _comparable_fixes(fixes).sort_values("time", kind="stable")
+        by_file = logs.groupby(["file", "vehicle"], sort=False)
+        ends = pd.concat([by_file.head(END_FIXES), by_file.tail(END_FIXES)])
+        self._ends.append(ends["vehicle"].set_axis(_hash_fixes(ends)))
 
-    def find_overlapping(self, tables: Iterable[pd.DataFrame]) -> set[tuple[str, str]]:
-        """Go through all tables again, and return the pairs of vehicles that may be the same."""
-        if len(self._ends) < 2:
-            return set()
+    def join_vehicles(self, vehicles: "pd.Index[str]", tables: Iterable[pd.DataFrame]) -> Ints:
+        """Go through all tables again, and give each vehicle the first that may be the same."""
         ends = pd.concat(self._ends)
         ends = ends[~ends.index.duplicated()]
-        pairs: set[tuple[str, str]] = set()
-        for fixes in tables:
-            vehicle = _vehicle_by_fix_hash(_comparable_fixes(fixes))
-            end = ends.index.get_indexer(vehicle.index)
-            pairs.update(zip(vehicle[end >= 0], ends.iloc[end[end >= 0]], strict=True))
-        return pairs
+        vehicle_of_end = vehicles.get_indexer(pd.Index(ends))
+        edges = [np.zeros((0, 2), np.int64)]
+        for fixes in map(_comparable_fixes, tables if ends.nunique() > 1 else ()):
+            end = ends.index.get_indexer(pd.Index(_hash_fixes(fixes)))
+            vehicle = vehicles.get_indexer(pd.Index(fixes["vehicle"][end >= 0]))
+            pairs = np.column_stack([vehicle, vehicle_of_end[end[end >= 0]]])
+            edges.append(pairs[pairs[:, 0] != pairs[:, 1]])
+        return _first_connected(np.concatenate(edges), len(vehicles))
 
 
 def _comparable_fixes(fixes: pd.DataFrame) -> pd.DataFrame:
     """Select the fixes that have a date and a position, and whose file stands for the vehicle."""
     is_complete = (fixes["time"] >= MIN_UNIX_TIME_S) & has_position(fixes)
-    return fixes.loc[fixes["by_file"] & is_complete, ["vehicle", *FIX_KEY]]
-
-
-def _vehicle_by_fix_hash(fixes: pd.DataFrame) -> "pd.Series[str]":
-    return fixes["vehicle"].set_axis(pd.util.hash_pandas_object(fixes[FIX_KEY], index=False))
+    return fixes.loc[fixes["by_file"] & is_complete, ["file", "vehicle", *FIX_KEY]]
 
 
 def find_duplicate_trips(batches: Sequence[Trips], later: Iterable[Trips]) -> list[Bools]:

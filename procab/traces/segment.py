@@ -1,15 +1,25 @@
 """Segmentation: from tables of fixes to trips."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from procab._util import Bools, Ints, Ledger, group_ids, indptr_from_starts
+from procab._util import (
+    Bools,
+    Ints,
+    Ledger,
+    group_ids,
+    indptr_from_starts,
+    parallel_map,
+    run_starts,
+)
 from procab.io import as_timestamps
 from procab.traces.clean import DropReason, Logs, clean, find_outliers
 from procab.traces.cuts import (
+    END_REASONS,
     Cuts,
     SpanFinder,
     cut_by_label,
@@ -18,6 +28,7 @@ from procab.traces.cuts import (
     join_within,
 )
 from procab.traces.fixes import CONTEXT_PREFIX, OPTIONAL_NUMBERS, CutBy
+from procab.traces.groups import as_strings, codes_of
 from procab.traces.overlaps import merge_logs
 from procab.traces.thresholds import TripThresholds
 from procab.traces.trips import EndReason, Trips, unique_ids
@@ -28,14 +39,37 @@ class Segmented:
     """The result of segmenting the logs of some vehicles.
 
     Attributes:
-        fixes: The table of fixes, as it was read.
-        trips: The trips that were found in it.
+        fixes: The table of fixes, as it was read, but with `vehicle` and `trip` as categories.
+        row: The rows of `fixes` that are in a trip, trip by trip and in the order of time.
+        indptr: Which of those belong to each trip.
+        labels: Each trip's `trip`, which is its label or number, and `ended`.
         dropped: The rows of `fixes` that are in no trip, by reason.
     """
 
     fixes: pd.DataFrame
-    trips: Trips
+    row: Ints
+    indptr: Ints
+    labels: pd.DataFrame
     dropped: dict[DropReason, Ints]
+
+    @cached_property
+    def trips(self) -> Trips:
+        """The trips, in the order of their first rows. They are built only when asked for."""
+        first = self.fixes.iloc[self.row[self.indptr[:-1]]].reset_index(drop=True)
+        vehicle = _as_text(first["vehicle"])
+        table = pd.DataFrame(
+            {
+                "id": unique_ids(vehicle, self.labels["trip"]),
+                "vehicle": vehicle,
+                "vehicle_given": _is_vehicle_given(first),
+                "trip": self.labels["trip"],
+                "ended": self.labels["ended"],
+                "context": _context_columns(first).to_dict("records") or [{}] * len(first),
+            }
+        )
+        numbers = self.fixes.filter(["time", "lat", "lon", *OPTIONAL_NUMBERS]).iloc[self.row]
+        input_order = np.argsort(np.minimum.reduceat(self.row, self.indptr[:-1]))
+        return Trips(table, numbers, self.indptr).take(input_order)
 
     @property
     def can_be_divided(self) -> bool:
@@ -47,8 +81,8 @@ class Segmented:
 
         The columns are its `id`, its `vehicle`, and the commonest reason, `dropped`.
         """
-        keys = self.fixes[["vehicle", "trip"]]
-        trip_keys = keys.iloc[self.trips.fixes.index[self.trips.indptr[:-1]]]
+        keys = pd.DataFrame({name: _as_text(self.fixes[name]) for name in ("vehicle", "trip")})
+        trip_keys = keys.iloc[self.row[self.indptr[:-1]]]
         logs = keys.drop_duplicates()
         is_unlabelled = logs["trip"] == ""
         has_trip = pd.MultiIndex.from_frame(logs).isin(pd.MultiIndex.from_frame(trip_keys))
@@ -61,33 +95,41 @@ class Segmented:
         commonest = commonest.drop_duplicates(["vehicle", "trip"], keep="last")
         return idle.merge(commonest)[["id", "vehicle", "dropped"]]
 
-    def to_fix_table(self) -> pd.DataFrame:
+    def to_fix_table(self, jobs: int | None = None) -> pd.DataFrame:
         """Tabulate each input row with its trip and why that ended, or with why it was dropped."""
         fixes = self.fixes
-        trips = self.trips
-        trip_of_fix = trips.table.iloc[group_ids(trips.indptr)].set_axis(trips.fixes.index)
-        table = pd.DataFrame(
-            {
-                "vehicle": fixes["vehicle"],
-                "trip": trip_of_fix["trip"].reindex(fixes.index, fill_value=""),
-                "time": as_timestamps(fixes["time"].to_numpy()),
-                "lat": fixes["lat"],
-                "lon": fixes["lon"],
-                "ended": trip_of_fix["ended"].reindex(fixes.index, fill_value=""),
-                "dropped": pd.array(self._drop_reasons(), "str"),
-            }
-        )
+        # Trips count from 1, so that a row in none gets the empty cell before their labels.
+        trip = np.zeros(len(fixes), np.int32)
+        trip[self.row] = group_ids(self.indptr) + 1
+        labels = pd.concat([pd.DataFrame("", [0], self.labels.columns), self.labels])
+        text_columns: list[Callable[[], pd.Series[str]]] = [
+            partial(_as_text, fixes["vehicle"]),
+            partial(as_strings, labels["trip"], trip),
+            partial(as_strings, labels["ended"], trip),
+            self._drop_reasons,
+        ]
+        vehicle, label, ended, dropped = parallel_map(lambda make: make(), text_columns, jobs)
+        columns = {
+            "vehicle": vehicle,
+            "trip": label,
+            "time": pd.Series(as_timestamps(fixes["time"].to_numpy()), copy=False),
+            "lat": fixes["lat"],
+            "lon": fixes["lon"],
+            "ended": ended,
+            "dropped": dropped,
+        }
+        table = pd.DataFrame(columns, copy=False)
         optional = fixes.filter(["occupied", *OPTIONAL_NUMBERS])
         if "vehicle_given" in fixes:
             optional = optional.assign(vehicle_given=_is_vehicle_given(fixes))
         return pd.concat([table, optional, _context_columns(fixes)], axis=1)
 
-    def _drop_reasons(self) -> NDArray[np.object_]:
+    def _drop_reasons(self) -> "pd.Series[str]":
         """Give each row of `fixes` the reason why it is in no trip; empty if it is in one."""
-        reasons = np.full(len(self.fixes), "", object)
-        for reason, rows in self.dropped.items():
-            reasons[rows] = reason.value
-        return reasons
+        codes = np.zeros(len(self.fixes), np.int8)
+        for code, rows in enumerate(self.dropped.values(), 1):
+            codes[rows] = code
+        return as_strings(["", *self.dropped], codes)
 
 
 def segment(
@@ -97,7 +139,7 @@ def segment(
     ledger: Ledger,
     find_spans: SpanFinder | None = None,
 ) -> Segmented:
-    """Clean the fixes and cut them into trips, which come in the order of their first rows."""
+    """Clean the fixes and cut them into trips. The list of tables is emptied, to free them."""
     fixes = merge_logs(tables, ledger)
     logs, dropped = clean(fixes, thresholds)
     cut_by = fixes["cut_by"].to_numpy()[logs.row]
@@ -105,70 +147,66 @@ def segment(
     if find_spans and (cut_by != CutBy.LABEL).any():
         lat, lon = fixes[["lat", "lon"]].to_numpy(float)[logs.row].T
         cuts = join_within(cuts, find_spans(lat, lon, logs.time, indptr_from_starts(logs.is_first)))
-    in_trip, end_reason = cuts
+    in_trip, end_code = cuts
     dropped[DropReason.VACANT] = logs.row[~in_trip & (cut_by == CutBy.OCCUPIED)]
     dropped[DropReason.PARKED] = logs.row[~in_trip & (cut_by == CutBy.STOPS)]
 
     # Each trip is cleaned again as a log of its own: some outliers show only at the end of a trip.
     logs = logs.where(in_trip)
-    end_reason = end_reason[in_trip]
-    logs = replace(logs, log=np.cumsum(np.roll(end_reason != "", 1)))
+    end_code = end_code[in_trip]
+    logs = replace(logs, log=np.cumsum(np.roll(end_code != 0, 1)))
     is_outlier = find_outliers(logs, thresholds)
     dropped[DropReason.JUMP] = np.append(dropped[DropReason.JUMP], logs.row[is_outlier])
 
     row = logs.row[~is_outlier]
-    indptr = indptr_from_starts(logs.where(~is_outlier).is_first)
-    first_row, last_row = row[indptr[:-1]], row[indptr[1:] - 1]
-    table = _trip_table(fixes.iloc[first_row], fixes.iloc[last_row], end_reason)
-    numbers = fixes.filter(["time", "lat", "lon", *OPTIONAL_NUMBERS]).iloc[row]
-    input_order = np.argsort(np.minimum.reduceat(row, indptr[:-1]))
-    trips = Trips(table, numbers, indptr).take(input_order)
+    indptr = indptr_from_starts(run_starts(logs.log[~is_outlier]))
+    labels = _label_trips(fixes, row[indptr[:-1]], row[indptr[1:] - 1], end_code[end_code != 0])
 
     ledger.fixes.read += len(fixes)
-    ledger.trips.read += len(trips)
+    ledger.trips.read += len(labels)
     for reason, rows in dropped.items():
         ledger.fixes.drop(reason, len(rows))
-    return Segmented(fixes, trips, dropped)
+    return Segmented(fixes, row, indptr, labels, dropped)
 
 
 def _cut(
     logs: Logs, fixes: pd.DataFrame, cut_by: Ints, min_stop: float, thresholds: TripThresholds
 ) -> Cuts:
     """Cut each log by its own method, since files of different kinds may be read together."""
-    cuts = Cuts(np.zeros(len(cut_by), bool), np.full(len(cut_by), "", object))
-    for method in np.unique(cut_by):
-        chosen = cut_by == method
+    cuts = Cuts(np.zeros(len(cut_by), bool), np.zeros(len(cut_by), np.int8))
+    for method in CutBy:
+        chosen = cut_by == np.int8(method)
+        if not chosen.any():
+            continue
         part = logs.where(chosen)
         if method == CutBy.LABEL:
             found = cut_by_label(part)
         elif method == CutBy.OCCUPIED:
-            found = cut_by_occupancy(part, fixes["occupied"].iloc[part.row].to_numpy(bool))
+            found = cut_by_occupancy(part, fixes["occupied"].to_numpy()[part.row].astype(bool))
         else:
             found = cut_by_stops(part, min_stop, thresholds)
         cuts.in_trip[chosen] = found.in_trip
-        cuts.end_reason[chosen] = found.end_reason
+        cuts.end_code[chosen] = found.end_code
     return cuts
 
 
-def _trip_table(
-    first: pd.DataFrame, last: pd.DataFrame, end_reason: NDArray[np.object_]
+def _label_trips(
+    fixes: pd.DataFrame, first_row: Ints, last_row: Ints, end_code: Ints
 ) -> pd.DataFrame:
-    """Build `Trips.table` from each trip's first and last fix. A log's own `ended` is kept."""
-    ended = pd.Series(end_reason[end_reason != ""], last.index, "str")
-    if "ended" in last:
-        ended = ended.mask(last["ended"].isin(list(EndReason)), last["ended"])
-    number = (first.groupby("vehicle", sort=False).cumcount() + 1).astype("str")
-    label = first["trip"].where(first["cut_by"] == CutBy.LABEL, number)
-    return pd.DataFrame(
-        {
-            "id": unique_ids(first["vehicle"], label).array,
-            "vehicle": first["vehicle"].array,
-            "vehicle_given": _is_vehicle_given(first),
-            "trip": label.array,
-            "ended": ended.array,
-            "context": _context_columns(first).to_dict("records") or [{}] * len(first),
-        }
-    )
+    """Build `Segmented.labels` from each trip's first and last row. A log's own `ended` is kept."""
+    ended = as_strings(END_REASONS, end_code)
+    if "ended" in fixes:
+        given = fixes["ended"].iloc[last_row].reset_index(drop=True)
+        ended = ended.mask(given.isin(list(EndReason)), given)
+    first = fixes[["vehicle", "trip", "cut_by"]].iloc[first_row].reset_index(drop=True)
+    count = first.groupby("vehicle", sort=False).cumcount().to_numpy()
+    number = as_strings([str(n + 1) for n in range(count.max(initial=0) + 1)], count)
+    label = _as_text(first["trip"]).where(first["cut_by"] == CutBy.LABEL, number)
+    return pd.DataFrame({"trip": label, "ended": ended})
+
+
+def _as_text(category: "pd.Series[str]") -> "pd.Series[str]":
+    return as_strings(category.cat.categories, codes_of(category))
 
 
 def _is_vehicle_given(fixes: pd.DataFrame) -> Bools:

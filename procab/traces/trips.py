@@ -86,22 +86,19 @@ class Trips(Tracks):
 
         Model files store these, so the recipe must not change.
         """
-        hashes = np.zeros(len(self.fixes), np.uint64)
         time = self.column("time")
         cells_per_degree = np.where(np.isnan(time), 1e6, 1e3)
         coordinates = (self.column(name) * cells_per_degree for name in ("lat", "lon"))
-        for value in (np.nan_to_num(time), *coordinates):
-            cell = np.floor(value).astype(np.int64)
-            hashes = (hashes ^ cell.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-            hashes ^= hashes >> np.uint64(29)
+        values = (np.nan_to_num(time), *coordinates)
+        hashes = hash_rows(*(np.floor(value).astype(np.int64) for value in values))
         are_paths = self.are_paths
         if are_paths.any():
             # Paths share their made-up fixes, so each is known by its label and its whole route.
             label_hashes = np.array([zlib.crc32(label.encode()) for label in self.table["trip"]])
-            route_hashes = group_hashes(hashes.view(np.int64), self.indptr).astype(np.int64)
+            route_hashes = group_hashes(hashes, self.indptr).astype(np.int64)
             path_hashes = (route_hashes ^ label_hashes) * are_paths
-            hashes ^= path_hashes[group_ids(self.indptr)].view(np.uint64)
-        return hashes.view(np.int64)
+            hashes ^= path_hashes[group_ids(self.indptr)]
+        return hashes
 
     def take(self, trips: Ints) -> Self:
         fixes, indptr = take_groups(self.indptr, trips)
@@ -126,6 +123,16 @@ class Trips(Tracks):
             pd.concat([batch.fixes for batch in batches]),
             indptr_from_sizes(np.concatenate([batch.sizes for batch in batches])),
         )
+
+
+def hash_rows(*columns: Ints) -> Ints:
+    """Hash each row of some columns of 64-bit integers. `Trips.fix_hashes` relies on the recipe."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        hashes ^= column.view(np.uint64)
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes.view(np.int64)
 
 
 def unique_ids(vehicle: "pd.Series[str]", label: "pd.Series[str]") -> "pd.Series[str]":

@@ -3,14 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from procab._util import AssumptionWarning, Bools, Floats, Ledger, short_list
+from procab._util import AssumptionWarning, Bools, Ledger, short_list
+from procab.traces._logs import group_ranges
 from procab.traces.fixes import CutBy, has_position
+from procab.traces.groups import codes_of, number_groups
 
 
 def mark_untimed_tracks(fixes: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     """Add the column `timed`, and make a trip of each logger's track that has no times."""
-    has_fix = has_position(fixes) & ~fixes["void"].to_numpy()
-    timed = _in_timed_track(fixes, fixes["time"].to_numpy(), has_fix)
+    timed = _in_timed_track(fixes)
     # The column `ended` marks our own output, whose warnings were given when the logs were read.
     needs_warning = ~timed & fixes["ended"].isna() if "ended" in fixes else ~timed
     if needs_warning.any():
@@ -23,26 +24,29 @@ def mark_untimed_tracks(fixes: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     is_track = (fixes["cut_by"] != CutBy.LABEL) & (fixes["trip"] != "")
     return fixes.assign(
         timed=timed,
-        time=fixes["time"].where(timed),
+        time=fixes["time"] if timed.all() else fixes["time"].where(timed),
         trip=fixes["trip"].mask(is_track & timed, ""),
         cut_by=fixes["cut_by"].mask(is_track & ~timed, np.int8(CutBy.LABEL)),
     )
 
 
-def _in_timed_track(fixes: pd.DataFrame, seconds: Floats, has_fix: Bools) -> Bools:
+def _in_timed_track(fixes: pd.DataFrame) -> Bools:
     """Flag the rows of tracks in which at least half the fixes have a time, and the clock runs.
 
     Until it has a fix a receiver may have no time either, so only rows with a fix are judged.
     """
-    track = fixes.groupby(["file", "vehicle", "trip"], sort=False).ngroup().to_numpy()
-    time_lat_lon = np.column_stack([seconds, fixes["lat"], fixes["lon"]])
-    tracks = pd.DataFrame(np.where(has_fix[:, None], time_lat_lon, np.nan)).groupby(track)
-    time_count, fix_count, _ = tracks.count().to_numpy().T
-    is_constant = tracks.max().to_numpy() == tracks.min().to_numpy()
-    is_clock_frozen = is_constant[:, 0] & ~is_constant[:, 1:].all(axis=1) & (fix_count > 2)
+    has_fix = has_position(fixes) & ~fixes["void"].to_numpy()
+    seconds = fixes["time"].to_numpy()
+    track = number_groups(fixes, ["file", "vehicle", "trip"])
+    time_count, earliest, latest = group_ranges(track, seconds, has_fix)
+    fix_count, south, north = group_ranges(track, fixes["lat"].to_numpy(), has_fix)
+    _, west, east = group_ranges(track, fixes["lon"].to_numpy(), has_fix)
+    is_clock_frozen = (earliest == latest) & ((south < north) | (west < east)) & (fix_count > 2)
     is_timed = (2 * time_count >= fix_count) & ~is_clock_frozen
     # A lone row without a time, among others that have one, is a footer rather than a track.
     is_timed |= fix_count == 1
-    has_times = pd.Series(np.isfinite(seconds), fixes.index).groupby(fixes["file"]).transform("any")
-    timed: Bools = is_timed[track] & has_times.to_numpy()
+    timed: Bools = is_timed[track]
+    if not time_count.all():
+        file = codes_of(fixes["file"])
+        timed &= np.isin(file, file[np.isfinite(seconds)])
     return timed

@@ -81,7 +81,8 @@ def command(
         map_or_model = map_path or procab.load(str(model_path), ledger=ledger)
         if per_fix:
             fixes = procab.stream_matched_fixes(traces, map_or_model, ledger=ledger, **settings)
-            write_fixes(map(plot.collect_all, fixes), views.MATCHED_FIXES, output, chosen_format)
+            fixes = map(plot.collect_all, fixes)
+            write_fixes(fixes, views.MATCHED_FIXES, output, chosen_format, settings["jobs"])
             if not ledger.trips.used or (strict and ledger.trips.dropped):
                 raise UnansweredError(f"{ledger.trips.used} of {ledger.trips.read} trips matched.")
         else:

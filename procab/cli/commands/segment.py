@@ -16,6 +16,7 @@ from procab.io.writers import FileKind, OutputFormat, choose_format
 @options.log_reading
 @options.output
 @options.output_format
+@options.jobs
 @options.verbosity
 def command(
     traces: tuple[str, ...],
@@ -23,6 +24,7 @@ def command(
     reading: "procab.Reading",
     output: str | None,
     output_format: str | None,
+    jobs: int | None,
     quiet: bool,
 ) -> None:
     """Cut GPS logs into trips, and label each fix.
@@ -37,6 +39,6 @@ def command(
     check_outputs([Output(output, FileKind.SEGMENTED, chosen_format)], *traces)
     with progress_and_summary(quiet) as ledger:
         fixes = procab.stream_segments(
-            traces, profile=profile or "car", reading=reading, ledger=ledger
+            traces, profile=profile or "car", reading=reading, jobs=jobs, ledger=ledger
         )
-        write_fixes(fixes, views.FIXES, output, chosen_format)
+        write_fixes(fixes, views.FIXES, output, chosen_format, jobs)

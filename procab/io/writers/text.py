@@ -2,21 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from csv import QUOTE_ALL
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import orjson
 import pandas as pd
-import shapely
 
-from procab.io.cells import NUMBER_PATTERN
+from procab._util import Bools, parallel_map
 from procab.io.clock import iso_times, unix_seconds
+from procab.io.writers.cells import csv_lines
 from procab.io.writers.kinds import COLLECTION_OPENING
 
-# A spreadsheet would run a cell that begins with one of these as a formula.
-FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 # JSON must escape only the first range of control characters, but terminals obey this one too.
 C1_CONTROLS = re.compile(rb"\xc2([\x80-\x9f])")
 
@@ -34,20 +30,28 @@ def geojson_collection(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
     yield b"\n]}\n"
 
 
-def csv(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
-    """Encode results as CSV, with geometry as WKT and lists as JSON."""
-    for number, frame in enumerate(frames):
-        table = pd.DataFrame(_with_iso_times(flatten_cells(frame)))
-        if isinstance(frame, gpd.GeoDataFrame):
-            table["geometry"] = shapely.to_wkt(frame["geometry"].to_numpy(), rounding_precision=7)
-        for name, column in table.items():
-            if isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype):
-                table[name] = _escape_formulas(column.astype("str"))
-        header = _escape_formulas(table.columns.to_series()).tolist() if number == 0 else False
-        rows = table.to_csv(index=False, header=header, lineterminator="\n")
-        if "\r" in rows:  # Python leaves such a cell unquoted, and its rest would begin a new row.
-            rows = table.to_csv(index=False, header=header, lineterminator="\n", quoting=QUOTE_ALL)
-        yield rows.encode()
+def csv(frames: Iterable[pd.DataFrame], jobs: int | None = 1) -> Iterator[bytes]:
+    """Encode results as CSV, with geometry as WKT and lists as JSON, on `jobs` threads."""
+
+    def encode(batch: tuple[int, pd.DataFrame]) -> bytes:
+        number, frame = batch
+        table = pd.DataFrame(flatten_cells(frame))
+        if has_geometry(frame):
+            table["geometry"] = frame["geometry"].to_wkt(rounding_precision=7)
+        header = [pd.DataFrame([list(table.columns)], dtype="str")] if number == 0 else []
+        return csv_lines([*header, table])
+
+    return parallel_map(encode, enumerate(frames), jobs)
+
+
+def has_geometry(frame: pd.DataFrame) -> bool:
+    """Tell a GeoDataFrame from a plain table, without the time that importing GeoPandas takes."""
+    return "geometry" in frame and frame["geometry"].dtype.name == "geometry"
+
+
+def has_point(fixes: pd.DataFrame) -> Bools:
+    """Flag the rows of a plain table whose `lat` and `lon` are in range."""
+    return ((fixes["lat"].abs() <= 90) & (fixes["lon"].abs() <= 180)).to_numpy()
 
 
 def to_json(value: Any) -> bytes:
@@ -74,18 +78,30 @@ def _null_or_text(value: Any) -> str | None:
 
 def _features(frame: pd.DataFrame) -> Iterator[bytes]:
     """Encode each row as a GeoJSON Feature. Only a row that failed has the property `error`."""
-    table = _with_iso_times(frame.drop(columns="geometry"))
-    columns = [column.tolist() for _, column in table.items()]
-    for geometry, *values in zip(frame["geometry"].to_numpy(), *columns, strict=True):
-        properties = dict(zip(table.columns, values, strict=True))
+    table = _with_iso_times(frame.drop(columns="geometry", errors="ignore"))
+    names = list(table.columns)
+    rows = zip(*(column.to_numpy(object).tolist() for _, column in table.items()), strict=True)
+    for geometry, values in zip(_geojson_geometries(frame), rows, strict=True):
+        properties = dict(zip(names, values, strict=True))
         if not isinstance(properties.get("error", ""), str):
             del properties["error"]
-        yield to_json(
-            {"type": "Feature", "geometry": _geojson_geometry(geometry), "properties": properties}
-        )
+        yield to_json({"type": "Feature", "geometry": geometry, "properties": properties})
 
 
-def _geojson_geometry(geometry: shapely.Geometry | None) -> dict[str, Any] | None:
+def _geojson_geometries(frame: pd.DataFrame) -> Iterator[dict[str, Any] | None]:
+    """Yield each row's geometry. In a plain table that is the point at its `lat` and `lon`."""
+    if has_geometry(frame):
+        return map(_geojson_geometry, frame["geometry"].to_numpy())
+    points = zip(frame["lon"].tolist(), frame["lat"].tolist(), strict=True)
+    return (
+        {"type": "Point", "coordinates": point} if is_valid else None
+        for point, is_valid in zip(points, has_point(frame), strict=True)
+    )
+
+
+def _geojson_geometry(geometry: Any) -> dict[str, Any] | None:
+    import shapely
+
     if geometry is None:
         return None
     if isinstance(geometry, shapely.MultiLineString):
@@ -99,9 +115,3 @@ def _geojson_geometry(geometry: shapely.Geometry | None) -> dict[str, Any] | Non
 def _with_iso_times(frame: pd.DataFrame) -> pd.DataFrame:
     times = frame.select_dtypes("datetimetz")
     return frame.assign(**{str(name): iso_times(unix_seconds(t)) for name, t in times.items()})
-
-
-def _escape_formulas(cells: "pd.Series[str]") -> "pd.Series[str]":
-    """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
-    risky = cells.str.startswith(FORMULA_SIGNS) & ~cells.str.fullmatch(NUMBER_PATTERN)
-    return cells.mask(risky, "'" + cells) if risky.any() else cells

@@ -1,11 +1,12 @@
 """Writing results to standard output, or atomically to a file."""
 
 import io
+import itertools
 import sys
-from collections.abc import Callable, Iterable
-from pathlib import PurePath
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import geopandas as gpd
 import pandas as pd
 
 from procab._util import (
@@ -16,11 +17,12 @@ from procab._util import (
     write_standard_output,
 )
 from procab.io.files import COMPRESSION_SUFFIXES
-from procab.io.writers import terminal, text
+from procab.io.writers import points, terminal, text
 from procab.io.writers.formats import OutputFormat
-from procab.io.writers.geopackage import encode_geopackage, update_geopackage
-from procab.io.writers.gpx import encode_gpx
 from procab.io.writers.replacing import other_layers
+
+if TYPE_CHECKING:
+    import geopandas as gpd
 
 
 def write_frames(
@@ -28,19 +30,34 @@ def write_frames(
     output_format: OutputFormat,
     path: str | None,
     view: terminal.TableView,
+    jobs: int | None = 1,
 ) -> None:
-    """Write batches of results to `path`, or to standard output. `view` lays out a TABLE."""
-    if output_format is OutputFormat.GEOPACKAGE and path and other_layers(path):
-        update_geopackage(_concatenate(map(_with_geometry, frames)), path)
-        return
-    if output_format is OutputFormat.TABLE:
-        blocks: Iterable[bytes] = terminal.encode_table(frames, view, for_file=path is not None)
-    elif output_format is OutputFormat.CSV:
-        blocks = text.csv(frames)
-        if path is None and sys.stdout.isatty():
-            blocks = map(terminal.printable_lines, blocks)
-    else:
-        blocks = _SPATIAL_ENCODERS[output_format](map(_with_geometry, frames))
+    """Write batches of results to `path`, or to standard output.
+
+    `view` lays out a TABLE, and `jobs` threads format CSV. A batch is a GeoDataFrame, or a plain
+    table whose rows are the points at `lat` and `lon`.
+    """
+    blocks: Iterable[bytes]
+    match output_format:
+        case OutputFormat.TABLE:
+            blocks = terminal.encode_table(frames, view, for_file=path is not None)
+        case OutputFormat.CSV:
+            blocks = text.csv(frames, jobs)
+            if path is None and sys.stdout.isatty():
+                blocks = map(terminal.printable_lines, blocks)
+        case OutputFormat.GEOJSONL:
+            blocks = text.geojson_lines(frames)
+        case OutputFormat.GEOJSON:
+            blocks = text.geojson_collection(frames)
+        case OutputFormat.GPX:
+            from procab.io.writers.gpx import encode_gpx
+
+            blocks = encode_gpx(map(_with_geometry, frames))
+        case OutputFormat.PARQUET:
+            blocks = _encode_parquet(frames)
+        case OutputFormat.GEOPACKAGE:
+            _write_geopackage(frames, path)
+            return
     write_blocks(blocks, path)
 
 
@@ -52,7 +69,7 @@ def write_blocks(blocks: Iterable[bytes], path: str | None) -> None:
         return
     from xopen import xopen
 
-    suffix = PurePath(path).suffix.lower()
+    suffix = Path(path).suffix.lower()
     # xopen is told the codec, because it recognises only suffixes in lower case.
     codec = suffix[1:] if suffix in COMPRESSION_SUFFIXES else None
     with (
@@ -63,23 +80,37 @@ def write_blocks(blocks: Iterable[bytes], path: str | None) -> None:
             file.write(block)
 
 
-def _with_geometry(frame: pd.DataFrame) -> gpd.GeoDataFrame:
+def _with_geometry(frame: pd.DataFrame) -> "gpd.GeoDataFrame":
     """Give a table of fixes a point for each row. A GeoDataFrame is returned as it is."""
+    import geopandas as gpd
+
     if isinstance(frame, gpd.GeoDataFrame):
         return frame
-    points = gpd.GeoSeries.from_xy(frame["lon"], frame["lat"], crs="EPSG:4326")
-    is_valid = (frame["lat"].abs() <= 90) & (frame["lon"].abs() <= 180)
-    return gpd.GeoDataFrame(frame, geometry=points.where(is_valid, None))
+    geometry = gpd.GeoSeries.from_xy(frame["lon"], frame["lat"], crs=points.CRS)
+    return gpd.GeoDataFrame(frame, geometry=geometry.where(text.has_point(frame), None))
 
 
-def _concatenate(frames: Iterable[pd.DataFrame]) -> gpd.GeoDataFrame:
+def _concatenate(frames: Iterable[pd.DataFrame]) -> "gpd.GeoDataFrame":
+    """Gather all batches. Those of answers may differ in their types, which a file's cannot."""
+    import geopandas as gpd
+
     # Cells are flattened batch by batch, to free the lists early, and once more for the columns
     # whose batches differ in type.
-    table = pd.concat(map(text.flatten_cells, frames), ignore_index=True)
+    table = pd.concat(map(text.flatten_cells, map(_with_geometry, frames)), ignore_index=True)
     return gpd.GeoDataFrame(text.flatten_cells(table))
 
 
-def _encode_parquet(frames: Iterable[pd.DataFrame]) -> list[bytes]:
+def _peek(frames: Iterable[pd.DataFrame]) -> tuple[bool, Iterable[pd.DataFrame]]:
+    """Tell whether the batches are plain tables of fixes, and return them all."""
+    frames = iter(frames)
+    first = next(frames)
+    return not text.has_geometry(first), itertools.chain([first], frames)
+
+
+def _encode_parquet(frames: Iterable[pd.DataFrame]) -> Iterable[bytes]:
+    are_fixes, frames = _peek(frames)
+    if are_fixes:
+        return points.encode_geoparquet(frames)
     table = _concatenate(frames)
     content = io.BytesIO()
     with default_stop_signals():
@@ -87,14 +118,21 @@ def _encode_parquet(frames: Iterable[pd.DataFrame]) -> list[bytes]:
     return [content.getvalue()]
 
 
-def _encode_geopackage(frames: Iterable[pd.DataFrame]) -> list[bytes]:
-    return [encode_geopackage(_concatenate(frames))]
+def _write_geopackage(frames: Iterable[pd.DataFrame], path: str | None) -> None:
+    from procab.io.writers import geopackage
+
+    are_fixes, frames = _peek(frames)
+    if path and are_fixes and (other_layers(path) or _is_plain_file(path)):
+        geopackage.write_layer(points.point_tables(frames), path)
+    elif path and other_layers(path):
+        geopackage.write_layer(_concatenate(frames), path)
+    else:
+        write_blocks([geopackage.encode_geopackage(_concatenate(frames))], path)
 
 
-_SPATIAL_ENCODERS: dict[OutputFormat, Callable[[Iterable[pd.DataFrame]], Iterable[bytes]]] = {
-    OutputFormat.GEOJSONL: text.geojson_lines,
-    OutputFormat.GEOJSON: text.geojson_collection,
-    OutputFormat.PARQUET: _encode_parquet,
-    OutputFormat.GEOPACKAGE: _encode_geopackage,
-    OutputFormat.GPX: encode_gpx,
-}
+def _is_plain_file(path: str) -> bool:
+    """Tell whether SQLite can write to this path: it is not compressed, a pipe or a device."""
+    file = Path(path)
+    is_compressed = file.suffix.lower() in COMPRESSION_SUFFIXES
+    is_stream = named_descriptor(path) is not None or (file.exists() and not file.is_file())
+    return not (is_compressed or is_stream)

@@ -1,0 +1,3 @@
+from procab._util.arrays import Floats
+
+def on_sphere(lat: Floats, lon: Floats, radius: float) -> Floats: ...

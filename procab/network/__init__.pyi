@@ -1,0 +1,39 @@
+from .area import AREA_MARGIN_KM, Area
+from .link_data import LinkData
+from .link_tables import read_geometry
+from .network import Network
+from .profiles import PROFILES, profile_named
+from .read import Map, read_network
+from .roads import ROAD_CLASSES, STREET_CLASSES, Roads
+from .schedules import Calendar, TimedClosures
+from .spatial_index import NearbyRoads
+from .turns import (
+    MAX_SOFT_TURN_DEGREES,
+    MAX_STRAIGHT_DEGREES,
+    TurnKind,
+    is_decision_point,
+    turn_kinds,
+)
+
+__all__ = [
+    "AREA_MARGIN_KM",
+    "MAX_SOFT_TURN_DEGREES",
+    "MAX_STRAIGHT_DEGREES",
+    "PROFILES",
+    "ROAD_CLASSES",
+    "STREET_CLASSES",
+    "Area",
+    "Calendar",
+    "LinkData",
+    "Map",
+    "NearbyRoads",
+    "Network",
+    "Roads",
+    "TimedClosures",
+    "TurnKind",
+    "is_decision_point",
+    "profile_named",
+    "read_geometry",
+    "read_network",
+    "turn_kinds",
+]
