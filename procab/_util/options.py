@@ -9,7 +9,7 @@ from numbers import Real
 from procab._util.errors import ArgumentError
 
 # In Python these are arguments of `procab.Reading`.
-READING_OPTIONS = ("columns", "timezone", "time_format", "crs", "min_stop")
+READING_OPTIONS = ("columns", "timezone", "time_format", "crs", "swap_axes", "min_stop")
 # The flags that are not simply the keyword with hyphens.
 IRREGULAR_FLAGS = {"rules": "--rule"}
 

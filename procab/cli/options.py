@@ -154,12 +154,18 @@ def query_reading(command: Command) -> Command:
     @click.option(
         "--time-format",
         metavar="PATTERN",
-        help='The strptime pattern of the times, as in "%d/%m/%Y %H:%M:%S".',
+        help='The strptime pattern of the times, as in "%d/%m/%Y %H:%M:%S", or the unit of '
+        "numbers: ns, us, ms, s, min, h or days.",
     )
     @click.option(
         "--crs",
         metavar="EPSG:CODE",
         help="The coordinate system of files that do not declare one.  [default: WGS 84]",
+    )
+    @click.option(
+        "--swap-axes",
+        is_flag=True,
+        help="Exchange latitude and longitude, as for a POINT that has the latitude first.",
     )
     @functools.wraps(command)
     def with_reading(**options: Any) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from procab._util import DroppedDataWarning, Floats, InputError, Ledger, PathLike
 from procab.context.locations import read_map_ids
-from procab.io import WAY_NAMES, Schema, Table, load_table
+from procab.io import WAY_NAMES, Schema, Table, load_table, read_amounts
 from procab.network import Network
 
 ATTRIBUTE_SCHEMA = Schema(
@@ -49,7 +49,7 @@ def read_attributes(
 def _read_numbers(table: Table, name: str, ledger: Ledger) -> Floats | None:
     """Read one column, with 0 for an empty cell; None for a column of text, such as a name."""
     table = replace(table, roles={"value": name})
-    numbers = table.grouped_numbers("value")
+    numbers = read_amounts(table, "value")
     is_number = np.isfinite(numbers)
     if not is_number.any():
         ledger.warn(

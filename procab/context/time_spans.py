@@ -49,7 +49,8 @@ def read_time_spans(
     time_format = reading.time_format
     if time_format and "%H" not in time_format and "%I" not in time_format:
         time_format += " %H:%M:%S"
-    stacked = Table(table.name, pd.DataFrame(columns), {role: role for role in columns})
+    stacked = Table.from_frame(pd.DataFrame(columns), table.name)
+    stacked = replace(stacked, roles={role: role for role in columns}, day_zero=table.day_zero)
     names = " ".join(table.roles.get(role, "") for role in ("start", "end"))
     get_zone = partial(choose_zone, names, reading.timezone, zone, ledger)
     try:

@@ -1,4 +1,14 @@
-from .cells import MISSING_VALUES, TRACK_COLUMN, EmptyFileError, Table, as_numbers, as_text
+from .cells import (
+    MISSING_VALUES,
+    Column,
+    as_numbers,
+    as_text,
+    factorize,
+    matches,
+    mostly_matches,
+    to_numbers,
+    to_text,
+)
 from .clock import (
     HOURS_PER_WEEK,
     MAX_UNIX_TIME_S,
@@ -31,6 +41,7 @@ from .columns import (
     is_vehicle_name,
     name_words,
     normalise_name,
+    seconds_per_unit,
 )
 from .crs import crs_remedy, parse_crs, refuse_file_references, to_degrees
 from .files import LOG_SUFFIXES, STANDARD_STREAM, Source, find_sources, read_error
@@ -45,34 +56,29 @@ from .header import (
     split_line,
 )
 from .ids import plain_id, read_ids
-from .large import read_whole_or_in_parts
-from .polylines import ELAPSED_COLUMN, END_COLUMN, SHARE_COLUMN
-from .positions import read_positions, refuse_swapped_axes
+from .positions import read_positions
 from .spill import DiskList, partition_on_disk
-from .tables import assign_roles, load_table, read_table, read_tables, table_from_frame
+from .table import FILE_COLUMN, OWN_PREFIX, TRACK_COLUMN, CellError, EmptyFileError, Table
+from .tables import assign_roles, choose_parts, load_table, table_from_frame
+from .thousands import read_amounts
+from .time_text import time_format_remedy
 from .times import (
     DATE_PATTERN,
-    SPREADSHEET_EPOCH,
     TIME_PATTERN,
-    choose_zone,
-    describe_zone,
+    TimeParser,
     find_time_column,
     may_be_serial_days,
     read_absolute_times,
-    read_times,
     resolve_date_column,
-    seconds_per_unit,
-    stated_zone,
-    time_format_remedy,
     unix_ticks_per_second,
 )
+from .zones import choose_zone, describe_zone, stated_zone
 
 __all__ = [
     "DATE_PATTERN",
     "DELIMITERS",
     "EASTING_NAMES",
-    "ELAPSED_COLUMN",
-    "END_COLUMN",
+    "FILE_COLUMN",
     "FIX_SCHEMA",
     "GEOMETRY_NAMES",
     "HOURS_PER_WEEK",
@@ -85,15 +91,16 @@ __all__ = [
     "MISSING_VALUES",
     "NORTHING_NAMES",
     "NO_COLUMN",
+    "OWN_PREFIX",
     "QUERY_SCHEMA",
-    "SHARE_COLUMN",
-    "SPREADSHEET_EPOCH",
     "STANDARD_STREAM",
     "TIME_NAMES",
     "TIME_PATTERN",
     "TRACK_COLUMN",
     "VEHICLE_NAMES",
     "WAY_NAMES",
+    "CellError",
+    "Column",
     "ColumnSpec",
     "DiskList",
     "EmptyFileError",
@@ -101,14 +108,17 @@ __all__ = [
     "Schema",
     "Source",
     "Table",
+    "TimeParser",
     "WrongColumnsError",
     "as_numbers",
     "as_text",
     "as_timestamps",
     "assign_roles",
+    "choose_parts",
     "choose_zone",
     "crs_remedy",
     "describe_zone",
+    "factorize",
     "find_header",
     "find_roles",
     "find_sources",
@@ -122,7 +132,9 @@ __all__ = [
     "load_table",
     "local_days",
     "local_hours",
+    "matches",
     "may_be_serial_days",
+    "mostly_matches",
     "name_words",
     "named_columns",
     "normalise_name",
@@ -132,15 +144,11 @@ __all__ = [
     "plain_id",
     "positional_roles",
     "read_absolute_times",
+    "read_amounts",
     "read_error",
     "read_ids",
     "read_positions",
-    "read_table",
-    "read_tables",
-    "read_times",
-    "read_whole_or_in_parts",
     "refuse_file_references",
-    "refuse_swapped_axes",
     "resolve_date_column",
     "seconds_per_unit",
     "split_line",
@@ -148,5 +156,7 @@ __all__ = [
     "table_from_frame",
     "time_format_remedy",
     "to_degrees",
+    "to_numbers",
+    "to_text",
     "unix_ticks_per_second",
 ]

@@ -1,187 +1,136 @@
-"""`Table`, whose columns have roles such as `lat` or `time`, and its cells as text or numbers."""
+"""Converting a column of cells, of any type, to text or to numbers."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+import contextlib
+from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from procab._util import Bools, Floats, InputError, Ledger, ProcabWarning
-from procab.io.files import unpacked_limit
+from procab._util import Bools, Floats
 
-if TYPE_CHECKING:
-    from geopandas import GeoSeries
-    from pyproj import CRS
+# An Arrow array, which may be chunked.
+Column = Any
 
 NUMBER_PATTERN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 MISSING_VALUES = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "\\n")
-# Unlike a comma or a point, these are never a decimal mark.
-THOUSANDS_SEPARATORS = (
-    " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
-)
-# The column that numbers a logger's tracks, or the lines of a GIS file.
-TRACK_COLUMN = "procab:track"
+# This many cells are enough to tell how a column is written.
+SAMPLE_CELLS = 1000
 
 
-class EmptyFileError(InputError):
-    """A file holds no rows at all. Such a file is skipped if it was found in a folder."""
+def to_arrow(cells: "pd.Series[Any]") -> Column:
+    """Convert a column of a DataFrame. Python objects become text, since they may mix types."""
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) == "bytes":
+        return pa.array(cells)
+    if cells.dtype != object:
+        with contextlib.suppress(pa.ArrowException, TypeError):
+            return pa.array(cells)
+    return pa.array(cells.astype("str"))
 
 
-@dataclass(frozen=True)
-class Table:
-    """The rows of a file, and which column has each role.
-
-    `table[role]` is that role's column. A role without a column reads as empty cells.
-
-    Attributes:
-        name: What messages call the table.
-        rows: The cells, indexed by their position in the file.
-        roles: The name of the column for each role that was found.
-        unit: What the index of `rows` counts, such as "line", "row" or "point".
-        part: The name of the sheet or layer, in a file that has several.
-        zone: The time zone, if the format prescribes it, as GPX does. Its columns are then set too.
-        geometry: A shape for each row, if the file has any.
-        has_crs: Whether the file declared its coordinate system. If so, `lat` and `lon` are WGS 84.
-        warnings: What was assumed or skipped in reading, for `issue_warnings`.
-    """
-
-    name: str
-    rows: pd.DataFrame
-    roles: dict[str, str] = field(default_factory=dict)
-    unit: str = "line"
-    part: str = ""
-    zone: str | None = None
-    geometry: "GeoSeries | None" = None
-    has_crs: bool = False
-    warnings: tuple[ProcabWarning, ...] = ()
-
-    @classmethod
-    def from_frame(cls, frame: Any, name: str) -> Self:
-        """Wrap a DataFrame or a GeoDataFrame. An index that has names becomes columns."""
-        geometry = None
-        if hasattr(frame, "active_geometry_name") and frame.active_geometry_name in frame:
-            geometry = frame.geometry
-            frame = frame.drop(columns=geometry.name)
-        keep_index = any(n is not None and n not in frame.columns for n in frame.index.names)
-        rows = pd.DataFrame(frame).reset_index(drop=not keep_index)
-        rows = rows.rename(columns=str).set_axis(pd.RangeIndex(1, len(rows) + 1))
-        for column, cells in rows.items():
-            if cells.dtype == object and pd.api.types.infer_dtype(cells) == "bytes":
-                rows[column] = cells.map(bytes.hex, na_action="ignore")
-        return cls(name, rows, unit="row", geometry=geometry)
-
-    @property
-    def other_columns(self) -> pd.DataFrame:
-        """The columns without a role."""
-        return self.rows.drop(columns=list(self.roles.values()))
-
-    @property
-    def roles_summary(self) -> str:
-        """A list for the user of the roles and their columns, as in "time, lat from 'y'"."""
-        return ", ".join(
-            role if role == column else f"{role} from {column!r}"
-            for role, column in self.roles.items()
-        )
-
-    @property
-    def crs(self) -> "CRS | None":
-        """The coordinate system of the geometry, if it has one."""
-        crs = None if self.geometry is None else self.geometry.crs
-        # A GeoPackage without a coordinate system holds a placeholder.
-        return None if not crs or crs.is_engineering or crs.name.startswith("Undefined") else crs
-
-    def __getitem__(self, role: str) -> "pd.Series[Any]":
-        if role not in self.roles:
-            return pd.Series("", self.rows.index, "str")
-        return self.rows[self.roles[role]]
-
-    def text(self, role: str) -> "pd.Series[str]":
-        return as_text(self[role])
-
-    def has_value(self, role: str) -> "pd.Series[bool]":
-        """Tell which cells hold a value, and not one of `MISSING_VALUES`."""
-        return ~self.text(role).str.lower().isin(MISSING_VALUES)
-
-    def text_or_empty(self, role: str) -> "pd.Series[str]":
-        """Return the cells as text, with any of `MISSING_VALUES` made empty."""
-        return self.text(role).where(self.has_value(role), "")
-
-    def numbers(self, role: str) -> Floats:
-        return as_numbers(self[role])
-
-    def grouped_numbers(self, role: str) -> Floats:
-        """Parse numbers that may have thousands separators, and refuse ambiguous ones: 1,200."""
-        if pd.api.types.is_numeric_dtype(self[role]):
-            return self.numbers(role)
-        text = self.text(role)
-        unseparated = text.str.replace(f"[{THOUSANDS_SEPARATORS}]", "", regex=True)
-        text = text.mask(_may_group_thousands(text, THOUSANDS_SEPARATORS), unseparated)
-        for mark, word in ((",", "comma"), (".", "point")):
-            grouped = _may_group_thousands(text, mark)
-            if not grouped.any():
-                continue
-            # A cell such as 1,25 shows that the mark is a decimal one.
-            if (text.str.fullmatch(rf"[+-]?\d*[{mark}]\d+") & ~grouped).any():
-                continue
-            # A cell such as 1,200,000 or 1,200.5 shows that it separates thousands.
-            if (grouped & text.str.contains(f"[{mark}].*[,.]")).any():
-                return as_numbers(text.str.replace(mark, ""))
-            # A point is a decimal one, unless the table writes its fractions with a comma.
-            if mark == "," or any(_has_decimal_comma(cells) for _, cells in self.rows.items()):
-                problem = f"may have a decimal {word} or a thousands separator."
-                self.refuse_cells(role, grouped, f"{problem} Write it without a {word}.")
-        return as_numbers(text)
-
-    def refuse_cells(self, role: str, where: "Bools | pd.Series[bool]", problem: str) -> None:
-        """Raise InputError about the first cell that `where` selects, if it selects any."""
-        if where.any():
-            raise InputError(self.cell_message(role, where, problem))
-
-    def cell_message(self, role: str, where: "Bools | pd.Series[bool]", problem: str) -> str:
-        """Compose a message that locates and quotes the first cell that `where` selects."""
-        row = int(np.argmax(where))
-        location = f"{self.name}, {self.unit} {self.rows.index[row]}"
-        value = str(self[role].iloc[row])[:60]
-        return f"{location}: {value!r} in column {self.roles[role]!r} {problem}"
-
-    def issue_warnings(self, ledger: Ledger) -> None:
-        for warning in self.warnings:
-            ledger.warn(str(warning), type(warning))
+def is_text(column: Column) -> bool:
+    return column.type in (pa.string(), pa.large_string())
 
 
-def check_table_size(name: str, file_bytes: int, table_bytes: int) -> None:
-    """Refuse a small file that describes a vast table, as with a new column in every row."""
-    if table_bytes > unpacked_limit(file_bytes):
-        raise InputError(
-            f"{name} would make a table hundreds of times its size, of empty or repeated cells. "
-            "Remove the columns that are not needed."
-        )
-
-
-def as_text(column: "pd.Series[str]") -> "pd.Series[str]":
-    """Convert cells to trimmed text. Whole floats lose their ".0", and NaN becomes empty."""
-    if pd.api.types.is_float_dtype(column):
-        return column.astype("str").fillna("").str.removesuffix(".0")
-    text = column.astype("str").fillna("").str.strip()
+def to_text(column: Column) -> Column:
+    """Convert cells to trimmed text. Whole floats lose their ".0", and null becomes empty."""
+    text = pc.utf8_trim_whitespace(_spell(column).cast(pa.large_string()).fill_null(""))
     # Spreadsheets, and procab, put an apostrophe before text that looks like a formula.
-    escaped = text.str.startswith(("'=", "'+", "'-", "'@"))
-    return text.mask(escaped, text.str[1:]) if escaped.any() else text
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        return pc.replace_substring_regex(text, "^'([=+@-])", r"\1")
+    return text
 
 
-def as_numbers(column: "pd.Series[Any]") -> Floats:
+def to_numbers(column: Column) -> Floats:
     """Parse numbers with a decimal point or comma. Anything else becomes NaN."""
-    if not pd.api.types.is_numeric_dtype(column):
-        text = as_text(column).str.replace(",", ".").str.replace("\N{MINUS SIGN}", "-")
-        text = text.str.removesuffix("°")
-        column = text.where(text.str.fullmatch(NUMBER_PATTERN)).astype("float64[pyarrow]")
-    return column.to_numpy(np.float64, na_value=np.nan)
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return np.asarray(column, np.float64)
+    if pa.types.is_boolean(column.type):
+        return np.asarray(column.cast(pa.float64()))
+    numbers = try_cast(column, pa.float64())
+    if numbers is None:
+        text = pc.replace_substring(to_text(column), ",", ".")
+        text = pc.utf8_rtrim(pc.replace_substring(text, "\N{MINUS SIGN}", "-"), "°")
+        is_number = pc.match_substring_regex(text, f"^{NUMBER_PATTERN}$")
+        numbers = pc.if_else(is_number, text, None).cast(pa.float64())
+    return np.where(np.isinf(numbers), np.nan, numbers)
 
 
-def _may_group_thousands(text: "pd.Series[str]", marks: str) -> "pd.Series[bool]":
-    """Tell which cells could be numbers with one of these marks as the thousands separator."""
-    return text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+(?:[,.]\d+)?")
+def try_cast(column: Column, kind: pa.DataType) -> Column | None:
+    """Parse text by Arrow's strict and quick rules; None unless every cell fits or is empty."""
+    if not is_text(column):
+        return None
+    if pc.min(pc.binary_length(column)).as_py() == 0:
+        column = pc.if_else(pc.equal(column, ""), None, column)
+    try:
+        # A cast goes on after a failure, and slowly, so a few cells are tried first.
+        column[:10].cast(kind)
+        return column.cast(kind)
+    except pa.ArrowInvalid:
+        return None
 
 
-def _has_decimal_comma(column: "pd.Series[Any]") -> bool:
-    text = as_text(column.head(1000))
-    return bool((text.str.fullmatch(r"[+-]?\d+,\d+") & ~_may_group_thousands(text, ",")).any())
+def is_filled(column: Column) -> Bools:
+    """Flag the cells that hold a value, and not one of `MISSING_VALUES`."""
+    is_missing = pc.is_in(pc.ascii_lower(to_text(column)), pa.array(MISSING_VALUES))
+    return ~np.asarray(is_missing, bool)
+
+
+def factorize(column: Column) -> tuple[Any, list[str]]:
+    """Return (codes, distinct cells as text), so that a rule is applied once for each value."""
+    distinct = pc.unique(column if is_text(column) else (column := to_text(column)))
+    return np.asarray(pc.index_in(column, distinct)), to_text(distinct).to_pylist()
+
+
+def mostly_matches(column: Column, pattern: str) -> bool:
+    """Tell whether most filled cells match the whole pattern, judging from a sample."""
+    sample = to_text(column.take(np.arange(0, len(column), len(column) // SAMPLE_CELLS + 1)))
+    filled = sample.filter(is_filled(sample))
+    if not len(filled) and len(sample) < len(column) and (has_value := is_filled(column)).any():
+        return mostly_matches(column.filter(has_value), pattern)
+    return bool(2 * matches(filled, f"^(?:{pattern})$").sum() > len(filled))
+
+
+def matches(text: Column, pattern: str) -> Bools:
+    """Flag the cells in which the regular expression is found."""
+    return np.asarray(pc.match_substring_regex(text, pattern), bool)
+
+
+def as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
+    """Apply `to_text` to a column of a DataFrame."""
+    return pd.Series(to_text(to_arrow(cells)), cells.index, "str", cells.name)
+
+
+def as_numbers(cells: "pd.Series[Any]") -> Floats:
+    """Apply `to_numbers` to a column of a DataFrame."""
+    return to_numbers(to_arrow(cells))
+
+
+def _spell(column: Column) -> Column:
+    """Write cells of any type as text, or as integers; null where they are missing."""
+    kind = column.type
+    if is_text(column) or pa.types.is_integer(kind) or pa.types.is_null(kind):
+        return column
+    if pa.types.is_dictionary(kind):
+        return _spell(column.cast(kind.value_type))
+    if pa.types.is_boolean(kind):
+        return pc.if_else(column, "True", "False")
+    if pa.types.is_floating(kind):
+        # Arrow would write a long id with an exponent.
+        numbers = np.asarray(column, np.float64)
+        is_whole = (np.abs(numbers) < 1e16) & (numbers == np.trunc(numbers))
+        whole = pa.array(np.where(is_whole, numbers, 0).astype(np.int64), mask=~is_whole)
+        return pc.coalesce(
+            whole.cast("str"), pc.if_else(np.isnan(numbers), None, column).cast("str")
+        )
+    if pa.types.is_temporal(kind):
+        return pa.array(column.to_pandas().astype("str"))
+    return pa.array(map(_spell_object, column.to_pylist()), pa.large_string())
+
+
+def _spell_object(cell: object) -> str | None:
+    if isinstance(cell, list | dict):
+        return orjson.dumps(cell, default=str).decode()
+    return cell.hex() if isinstance(cell, bytes) else None if cell is None else str(cell)

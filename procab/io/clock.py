@@ -1,10 +1,12 @@
 """Conversions between Unix seconds, in which procab holds times, and timestamps or local time."""
 
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from procab._util import ArgumentError, Floats, Ints
@@ -14,8 +16,6 @@ MAX_UNIX_TIME_S = 7e9  # the year 2191
 # Smaller times are relative: seconds since the log began, which give neither the day nor the hour.
 MIN_UNIX_TIME_S = 1e8
 QUARTER_HOUR_S = 900
-# A step back in time of more than this is taken for the end of summer time.
-MIN_CLOCK_CHANGE_S = 600
 
 
 def parse_zone(name: str) -> ZoneInfo:
@@ -33,10 +33,15 @@ def clean_seconds(seconds: Floats) -> Floats:
     return np.where((seconds >= 0) & (seconds < MAX_UNIX_TIME_S), seconds, np.nan).round(3)
 
 
+def seconds_since_1970(timestamps: Any) -> Floats:
+    """Convert Arrow's timestamps, or its durations, to seconds. Null becomes NaN."""
+    ticks_per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[timestamps.type.unit]
+    return np.asarray(timestamps.cast("int64"), np.float64) / ticks_per_second
+
+
 def unix_seconds(times: "pd.Series[pd.Timestamp]") -> Floats:
     """Convert timestamps that have a time zone to Unix seconds."""
-    stamps = times.dt.tz_convert(None).to_numpy("datetime64[us]")
-    return clean_seconds((stamps - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+    return clean_seconds(seconds_since_1970(pa.array(times)))
 
 
 def as_timestamps(seconds: Floats) -> pd.DatetimeIndex:
@@ -92,39 +97,3 @@ def iso_time(seconds: float) -> str:
 def from_iso_times(times: list[str | None]) -> Floats:
     """Parse ISO 8601 times as Unix seconds. None becomes NaN."""
     return unix_seconds(pd.to_datetime(pd.Series(times, dtype="str"), format="ISO8601", utc=True))
-
-
-def from_local_times(
-    local_times: "pd.Series[pd.Timestamp]", zone: str, log_ids: "pd.Series[str]"
-) -> Floats:
-    """Convert local timestamps to Unix seconds, using the order of rows where they are ambiguous.
-
-    One hour occurs twice when summer time ends. Within it, each log (the rows with one of
-    `log_ids`) is on summer time until its clock jumps back. A log may be in reverse order.
-    """
-    summer = _localise(local_times, zone, is_summer_time=True)
-    winter = _localise(local_times, zone, is_summer_time=False)
-    earlier = np.minimum(summer, winter)
-    later = np.maximum(summer, winter)
-    ambiguous = earlier < later
-    if not ambiguous.any():
-        return earlier
-
-    seconds = pd.Series(earlier, local_times.index)
-    steps = seconds.groupby(log_ids).diff()
-    # This is positive in a log that mostly runs forwards.
-    direction = (steps / steps.abs()).groupby(log_ids).transform("sum")[ambiguous]
-    log_and_day = [log_ids[ambiguous], local_times[ambiguous].dt.date]
-    forward_steps = seconds[ambiguous].groupby(log_and_day).diff() * np.sign(direction)
-    jumps = (forward_steps < -MIN_CLOCK_CHANGE_S).groupby(log_and_day)
-    is_below_jump = jumps.cummax()
-    is_winter_time = jumps.transform("any") & (is_below_jump == (direction > 0))
-    earlier[ambiguous] = np.where(is_winter_time, later[ambiguous], earlier[ambiguous])
-    return earlier
-
-
-def _localise(local_times: "pd.Series[pd.Timestamp]", zone: str, *, is_summer_time: bool) -> Floats:
-    ambiguous = np.full(len(local_times), is_summer_time)
-    return unix_seconds(
-        local_times.dt.tz_localize(parse_zone(zone), ambiguous=ambiguous, nonexistent="NaT")
-    )

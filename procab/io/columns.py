@@ -1,9 +1,10 @@
 """Schemas: the roles that columns can have, and the column names that stand for each role."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 
 from procab._util import ArgumentError, option
 
@@ -23,15 +24,36 @@ VEHICLE_NAMES = (
 )
 TIME_NAMES = (
     "time timestamp datetime gpstime gpstimestamp fixtime recordedat trackedat unixtime epoch"
-    " ts t utc timeutc utctime localtime"
+    " ts tst t utc timeutc utctime localtime"
 )
 WAY_NAMES = "way wayid osmway osmwayid link linkid osmid"
-GEOMETRY_NAMES = "geometry geom wkt thegeom geometrywkt point polyline position location shape"
+GEOMETRY_NAMES = (
+    "geometry geom wkt wkb thegeom geometrywkt wkbgeometry point polyline position location shape"
+    " latlng latlon latlong lonlat lnglat coordinates coords"
+)
 
 # A column with one of these words in its name may tell vehicles apart.
-VEHICLE_WORDS = f"{VEHICLE_NAMES} veh bus van bike asset tracker vin registration"
+VEHICLE_WORDS = f"{VEHICLE_NAMES} veh bus van bike asset tracker tid vin registration"
 
 GEOMETRY_ROLE = "geometry"
+
+# The units of time that a column's name may state, as in "Timestamp(ms)".
+UNIT_SECONDS = {
+    **dict.fromkeys(("ns", "nsec", "nanos", "nanosec", "nanoseconds"), 1e-9),
+    **dict.fromkeys(("us", "\N{GREEK SMALL LETTER MU}s", "usec", "micros", "microseconds"), 1e-6),
+    **dict.fromkeys(("ms", "msec", "millis", "millisec", "milliseconds"), 1e-3),
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
+    **dict.fromkeys(("min", "mins", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hrs", "hours"), 3600.0),
+    "days": 86_400.0,
+}
+# A word that only says how a quantity is measured, as in `lat_deg` or `speedMilesPerHour`.
+UNIT_WORDS = {
+    *UNIT_SECONDS,
+    *("e", "deg", "degrees", "decimal", "dd", "rad", "radians", "semicircles", "microdegrees"),
+    *("m", "meters", "metres", "km", "mi", "miles", "per", "hour", "second", "knots", "mps"),
+    *("wgs", "utc", "gmt", "iso", "unix", "epoch"),
+}
 
 
 class GeometryKind(Enum):
@@ -42,7 +64,7 @@ class GeometryKind(Enum):
     ENDPOINTS = auto()  # an origin and a destination from a line
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Schema:
     """The roles of the columns in one kind of table.
 
@@ -51,12 +73,15 @@ class Schema:
         required: The roles that must have a column.
         accepts_columns_option: Whether the option `columns` applies to this kind of table.
         geometry_kind: What a geometry means in a table without columns of coordinates.
+        accepts_variants: Whether a usual name is also found beside a unit, as in `time_ms`, and at
+            the end of a nested name, as in `vehicle.position.latitude`.
     """
 
     names: Mapping[str, str]
     required: tuple[str, ...]
     accepts_columns_option: bool = True
     geometry_kind: GeometryKind | None = None
+    accepts_variants: bool = False
 
     def match_roles(self, header: Iterable[str], given: Mapping[str, str]) -> dict[str, str]:
         """Map each role to its column in the header, leaving out the roles that have none.
@@ -70,7 +95,7 @@ class Schema:
                 f"{option('columns')} does not know the role {unknown[0]!r}. "
                 f"The roles are {', '.join(known)}."
             )
-        header = list(header)
+        header = tuple(header)
         # Of two columns with one normalised name, the first is taken.
         by_name = {normalise_name(column): column for column in reversed(header)}
         found = {
@@ -78,10 +103,8 @@ class Schema:
             for role, column in given.items()
             if column != NO_COLUMN and normalise_name(column) in by_name
         }
-        for role, names in self.names.items():
-            candidates = (by_name[name] for name in names.split() if name in by_name)
-            column = next((column for column in candidates if column not in found.values()), None)
-            if role not in given and column is not None:
+        for role, column in _rank_columns(self, header):
+            if role not in given and role not in found and column not in found.values():
                 found[role] = column
         return found
 
@@ -92,10 +115,65 @@ class Schema:
         names = GEOMETRY_NAMES.split()
         if GEOMETRY_ROLE in given:
             names = [normalise_name(given[GEOMETRY_ROLE])]
+        header = list(header)
         columns = {normalise_name(column): column for column in header}
+        if self.accepts_variants:
+            columns = {
+                name: column for column in header[::-1] for name in _variants(column)
+            } | columns
         return [columns[name] for name in names if name in columns]
 
 
+@lru_cache(256)
+def _rank_columns(schema: Schema, header: tuple[str, ...]) -> list[tuple[str, str]]:
+    """List the pairs (role, column) in which the name fits, by role and then likeliest first."""
+    places = _name_places(schema)
+    ranked = []
+    for position, column in enumerate(header):
+        names = [normalise_name(column)]
+        if schema.accepts_variants and names[0] not in places:
+            names += _variants(column)
+        for distance, name in enumerate(names):
+            for role_number, rank, role in places.get(name, ()):
+                # A name of one letter, such as x or t, may mean many things.
+                is_letter = len(name) == 1
+                # "Trip (km)" is a measurement, and no label.
+                is_measured = role in ("vehicle", "trip") and has_word(column, "km mi miles m min")
+                if not (is_measured or (is_letter and "." in column.rstrip("."))):
+                    ranked.append((role_number, is_letter, distance > 0, rank, position, role))
+    return [(role, header[position]) for *_, position, role in sorted(ranked)]
+
+
+@lru_cache(64)
+def _name_places(schema: Schema) -> dict[str, list[tuple[int, int, str]]]:
+    """Map each usual name to the (number of the role, rank among its names, role) that it has."""
+    places: dict[str, list[tuple[int, int, str]]] = {}
+    for role_number, (role, names) in enumerate(schema.names.items()):
+        for rank, name in enumerate(names.split()):
+            places.setdefault(name, []).append((role_number, rank, role))
+    return places
+
+
+def _variants(column: str) -> Iterator[str]:
+    """Yield each end of a nested name, from the longest, as it is and without its unit."""
+    keys = re.split(r"\.(?=\S)", column)[-3:]
+    for end in (".".join(keys[start:]) for start in range(len(keys))):
+        yield normalise_name(end)
+        words = name_words(end)
+        if any(word in UNIT_WORDS for word in words) and not has_word(end, "trip vehicle unit"):
+            yield "".join(word for word in words if word not in UNIT_WORDS)
+
+
+def seconds_per_unit(column: str) -> float | None:
+    """Return the length of the unit of time that a column's name ends in, or spells out."""
+    words = name_words(column)
+    units = [*words[-1:], *(word for word in words if len(word) > 4)]
+    # "Time (h:m:s)" gives a notation, and "GPS Time (hhmmss.ms)" too.
+    is_notation = re.search(r"(?i):\w+:|mmss", column)
+    return None if is_notation else next(filter(None, map(UNIT_SECONDS.get, units)), None)
+
+
+@lru_cache(4096)
 def normalise_name(column: str) -> str:
     """Strip a column's name of its case, its punctuation and any unit in brackets."""
     return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", column).casefold()
@@ -133,9 +211,12 @@ FIX_SCHEMA = Schema(
     {
         "lat": f"{LATITUDE_NAMES} {_affixed(_GPS, LATITUDE_NAMES)} {NORTHING_NAMES}",
         "lon": f"{LONGITUDE_NAMES} {_affixed(_GPS, LONGITUDE_NAMES)} {EASTING_NAMES}",
-        "time": TIME_NAMES,
+        "time": f"{TIME_NAMES} {_affixed(_GPS, 'time timestamp datetime')} devicetime"
+        " unixtimestamp isotst durationoffsetfromstarttime",
         "date": "date gpsdate utcdate dateutc",
-        "vehicle": VEHICLE_NAMES,
+        "start": "starttime",
+        "end": "",
+        "vehicle": f"{VEHICLE_NAMES} devicetag vehiclelabel vehiclename devicename assetid",
         "trip": "trip tripid tripno tripnumber journey journeyid trackid trajid trajectoryid",
         "occupied": "occupied occupancy hired",
         "fix": "fix fixtype fixquality fixstatus gpsfix gpsstatus gpsvalid valid validity",
@@ -149,6 +230,7 @@ FIX_SCHEMA = Schema(
     },
     required=("lat", "lon"),
     geometry_kind=GeometryKind.TRACK,
+    accepts_variants=True,
 )
 QUERY_SCHEMA = Schema(
     {

@@ -35,6 +35,11 @@ def parse_crs(given: str) -> "CRS":
     return crs
 
 
+def real_crs(crs: "CRS | None") -> "CRS | None":
+    """Return None for the placeholder that a GeoPackage without a coordinate system holds."""
+    return None if not crs or crs.is_engineering or crs.name.startswith("Undefined") else crs
+
+
 def refuse_file_references(definition: str, name: str) -> None:
     """Refuse a coordinate system that refers to a file, which PROJ would open or even download."""
     if FILE_REFERENCE.search(definition):

@@ -169,6 +169,15 @@ def check_ratio(name: str, size: int, limit: int) -> None:
         )
 
 
+def check_table_size(name: str, file_bytes: int, table_bytes: int) -> None:
+    """Refuse a small file that describes a vast table, as with a new column in every row."""
+    if table_bytes > unpacked_limit(file_bytes):
+        raise InputError(
+            f"{name} would make a table hundreds of times its size, of empty or repeated cells. "
+            "Remove the columns that are not needed."
+        )
+
+
 def read_error(name: PathLike, error: Exception) -> InputError:
     reason = getattr(error, "strerror", None) or error
     return InputError(f"Cannot read {name}: {reason}.")

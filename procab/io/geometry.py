@@ -2,35 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from procab._util import Bools, InputError, indptr_from_sizes
-from procab.io.cells import Table, as_text
+from procab._util import AssumptionWarning, Bools, InputError, indptr_from_sizes, option
+from procab.io.cells import Column, matches, mostly_matches, to_text
 from procab.io.columns import GEOMETRY_ROLE, NORTHING_NAMES, GeometryKind, Schema, normalise_name
 from procab.io.crs import to_degrees
 from procab.io.polylines import explode_vertices
+from procab.io.table import FILE_COLUMN, Table
 
-WKT_PATTERN = r"(?i)^(?:SRID=\d+;)?\s*(?:POINT|LINESTRING|MULTILINESTRING)\b"
+WKT_PATTERN = r"(?i)^(?:SRID=\d+;)?\s*(?:MULTI)?(?:POINT|LINESTRING)"
+HEX_WKB_PATTERN = r"^0[01][0-9A-Fa-f]{16}"
+GEOJSON_PATTERN = r'^\{.*"coordinates"'
 POLYLINE_PATTERN = r"^\[\s*[\[\]]"
+# Both coordinates in one cell: 41.15, -8.61 or 41.15°N 8.61°W or geo:41.15,-8.61 or [-8.61, 41.15].
+PAIR_PATTERN = (
+    r"^(?:geo:|[\[(]\s*)?(?P<first>[NS+-]?\d+(?:\.\d+)?°?|[^,;]*\d[^,;]*[NS])(?:\s*[,;]\s*| +)"
+    r"(?P<second>[EW+-]?\d[^,;\])]*)(?:[,;\])].*)?$"
+)
 LINE_TYPE_IDS = (1, 4, 5)  # shapely's numbers for LineString, MultiPoint and MultiLineString
-
-
-class Geometries(NamedTuple):
-    """The geometry of a table.
-
-    Attributes:
-        shapes: A shapely geometry or None for each row.
-        crs: The coordinate system, or None if the file declares none.
-        are_polylines: Whether they were written as JSON lists of [lon, lat].
-    """
-
-    shapes: NDArray[np.object_]
-    crs: Any
-    are_polylines: bool = False
 
 
 def add_coordinates(table: Table, schema: Schema, given: Mapping[str, str]) -> Table:
@@ -43,18 +37,22 @@ def add_coordinates(table: Table, schema: Schema, given: Mapping[str, str]) -> T
         if _has_coordinates(table, schema, given):
             return table
         if table.geometry is not None:
-            geometries = Geometries(table.geometry.to_numpy(), table.crs)
-            return _extract_coordinates(table, geometries, schema, given)
-    column = _find_geometry_column(table, schema, given)
-    if column is None:
-        return table
-    geometries = _parse_geometries(replace(table, roles={GEOMETRY_ROLE: column}))
-    table = replace(table, rows=table.rows.drop(columns=column))
-    return _extract_coordinates(table, geometries, schema, given)
+            return _extract_coordinates(table, schema, given, are_polylines=False)
+    patterns = f"{WKT_PATTERN}|{HEX_WKB_PATTERN}|{GEOJSON_PATTERN}|{POLYLINE_PATTERN}"
+    for column in schema.geometry_columns(table.column_names, given):
+        text = to_text(table.cells[column])
+        located = replace(table, roles={GEOMETRY_ROLE: column})
+        if "lat" in schema.names and mostly_matches(text, PAIR_PATTERN):
+            return _split_pairs(located, text)
+        if GEOMETRY_ROLE in given or not len(text) or matches(text, patterns).any():
+            table = replace(_parse_shapes(located, text), roles={})
+            are_polylines = bool(matches(text, POLYLINE_PATTERN).any())
+            return _extract_coordinates(table, schema, given, are_polylines=are_polylines)
+    return table
 
 
 def _has_coordinates(table: Table, schema: Schema, given: Mapping[str, str]) -> bool:
-    roles = schema.match_roles(table.rows.columns, given)
+    roles = schema.match_roles(table.column_names, given)
     needed = schema.required if schema.geometry_kind is GeometryKind.ENDPOINTS else ("lat", "lon")
     # A GIS leaves columns x and y as they were when it reprojects a layer.
     is_northing = normalise_name(roles.get("lat", "")) in NORTHING_NAMES.split()
@@ -62,13 +60,83 @@ def _has_coordinates(table: Table, schema: Schema, given: Mapping[str, str]) -> 
     return roles.keys() >= set(needed) and not may_be_stale
 
 
+def _split_pairs(table: Table, text: Column) -> Table:
+    """Split cells that hold both coordinates. The column's name gives their order, if it can.
+
+    Otherwise a JSON list has the longitude first, as in GeoJSON, and anything else the latitude.
+    """
+    column = table.roles[GEOMETRY_ROLE]
+    name = normalise_name(column)
+    is_named = "lat" in name and ("lon" in name or "lng" in name)
+    is_lat_first = not mostly_matches(text, r"\[.*")
+    warnings = table.warnings
+    if is_named:
+        is_lat_first = name.index("lat") < max(name.find("lon"), name.find("lng"))
+    elif not mostly_matches(text, r"geo:.*|.*[°NS].*"):
+        sentence = (
+            f"Column {column!r} is taken to have the {'latitude' if is_lat_first else 'longitude'} "
+            f"first. If it does not, give {option('swap_axes', True)}."
+        )
+        warnings += (AssumptionWarning(sentence),)
+    # A cell that is no pair stays whole, so that it is reported as unreadable.
+    pair = [pc.coalesce(half, text) for half in pc.extract_regex(text, PAIR_PATTERN).flatten()]
+    columns = dict(zip(("lat", "lon") if is_lat_first else ("lon", "lat"), pair, strict=True))
+    table = table.drop([column]).assign(columns)
+    return replace(table, roles={"lat": "lat", "lon": "lon"}, warnings=warnings)
+
+
+def _parse_shapes(table: Table, text: Column) -> Table:
+    """Parse WKT or WKB, with any SRID that PostGIS adds, GeoJSON, or JSON lists of [lon, lat]."""
+    import shapely
+
+    text = pc.replace_substring(text, "\N{NO-BREAK SPACE}", " ")
+    prefixes = pc.unique(pc.extract_regex(text, r"^SRID=(?P<code>\d+);").flatten()[0]).drop_null()
+    cells = np.asarray(pc.replace_substring_regex(text, r"^SRID=\d+;", ""), object)
+    shapes = np.full(len(cells), None)
+    with np.errstate(all="ignore"):
+        for pattern, parse in (
+            (WKT_PATTERN, shapely.from_wkt),
+            (HEX_WKB_PATTERN, shapely.from_wkb),
+            (GEOJSON_PATTERN, shapely.from_geojson),
+        ):
+            rows = matches(text, pattern)
+            shapes[rows] = parse(cells[rows], on_invalid="ignore")
+        rows = matches(text, POLYLINE_PATTERN)
+        shapes[rows] = [_parse_polyline(cell) for cell in cells[rows]]
+    srids = sorted(
+        {*map(int, prefixes.to_pylist()), *np.unique(shapely.get_srid(shapes))} - {0, -1}
+    )
+    if len(srids) > 1:
+        raise InputError(f"{table.name} mixes SRID {srids[0]} and {srids[1]}. Export it in one.")
+    unparsed = table.has_value(GEOMETRY_ROLE) & shapely.is_missing(shapes)
+    if unparsed.sum() > max(len(text) / 10, 1):
+        problem = "is neither a point nor a line in WKT, such as POINT (-8.61 41.15)."
+        table.refuse_cells(GEOMETRY_ROLE, unparsed, problem)
+    others = table.drop([table.roles[GEOMETRY_ROLE]])
+    return replace(others, geometry=shapes, crs=f"EPSG:{srids[0]}" if srids else None)
+
+
+def _parse_polyline(cell: str) -> object:
+    """Parse a JSON list of [lon, lat] as a geometry; None if it is malformed."""
+    import shapely
+
+    try:
+        xy = np.array(orjson.loads(cell), np.float64)
+        xy = xy.reshape(len(xy), 2)
+        # A LineString needs two vertices, but a trip may have fewer.
+        return shapely.multipoints(xy) if len(xy) < 2 else shapely.linestrings(xy)
+    except (ValueError, TypeError):
+        return None
+
+
 def _extract_coordinates(
-    table: Table, geometries: Geometries, schema: Schema, given: Mapping[str, str]
+    table: Table, schema: Schema, given: Mapping[str, str], *, are_polylines: bool
 ) -> Table:
     """Add the coordinates of the points, of the lines' endpoints, or of all their vertices."""
     import shapely
 
-    shapes, crs, are_polylines = geometries
+    shapes = table.geometry
+    assert shapes is not None
     sizes = shapely.get_num_coordinates(shapes)
     is_point = sizes == 1
     is_line = np.isin(shapely.get_type_id(shapes), LINE_TYPE_IDS)
@@ -80,86 +148,39 @@ def _extract_coordinates(
     used = is_line if use_lines else is_point
     if not used.any() and sizes.any():
         return table
+    roles = schema.match_roles(table.column_names, given)
     if schema.geometry_kind is GeometryKind.TRACK:
-        roles = schema.match_roles(table.rows.columns, given)
-        _refuse_lost_tracks(replace(table, roles=roles), used, (is_point | is_line) & ~used)
+        _refuse_lost_tracks(table, roles, used, (is_point | is_line) & ~used)
 
     x, y = shapely.get_coordinates(shapes[used]).T
-    lat, lon = (y, x) if crs is None else to_degrees(y, x, crs, table.name)
+    lat, lon = (y, x) if table.crs is None else to_degrees(y, x, table.crs, table.name)
     # A row without a position gets NaN coordinates, so that it is counted as dropped.
     sizes = np.where(used, sizes, 0)
     gaps = indptr_from_sizes(sizes)[:-1][sizes == 0]
-    lat = np.insert(lat, gaps, np.nan)
-    lon = np.insert(lon, gaps, np.nan)
+    columns = {"lat": np.insert(lat, gaps, np.nan), "lon": np.insert(lon, gaps, np.nan)}
     indptr = indptr_from_sizes(np.maximum(sizes, 1))
-
-    columns = {"lat": lat, "lon": lon}
     if schema.geometry_kind is GeometryKind.ENDPOINTS:
-        first, last = indptr[:-1], indptr[1:] - 1
-        columns = {
-            "from_lat": lat[first],
-            "from_lon": lon[first],
-            "to_lat": lat[last],
-            "to_lon": lon[last],
-        }
+        ends = {"from": indptr[:-1], "to": indptr[1:] - 1}
+        columns = {f"{end}_{axis}": columns[axis][ends[end]] for end in ends for axis in columns}
     elif use_lines:
-        time_column = schema.match_roles(table.rows.columns, given).get("time", "time")
-        table = explode_vertices(table, indptr, time_column, are_polylines)
-    roles = table.roles | {role: role for role in columns if role in schema.names}
-    return replace(table, rows=table.rows.assign(**columns), roles=roles, has_crs=crs is not None)
+        table = explode_vertices(table, indptr, roles.get("time", "time"), are_polylines)
+    table = table.assign({role: pa.array(values) for role, values in columns.items()})
+    table = table.with_roles(**{role: role for role in columns if role in schema.names})
+    return replace(table, has_crs=table.crs is not None)
 
 
-def _refuse_lost_tracks(table: Table, is_read: Bools, is_other_kind: Bools) -> None:
+def _refuse_lost_tracks(
+    table: Table, roles: dict[str, str], is_read: Bools, is_other_kind: Bools
+) -> None:
     """Refuse a mix of points and lines if reading only one kind would lose a vehicle or a trip."""
     if not is_other_kind.any():
         return
-    for role in ("vehicle", "trip"):
-        ids = table.text(role)
+    if FILE_COLUMN in table.column_names:
+        roles = roles | {"file": FILE_COLUMN}
+    for role in ("vehicle", "trip", "file"):
+        ids = replace(table, roles=roles).text(role)
         if lost := set(ids[is_other_kind]) - {"", *ids[is_read]}:
             raise InputError(
                 f"{table.name} mixes points and lines, and the {role} {min(lost)!r} has only the "
                 "rarer kind, which is not read. Save the points and the lines as two files."
             )
-
-
-def _find_geometry_column(table: Table, schema: Schema, given: Mapping[str, str]) -> str | None:
-    pattern = f"{WKT_PATTERN}|{POLYLINE_PATTERN}"
-    for column in schema.geometry_columns(table.rows.columns, given):
-        text = as_text(table.rows[column])
-        if GEOMETRY_ROLE in given or text.empty or text.str.contains(pattern).any():
-            return column
-    return None
-
-
-def _parse_geometries(table: Table) -> Geometries:
-    """Parse WKT, with any SRID that PostGIS puts before it, or JSON lists of [lon, lat]."""
-    import shapely
-
-    text = table.text(GEOMETRY_ROLE).str.replace("\N{NO-BREAK SPACE}", " ")
-    srids = text[text.str.startswith("SRID=")].str.replace(r"SRID=|;.*", "", regex=True).unique()
-    if len(srids) > 1:
-        raise InputError(f"{table.name} mixes SRID {srids[0]} and {srids[1]}. Export it in one.")
-    wkt = text.str.replace(r"^SRID=\d+;", "", regex=True).where(text.str.contains(WKT_PATTERN), "")
-    is_polyline = text.str.contains(POLYLINE_PATTERN).to_numpy()
-    with np.errstate(all="ignore"):
-        shapes = shapely.from_wkt(wkt.to_numpy(object), on_invalid="ignore")
-        shapes[is_polyline] = [_parse_polyline(cell) for cell in text[is_polyline]]
-    unparsed = table.has_value(GEOMETRY_ROLE) & shapely.is_missing(shapes)
-    if unparsed.sum() > max(len(text) / 10, 1):
-        problem = "is neither a point nor a line in WKT, such as POINT (-8.61 41.15)."
-        raise InputError(table.cell_message(GEOMETRY_ROLE, unparsed, problem))
-    crs = f"EPSG:{srids[0]}" if len(srids) and srids[0] != "0" else None
-    return Geometries(shapes, crs, bool(is_polyline.any()))
-
-
-def _parse_polyline(cell: str) -> Any:
-    """Parse a JSON list of [lon, lat] as a geometry; None if it is malformed."""
-    import shapely
-
-    try:
-        xy = np.array(orjson.loads(cell), np.float64)
-        xy = xy.reshape(len(xy), 2)
-        # A LineString needs two vertices, but a trip may have fewer.
-        return shapely.multipoints(xy) if len(xy) < 2 else shapely.linestrings(xy)
-    except (ValueError, TypeError):
-        return None

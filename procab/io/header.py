@@ -7,6 +7,7 @@ import pandas as pd
 
 from procab._util import InputError, option
 from procab.io.columns import NO_COLUMN, ColumnSpec, Schema
+from procab.io.table import OWN_PREFIX
 
 DELIMITERS = ",;\t| "
 # The header is sought among this many first rows.
@@ -75,7 +76,8 @@ def find_roles(
     named = {role: column for role, column in given.items() if column != NO_COLUMN}
     if missing := [role for role in (*schema.required, *named) if role not in roles]:
         wanted = named.get(missing[0], missing[0])
-        problem = f"{name} has no column {wanted!r} among {', '.join(header)[:200]}."
+        visible = ", ".join(column for column in header if not column.startswith(OWN_PREFIX))
+        problem = f"{name} has no column {wanted!r} among {visible[:200]}."
         if not schema.accepts_columns_option:
             raise WrongColumnsError(f"{problem} Add or rename one.")
         by_name = option("columns", {missing[0]: "NAME"})

@@ -6,7 +6,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from procab.io.cells import Table
+from procab.io.table import Table
 
 # After a comma, three zeros are thousands.
 ZERO_FRACTION = re.compile(r"(-?[0-9]+)(?:\.0+|,(?!000$)0+)")

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pandas as pd
 
 from procab._util import DroppedDataWarning, InputError, PathLike
-from procab.io.cells import EmptyFileError, Table
 from procab.io.columns import GEOMETRY_ROLE, NO_COLUMN, ColumnSpec, Schema
 from procab.io.files import Source
 from procab.io.geometry import add_coordinates
@@ -16,59 +15,26 @@ from procab.io.header import (
     positional_roles,
     refuse_matched_trips,
 )
-from procab.io.readers import read_raw_tables
+from procab.io.readers import InputFile, read_batches
+from procab.io.table import OWN_PREFIX, Table
 
 
 def load_table(
     given: PathLike | pd.DataFrame, schema: Schema, columns: ColumnSpec | None = None
 ) -> Table:
-    """Read one table from a path or a DataFrame."""
+    """Read one whole table from a path or a DataFrame. A file must have only one that fits."""
     if isinstance(given, pd.DataFrame):
         return table_from_frame(given, "the table", schema, columns)
-    source = Source.from_path(given)
-    return read_table(source.read(), source.name, schema, columns)
-
-
-def read_table(content: bytes, name: str, schema: Schema, columns: ColumnSpec | None) -> Table:
-    """Read the contents of a file that must hold exactly one table that fits the schema."""
-    first, *more = read_tables(content, name, schema, columns)
-    if more:
+    file = InputFile(Source.from_path(given), schema, columns)
+    tables = list(read_batches(file))
+    if tables[0].part:
+        tables = choose_parts(tables, file.name, schema, columns)
+    if tables[0].part:
         raise InputError(
-            f"{name} has several such tables, among them {first.part!r} and {more[0].part!r}. "
-            "Save the one that you mean as a file of its own."
+            f"{file.name} has several such tables, among them {tables[0].part!r} and "
+            f"{tables[1].part!r}. Save the one that you mean as a file of its own."
         )
-    return first
-
-
-def read_tables(
-    content: bytes, name: str, schema: Schema, columns: ColumnSpec | None
-) -> list[Table]:
-    """Read a file's contents as one table, or as one for each sheet or layer that fits."""
-    parts = read_raw_tables(content, name, schema, columns)
-    if not parts:
-        raise EmptyFileError(f"{name} is empty.")
-    if len(parts) == 1:
-        return [assign_roles(replace(parts[0], name=name, part=""), schema, columns)]
-
-    tables = []
-    errors = []
-    # Empty parts come last, so that the error to report is about one with rows.
-    for part in sorted(parts, key=lambda part: part.rows.empty):
-        try:
-            tables.append(assign_roles(part, schema, columns))
-        except WrongColumnsError as error:
-            errors.append(error)
-    if not tables:
-        raise errors[0]
-    # Beside the fixes there may be a list of depots, or the same tracks as bare lines.
-    tables = [table for table in tables if len(table.rows)] or tables[:1]
-    tables = [table for table in tables if "time" in table.roles] or tables
-
-    used = {table.part for table in tables}
-    if unused := [repr(part.part) for part in parts if part.part not in used]:
-        warning = DroppedDataWarning(f"Passed over in {name}: {', '.join(unused)}.")
-        tables = [replace(table, warnings=(*table.warnings, warning)) for table in tables]
-    return tables if len(tables) > 1 else [replace(tables[0], part="")]
+    return assign_roles(Table.concat(tables), schema, columns)
 
 
 def table_from_frame(
@@ -77,27 +43,49 @@ def table_from_frame(
     return assign_roles(Table.from_frame(frame, name), schema, columns)
 
 
+def choose_parts(
+    parts: list[Table], name: str, schema: Schema, columns: ColumnSpec | None
+) -> list[Table]:
+    """Choose the sheets or layers of a file that fit the schema. One alone loses its `part`."""
+    roles = {}
+    errors = []
+    # Empty parts come last, so that the error to report is about one with rows.
+    for part in sorted(parts, key=lambda part: not len(part)):
+        try:
+            roles[part] = assign_roles(part, schema, columns).roles
+        except WrongColumnsError as error:
+            errors.append(error)
+    if not roles:
+        raise errors[0]
+    # Beside the fixes there may be a list of depots, or the same tracks as bare lines.
+    chosen = [part for part in roles if len(part)] or list(roles)[:1]
+    chosen = [part for part in chosen if "time" in roles[part]] or chosen
+    if unused := [repr(part.part) for part in parts if part not in chosen]:
+        warning = DroppedDataWarning(f"Passed over in {name}: {', '.join(unused)}.")
+        chosen = [replace(part, warnings=(*part.warnings, warning)) for part in chosen]
+    return chosen if len(chosen) > 1 else [replace(chosen[0], part="")]
+
+
 def assign_roles(table: Table, schema: Schema, columns: ColumnSpec | None) -> Table:
     """Find the column of each role, after turning any geometry into columns of coordinates."""
     if table.zone:  # Such a format prescribes its columns.
         columns = None
-    refuse_matched_trips(list(table.rows.columns), table.name)
-    rows = _rename_by_position(table.rows, positional_roles(columns))
-    is_duplicate = rows.columns.duplicated()
-    table = replace(table, rows=rows.loc[:, ~is_duplicate])
+    refuse_matched_trips(table.column_names, table.name)
+    # The first columns get the listed names, and those named "" or "-" are dropped.
+    listed = iter(positional_roles(columns))
+    names = [n if n.startswith(OWN_PREFIX) else next(listed, n) for n in table.column_names]
+    first_named = {name: names.index(name) for name in names if name not in ("", NO_COLUMN)}
+    if list(first_named) != table.column_names:
+        cells = table.cells.select(list(first_named.values())).rename_columns(list(first_named))
+        table = replace(table, cells=cells)
 
     given = dict(named_columns(columns))
     located = add_coordinates(table, schema, given)
     if located is not table and schema.geometry_kind:
         given.pop(GEOMETRY_ROLE, None)
-    roles = find_roles(list(located.rows.columns), table.name, schema, located.roles | given)
-    if is_duplicate.any():
-        duplicate = rows.columns[is_duplicate][0]
-        raise InputError(f"{table.name} has two columns named {duplicate!r}. Rename one of them.")
+        if "start" in located.roles:  # The column that was named `time` starts each line.
+            given.pop("time", None)
+    roles = find_roles(located.column_names, table.name, schema, located.roles | given)
+    if twice := [name for name in first_named if names.count(name) > 1]:
+        raise InputError(f"{table.name} has two columns named {twice[0]!r}. Rename one of them.")
     return replace(located, roles=roles)
-
-
-def _rename_by_position(rows: pd.DataFrame, listed: list[str]) -> pd.DataFrame:
-    """Give the first columns the listed names, and drop the columns named "" or "-"."""
-    names = pd.Index([*listed, *rows.columns[len(listed) :]][: rows.shape[1]])
-    return rows.set_axis(names, axis=1).loc[:, ~names.isin(["", NO_COLUMN])]

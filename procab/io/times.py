@@ -1,95 +1,184 @@
 """Parsing a column of times, in any of the usual notations, as Unix seconds."""
 
-import contextlib
-import re
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime
+from datetime import date
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.tseries.api import guess_datetime_format
+import pyarrow.compute as pc
 
-from procab._util import ArgumentError, AssumptionWarning, Floats, InputError, Ledger, option
-from procab.io.cells import NUMBER_PATTERN, Table, as_text
-from procab.io.clock import MIN_UNIX_TIME_S, clean_seconds, from_local_times, unix_seconds
-from procab.io.columns import name_words
+from procab._util import Bools, Floats, option
+from procab.io.cells import NUMBER_PATTERN, Column, matches, mostly_matches, to_text, try_cast
+from procab.io.clock import MIN_UNIX_TIME_S, clean_seconds, seconds_since_1970
+from procab.io.columns import UNIT_SECONDS, seconds_per_unit
+from procab.io.table import OWN_PREFIX, Table
+from procab.io.time_text import DateOrder, is_mostly_iso, parse_time_text
+from procab.io.zones import LocalClock
 
-# A column name that says its times are UTC, such as "Time (UTC)" but not "UTC+2".
-UTC_NAME_PATTERN = r"(?i)(?:utc|gmt)(?!\s*[+-]\s*\d)(?:\b|_|(?=time))"
-UTC_OFFSET_PATTERN = (
-    r":\d\d(?:\.\d+)?(?:\s*[AP]M)?\s*(?:Z|z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)$"
-    r"|T\d{4,6}(?:Z|[+-]\d+)$"
-)
-YEAR_LAST_PATTERN = r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)\b"
-ISO_DATE_PATTERN = r"\d{4}-\d\d-\d\d"
-INCLUDES_DATE_PATTERN = r"^\d{9}|\d[/.-]\d+[/.-]\d"
+DAY_S = 86_400
+UTC_TIMESTAMP = pa.timestamp("ns", "UTC")
+INCLUDES_DATE_PATTERN = r"^\d{9}|\d[/.-]\d+[/.-]\d|\pL{3}.*\d{4}"
 TIME_PATTERN = r"\d:\d\d|^\d{4}-\d\d-\d\d|^1\d{9}(?:\d{3})?(?:\.\d+)?$"
 DATE_PATTERN = r"\d+[/.-]\d+[/.-]\d+"
 TIME_OF_DAY_PATTERN = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[AaPp][Mm]|Z)?"
-
-# The median of a column of numbers shows how they count time.
+ANY_NUMBER_PATTERN = NUMBER_PATTERN.replace(r"\.", "[.,]")
 UNIX_TIME_RANGE_S = (6e8, 2.4e9)  # 1989 to 2046
 SERIAL_DAY_RANGE = (29_000, 55_000)  # 1979 to 2050
-# Spreadsheets hold a time as "serial days" since this date.
-SPREADSHEET_EPOCH = datetime(1899, 12, 30)
-# A column may mix this many notations, besides ISO 8601.
-MAX_GUESSED_FORMATS = 4
-# The units of time that a column's name may state, as in "Timestamp(ms)".
-UNIT_SECONDS = {
-    **dict.fromkeys(("ns", "nanos", "nanoseconds"), 1e-9),
-    **dict.fromkeys(("us", "usec", "micros", "microseconds"), 1e-6),
-    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
-    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
-    **dict.fromkeys(("min", "mins", "minutes"), 60.0),
-    **dict.fromkeys(("h", "hours"), 3600.0),
-}
+
+# Seconds since 1970, and whether each is on a local clock and so still lacks its time zone.
+ClockTimes = tuple[Floats, Bools]
 
 
-def read_times(
-    table: Table, get_zone: Callable[[], str], time_format: str | None, log_ids: "pd.Series[str]"
-) -> Floats:
-    """Parse a log's times as Unix seconds, to the millisecond; NaN where a cell holds no time.
+class TimeParser:
+    """Parses the times of one file or stream, a batch at a time.
 
-    Args:
-        table: A table with the role `time`, and perhaps `date`.
-        get_zone: Returns the zone of times without a UTC offset. Called only if there are any.
-        time_format: A `strptime` pattern from the user.
-        log_ids: The log that each row belongs to, such as its vehicle.
+    It remembers what earlier batches have shown: the order of day and month, whether numbers are a
+    spreadsheet's days, and which clocks have gone back from summer time.
+
+    Attributes:
+        is_settled: Whether later rows can no longer change how a row is read.
     """
-    column = table["time"]
-    if isinstance(column.dtype, pd.DatetimeTZDtype):
-        return unix_seconds(column)
-    if pd.api.types.is_datetime64_dtype(column):
-        return from_local_times(column, get_zone(), log_ids)
 
-    text = _join_date(table.text_or_empty("time"), table)
-    # One pattern is given for all files, so a file in ISO 8601 ignores one that cannot be its own.
-    if time_format is not None and not time_format.startswith("%Y") and _is_mostly_iso(text):
-        time_format = None
-    if time_format is None:
-        # The usual case, ten times faster: every cell is ISO 8601 with an offset.
-        with contextlib.suppress(ValueError):
-            return unix_seconds(pa.array(text).cast(pa.timestamp("us", "UTC")).to_pandas())
-        if _mostly_matches(text, r"(?:19|20)\d{12}"):
-            time_format = "%Y%m%d%H%M%S"
-        elif _mostly_matches(text, NUMBER_PATTERN.replace(r"\.", "[.,]")):
-            return _from_numbers(table, get_zone, log_ids)
-        else:
-            text = _put_year_first(text, table)
-            # The seconds may have a decimal comma.
-            text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    def __init__(self, time_format: str | None, *, is_live: bool = False) -> None:
+        self._unit_s = UNIT_SECONDS.get(time_format or "")
+        self._pattern = None if self._unit_s else time_format
+        self._clock = LocalClock(may_run_backwards=not is_live)
+        self._date_order = DateOrder()
+        self._counts_days: bool | None = None
+        self._decimals = 0
+        self.is_settled = False
 
-    has_offset = text.str.contains(UTC_OFFSET_PATTERN) | ("%z" in (time_format or ""))
-    seconds = np.full(len(text), np.nan)
-    seconds[has_offset] = unix_seconds(_parse_timestamps(text[has_offset], time_format))
-    is_local = ~has_offset & (text != "")
-    if is_local.any():
-        local_times = _parse_timestamps(text[is_local], time_format).dt.tz_localize(None)
-        seconds[is_local] = from_local_times(local_times, get_zone(), log_ids[is_local])
-    return seconds
+    def parse(self, table: Table, get_zone: Callable[[], str], log_ids: Column | None) -> Floats:
+        """Return Unix seconds, to the millisecond; NaN where a cell holds no time.
+
+        Args:
+            table: A table with the role `time`. Times of day need the role `date`. With `start`,
+                they are the time since then or, with `end` too, the share of the time until then.
+            get_zone: Returns the zone of times without a UTC offset. Called only if there are any.
+            log_ids: The log that each row belongs to, such as its vehicle, if any.
+        """
+        if "start" in table.roles:
+            start = self.parse(_as_times(table, "start"), get_zone, log_ids)
+            unit_s: float | Floats = self._stated_unit_s(table) or 1
+            if "end" in table.roles:
+                unit_s = self.parse(_as_times(table, "end"), get_zone, log_ids) - start
+                table.refuse_cells("start", unit_s < 0, "is after the end of its line.")
+            return clean_seconds(start + table.numbers("time") * unit_s)
+        self.is_settled = True
+        seconds, is_local = self._read_clock(table)
+        if (is_local := is_local & np.isfinite(seconds)).any():
+            seconds = self._clock.to_unix(seconds, is_local, get_zone(), log_ids)
+        return clean_seconds(seconds)
+
+    def needs_later_rows(self, table: Table) -> bool:
+        """Tell whether the rows so far, with these, leave the order of day and month open."""
+        role = next(role for role in ("start", "date", "time") if role in {"time", *table.roles})
+        return not (self._pattern or self._date_order.observe(table.column(role)))
+
+    def _read_clock(self, table: Table) -> ClockTimes:
+        column = table.column("time")
+        if pa.types.is_duration(column.type):
+            return self._read_elapsed(table, seconds_since_1970(column))
+        pattern = None if table.zone or pa.types.is_timestamp(column.type) else self._pattern
+        # One pattern is given for all files, so a file in ISO 8601 ignores one that cannot fit it.
+        if pattern and not pattern.startswith("%Y") and is_mostly_iso(column):
+            pattern = None
+        if not (pattern or "date" in table.roles) and (times := _cast_timestamps(column)):
+            return times
+        if pattern or not mostly_matches(column, ANY_NUMBER_PATTERN):
+            return self._read_text(table, table.text_or_empty("time"), pattern)
+        return self._read_numbers(table)
+
+    def _read_numbers(self, table: Table) -> ClockTimes:
+        """Read a count of some unit, a time of day, a compact date, serial days or Unix time."""
+        column = table.column("time")
+        numbers = table.numbers("time")
+        if unit_s := self._stated_unit_s(table):
+            return self._read_counts(table, numbers * unit_s, unit_s)
+        if "date" in table.roles:
+            return self._read_elapsed(table, _time_of_day(numbers))
+        if np.nanmax(numbers) > 1e13 and mostly_matches(column, r"(?:19|20)\d{12}(?:\d{3})?"):
+            text = table.text("time").str.pad(17, "right", "0")
+            return self._read_text(table, text, "%Y%m%d%H%M%S%f")
+        if self._are_serial_days(numbers):
+            return self._read_serial_days(table, numbers)
+        ticks = unix_ticks_per_second(numbers)
+        is_unknown = np.isnan(ticks) & (numbers >= MIN_UNIX_TIME_S)
+        if 2 * is_unknown.sum() > np.isfinite(numbers).sum():
+            table.refuse_cells(
+                "time",
+                is_unknown,
+                "is a number, but no Unix time of recent years. Give its unit, as in "
+                f"{option('time_format', 'ms')}, or its pattern, such as %y%m%d%H%M%S.",
+            )
+        seconds = np.where(is_unknown, np.nan, numbers / np.nan_to_num(ticks, nan=1))
+        return seconds, np.zeros(len(seconds), bool)
+
+    def _stated_unit_s(self, table: Table) -> float | None:
+        column = table.roles["time"]
+        return (not column.startswith(OWN_PREFIX) and self._unit_s) or seconds_per_unit(column)
+
+    def _read_counts(self, table: Table, seconds: Floats, unit_s: float) -> ClockTimes:
+        """Read numbers whose unit is stated, by the user or by the column's name."""
+        if unit_s == DAY_S and may_be_serial_days(np.nanmedian(seconds) / DAY_S):
+            return self._read_serial_days(table, seconds / DAY_S)
+        # A Unix time in a finer unit than is stated would lie beyond any calendar.
+        ticks = unix_ticks_per_second(seconds / unit_s)
+        is_too_late = seconds > UNIX_TIME_RANGE_S[1]
+        return self._read_elapsed(table, np.where(is_too_late, seconds / unit_s / ticks, seconds))
+
+    def _read_elapsed(self, table: Table, seconds: Floats) -> ClockTimes:
+        """Count seconds from the midnight of the role `date`, if the table has it."""
+        if "date" not in table.roles:
+            return seconds, np.zeros(len(seconds), bool)
+        dates = _as_times(table, "date")
+        pattern = self._pattern and f"{self._pattern.partition('%H')[0].strip()} %H:%M"
+        midnight, is_local = self._read_text(dates, _date_text(table) + " 00:00", pattern)
+        return midnight + seconds, is_local
+
+    def _are_serial_days(self, numbers: Floats) -> bool:
+        """Tell a spreadsheet's days from the seconds of a day, which can be just as large.
+
+        Days advance in far smaller steps, and have more decimals than a logger gives its seconds.
+        """
+        if self._counts_days is None:
+            numbers = numbers[np.isfinite(numbers)]
+            steps = np.abs(np.diff(numbers))
+            step = np.median(steps[steps > 0]) if steps.any() else np.nan
+            if not may_be_serial_days(np.median(numbers)) or step >= 0.1:
+                self._counts_days = False
+            elif step < 0.005 or (numbers.round(3) != numbers.round(7)).any():
+                self._counts_days = True
+            self.is_settled = self._counts_days is not None
+        return bool(self._counts_days)
+
+    def _read_serial_days(self, table: Table, days: Floats) -> ClockTimes:
+        days = np.where((days > 0) & (days < 1e5), days, np.nan)
+        # Five decimals of a day give the second, and each further one a decimal of it.
+        needed = sum((np.abs(days.round(places) - days) > 1e-10).any() for places in (5, 6, 7))
+        self._decimals = max(self._decimals, int(needed))
+        seconds = (days + (table.day_zero - date(1970, 1, 1)).days) * DAY_S
+        return seconds.round(self._decimals), np.ones(len(days), bool)
+
+    def _read_text(self, table: Table, text: "pd.Series[str]", pattern: str | None) -> ClockTimes:
+        """Parse text, after joining any column of dates. A date or a time alone is refused."""
+        cells = pa.array(text)
+        if mostly_matches(cells, DATE_PATTERN):
+            table.refuse_cells("time", text != "", "has no time of day.")
+        if "date" in table.roles:
+            text = (_date_text(table) + " " + text).where(text != "", "")
+        elif mostly_matches(cells, TIME_OF_DAY_PATTERN):
+            remedy = f"Name the date column with {option('columns', {'date': 'NAME'})}."
+            table.refuse_cells("time", text != "", f"has no date. {remedy}")
+        if pattern is None:
+            self.is_settled = self._date_order.observe(pa.array(text))
+            text = self._date_order.put_year_first(text, table)
+            if times := _cast_timestamps(pa.array(text)):
+                return times
+        return parse_time_text(text, pattern)
 
 
 def read_absolute_times(
@@ -98,200 +187,87 @@ def read_absolute_times(
     """Parse the times of a table whose rows are independent, such as departures, as Unix seconds.
 
     A cell gives NaN unless it has both a date and a time of day. All do without the role `time`.
-    `get_zone` is as for `read_times`.
     """
     if "time" not in table.roles:
-        return np.full(len(table.rows), np.nan)
+        return np.full(len(table), np.nan)
     table = resolve_date_column(table)
-    has_date_column = "date" in table.roles
-    # Each row counts as a log of its own.
-    log_ids = pd.Series(table.rows.index.astype("str"), table.rows.index)
-    if not pd.api.types.is_datetime64_any_dtype(table["time"]):
-        numbers = pd.Series(table.numbers("time"), table.rows.index)
-        if may_be_serial_days(numbers.dropna().median()) and not has_date_column:
-            return _from_serial_days(numbers, get_zone(), log_ids)
+    numbers = table.numbers("time")
+    if "date" not in table.roles and may_be_serial_days(pd.Series(numbers).dropna().median()):
+        time_format = "days"
+    elif not pa.types.is_timestamp(table.column("time").type):
         text = table.text("time")
         is_incomplete = text.str.fullmatch(DATE_PATTERN) | ~text.str.contains(r"\d")
-        is_incomplete |= text.str.fullmatch(TIME_OF_DAY_PATTERN) & (not has_date_column)
-        rows = table.rows.assign(**{table.roles["time"]: text.mask(is_incomplete, "")})
-        table = replace(table, rows=rows)
-        if _is_mostly_iso(text):
+        is_incomplete |= text.str.fullmatch(TIME_OF_DAY_PATTERN) & ("date" not in table.roles)
+        table = table.assign({table.roles["time"]: pa.array(text.mask(is_incomplete, ""))})
+        if is_mostly_iso(table.column("time")):
             time_format = None
-    seconds = read_times(table, get_zone, time_format, log_ids)
+    seconds = TimeParser(time_format).parse(table, get_zone, None)
     return np.where(seconds >= MIN_UNIX_TIME_S, seconds, np.nan)
 
 
-def stated_zone(column: str, timezone: str | None) -> str | None:
-    """Return the zone that the user's `timezone` or else the column's name states, if any."""
-    return timezone or ("UTC" if re.search(UTC_NAME_PATTERN, column) else None)
-
-
-def choose_zone(column: str, timezone: str | None, local_zone: str, ledger: Ledger) -> str:
-    """Return the zone of a column's times without an offset, and warn if it has to be assumed."""
-    if zone := stated_zone(column, timezone):
-        return zone
-    ledger.warn(describe_zone(local_zone), AssumptionWarning)
-    return local_zone
-
-
-def describe_zone(zone: str) -> str:
-    return f"Times without an offset are taken as {zone} time; see {option('timezone')}."
-
-
-def seconds_per_unit(column: str) -> float | None:
-    """Return the length of the unit of time that ends a column's name, if one does."""
-    words = name_words(column)
-    return UNIT_SECONDS.get(words[-1]) if words else None
-
-
 def resolve_date_column(table: Table) -> Table:
-    """Drop the role `date` if the times include their dates."""
-    if not as_text(table["time"].head(20)).str.contains(INCLUDES_DATE_PATTERN).any():
+    """Drop the roles `date` and `start` where the times do not count from them."""
+    if table.roles.keys().isdisjoint(["date", "start"]):
         return table
-    roles = {role: column for role, column in table.roles.items() if role != "date"}
-    return replace(table, roles=roles)
+    if table.roles.get("time", "").startswith(OWN_PREFIX):
+        return table.without_roles(["date"])
+    times = table.column("time")
+    includes_date = f".*(?:{INCLUDES_DATE_PATTERN}).*"
+    # Serial days have five digits before their point, unlike a fraction of a day.
+    if mostly_matches(times, rf"{includes_date}|[345]\d{{4}}[.,]\d{{4,}}"):
+        return table.without_roles(["date", "start"])
+    has_start = mostly_matches(table.column("start"), includes_date)
+    counts_from_start = has_start and mostly_matches(times, ANY_NUMBER_PATTERN)
+    return table.without_roles(["date" if counts_from_start else "start"])
 
 
 def find_time_column(table: Table, pattern: str = TIME_PATTERN) -> str | None:
     """Return the name of a column that has no role and seems to hold times."""
-    for name, column in table.other_columns.head(20).items():
-        if as_text(column).str.contains(pattern).any():
-            return str(name)
-    return None
+    others = (name for name in table.column_names if name not in table.roles.values())
+    return next((n for n in others if matches(to_text(table.cells[n][:20]), pattern).any()), None)
 
 
-def unix_ticks_per_second(number: float) -> float | None:
-    """Return the ticks per second (1, 1e3, 1e6 or 1e9) that make this a Unix time, if any."""
-    earliest, latest = UNIX_TIME_RANGE_S
-    return next((unit for unit in (1, 1e3, 1e6, 1e9) if earliest < number / unit < latest), None)
+def unix_ticks_per_second(numbers: Floats) -> Floats:
+    """Return the ticks per second (1, 1e3, 1e6 or 1e9) that make each a Unix time, or NaN."""
+    edges = np.outer([1, 1e3, 1e6, 1e9], UNIX_TIME_RANGE_S).ravel()
+    ticks = np.array([np.nan, 1, np.nan, 1e3, np.nan, 1e6, np.nan, 1e9, np.nan])
+    return ticks[np.searchsorted(edges, numbers)]
 
 
-def may_be_serial_days(number: float) -> bool:
+def may_be_serial_days(number: "float | np.floating[Any]") -> bool:
     """Tell whether a spreadsheet would show this number as a likely date."""
     earliest, latest = SERIAL_DAY_RANGE
-    return earliest < number < latest
+    return bool(earliest < number < latest)
 
 
-def time_format_remedy() -> str:
-    """Compose the remedy for a time that cannot be parsed."""
-    return f"Give its pattern, as in {option('time_format', '%d/%m/%Y %H:%M:%S')}."
+def _as_times(table: Table, role: str) -> Table:
+    return replace(table, roles={"time": table.roles[role]})
 
 
-def _mostly_matches(text: "pd.Series[str]", pattern: str) -> bool:
-    """Tell whether most cells that are not empty match, from a sample of at most 1,000."""
-    filled = text[text != ""]
-    sample = filled.iloc[:: len(filled) // 1000 + 1]
-    return bool(2 * sample.str.fullmatch(pattern).sum() > len(sample))
+def _cast_timestamps(column: Column) -> ClockTimes | None:
+    """Quickly read timestamps, or strict ISO 8601 with a time of day; None for anything else."""
+    times = column if pa.types.is_timestamp(column.type) else try_cast(column, UTC_TIMESTAMP)
+    if times is None:
+        times = try_cast(column, pa.timestamp("ns"))
+        if times is None or pc.any(pc.equal(pc.binary_length(column), len("2024-01-31"))).as_py():
+            return None
+    return seconds_since_1970(times), np.full(len(times), times.type.tz is None)
 
 
-def _is_mostly_iso(text: "pd.Series[str]") -> bool:
-    return _mostly_matches(text, ISO_DATE_PATTERN + ".*")
+def _date_text(table: Table) -> "pd.Series[str]":
+    """Return the role `date` as text without a time of day. Serial days become ISO 8601."""
+    if mostly_matches(table.column("date"), r"[2-5]\d{4}(?:[.,]\d+)?"):
+        days = np.floor(table.numbers("date").clip(0, 1e5)).astype("timedelta64[D]")
+        return pd.Series((np.datetime64(table.day_zero) + days).astype(str), table.row_numbers)
+    text = table.text("date").str.replace(r"[ T]0?0:00(?::00(?:\.0+)?)?$", "", regex=True)
+    return text.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
 
 
-def _join_date(text: "pd.Series[str]", table: Table) -> "pd.Series[str]":
-    """Put the date column before times of day. Dates alone, or times of day alone, are refused."""
-    if "date" in table.roles and _mostly_matches(text, r"\d{1,6}(?:\.\d+)?"):
-        # This is HHMMSS, perhaps without its leading zeros.
-        parts = text.str.extract(r"(\d*)(.*)")
-        whole = parts[0].str.zfill(6).str.replace(r"(..)(..)(..)", r"\1:\2:\3", regex=True)
-        text = (whole + parts[1]).where(text != "", "")
-    if _mostly_matches(text, DATE_PATTERN):
-        raise InputError(table.cell_message("time", text != "", "has no time of day."))
-    if not _mostly_matches(text, TIME_OF_DAY_PATTERN):
-        return text
-    if "date" not in table.roles:
-        problem = f"has no date. Name the date column with {option('columns', {'date': 'NAME'})}."
-        raise InputError(table.cell_message("time", text != "", problem))
-    date = table.text("date").str.replace(r"[ T]00:00:00$", "", regex=True)
-    return (date + " " + text).where(text != "", "")
-
-
-def _from_numbers(table: Table, get_zone: Callable[[], str], log_ids: "pd.Series[str]") -> Floats:
-    """Read numbers as Unix time in some unit, as serial days, or as time since the log began."""
-    numbers = pd.Series(table.numbers("time"), log_ids.index)
-    median = numbers.dropna().median()
-    if unit := unix_ticks_per_second(median):
-        return clean_seconds(numbers.to_numpy() / unit)
-    unit_s = seconds_per_unit(table.roles["time"])
-    if unit_s and median * unit_s < MIN_UNIX_TIME_S:
-        return clean_seconds(numbers.to_numpy() * unit_s)
-    # Relative seconds can be as large as serial days, but they advance in far larger steps.
-    steps = numbers.diff().abs()
-    if may_be_serial_days(median) and steps[steps > 0].median() < 0.01:
-        return _from_serial_days(numbers, get_zone(), log_ids)
-    if median < MIN_UNIX_TIME_S:
-        return clean_seconds(numbers.to_numpy())
-    problem = f"is a number, but no Unix time of recent years. {time_format_remedy()}"
-    raise InputError(table.cell_message("time", numbers.notna(), problem))
-
-
-def _from_serial_days(days: "pd.Series[float]", zone: str, log_ids: "pd.Series[str]") -> Floats:
-    days = days.where(days.between(0, 1e5))
-    local_times = pd.to_datetime(days, unit="D", origin=SPREADSHEET_EPOCH)
-    return from_local_times(local_times.dt.round("s"), zone, log_ids)
-
-
-def _parse_timestamps(text: "pd.Series[str]", time_format: str | None) -> "pd.Series[pd.Timestamp]":
-    """Parse by the given pattern, or else by ISO 8601 and guessed ones. No offset means UTC."""
-    if time_format:
-        try:
-            return pd.to_datetime(text, format=time_format, utc=True, errors="coerce")
-        except ValueError as error:
-            raise ArgumentError(
-                f"{option('time_format', time_format)} is not a valid pattern: {error}"
-            ) from error
-    text = text.str.replace(r"\s*(?:UTC|GMT|z)$", "Z", regex=True)
-    times = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    # Month names and 12-hour clocks: the first value in each notation gives its pattern.
-    for _ in range(MAX_GUESSED_FORMATS):
-        unparsed = text[times.isna() & text.str.contains(r"\d:\d\d")]
-        if unparsed.empty:
-            break
-        # pandas can guess a 12-hour clock only from a time in the morning.
-        morning = re.sub(r"\d\d?(:[\d:.]+\s*)[AaPp][Mm]", r"09\1AM", unparsed.iloc[0])
-        with warnings.catch_warnings(action="ignore"):
-            pattern = guess_datetime_format(morning)
-        # Any other guess might confuse the day and the month.
-        if pattern is None or not ("%b" in pattern.lower() or pattern.startswith("%Y")):
-            break
-        times = times.fillna(pd.to_datetime(unparsed, format=pattern, utc=True, errors="coerce"))
-    return times
-
-
-def _put_year_first(text: "pd.Series[str]", table: Table) -> "pd.Series[str]":
-    """Rewrite dates such as 31/01/2024 as 2024-01-31. The file must show which part is the day."""
-    has_year_last = text.str.contains(YEAR_LAST_PATTERN.replace("(", "(?:"))
-    if not has_year_last.any():
-        return text
-    dates = text[has_year_last].str.replace(YEAR_LAST_PATTERN + ".*", r"\1 \2 \3", regex=True)
-    first, second, _ = np.array([date.split() for date in dates.unique()], np.int64).T
-    role = "date" if "date" in table.roles else "time"
-    day_first = (first > 12).any()
-    month_first = (second > 12).any()
-    may_be_year_first = _mostly_matches(text, r"\d\d-\d\d-\d\d\b.*")
-    if may_be_year_first or (day_first == month_first and (first != second).any()):
-        problem = f"does not show the order of its day, month and year. {time_format_remedy()}"
-        raise InputError(table.cell_message(role, has_year_last, problem))
-    if (np.maximum(first, second) > 12).all():
-        _refuse_partly_swapped_dates(text, table, role)
-    # Years of two digits are in this century.
-    text = text.str.replace(r"^(\d\d?[/.-]\d\d?[/.-])(\d\d)\b", r"\g<1>20\2", regex=True)
-    year_first = r"\3-\2-\1" if day_first else r"\3-\1-\2"
-    text = text.str.replace(YEAR_LAST_PATTERN, year_first, regex=True)
-    return text.str.replace(", ", " ")
-
-
-def _refuse_partly_swapped_dates(text: "pd.Series[str]", table: Table, role: str) -> None:
-    """Refuse a column in which a spreadsheet seems to have swapped the day and the month.
-
-    One that expects the other order converts the dates up to the 12th, and leaves the rest as text.
-    """
-    converted = text.str.match(ISO_DATE_PATTERN)
-    month = text[converted].str[5:7]
-    day = text[converted].str[8:10]
-    if (day <= "12").all() and (day != month).any():
-        problem = (
-            "is written differently from the dates after the 12th, as when a spreadsheet has "
-            "swapped day and month. Use the file as it was exported."
-        )
-        raise InputError(table.cell_message(role, converted, problem))
+def _time_of_day(numbers: Floats) -> Floats:
+    """Convert fractions of a day, or else HHMMSS without its leading zeros, to seconds."""
+    if np.nanmedian(numbers) < 1:
+        return (numbers * DAY_S).round(3 if (numbers.round(6) != numbers).any() else 0)
+    hours, rest = np.divmod(numbers, 10_000)
+    minutes, seconds = np.divmod(rest, 100)
+    is_valid = (hours >= 0) & (hours < 24) & (minutes < 60) & (seconds < 60)
+    return np.where(is_valid, 3600 * hours + 60 * minutes + seconds, np.nan)

@@ -314,6 +314,6 @@ def _refuse_swapped_axes(trips: Trips, network: Network) -> None:
         return
     if are_on_map(project(lon, lat), network).any():
         raise InputError(
-            "No fix is on the map, but they would be with latitude and longitude swapped. Name the "
-            f"columns the other way round, as in {option('columns', {'lat': 'lon', 'lon': 'lat'})}."
+            "No fix is on the map, but they would be with latitude and longitude swapped, as when "
+            f"a POINT has the latitude first. Give {option('swap_axes', True)}."
         )

@@ -26,6 +26,7 @@ from procab.io import (
     crs_remedy,
     normalise_name,
     plain_id,
+    read_amounts,
     read_ids,
     to_degrees,
 )
@@ -208,7 +209,7 @@ def read_geometry(table: Table) -> tuple[Lines, Any]:
         Each row's geometry or None, and the coordinate system that the file declares or None.
     """
     if table.geometry is not None:
-        return table.geometry.to_numpy(), table.crs
+        return table.geometry, table.crs
     with np.errstate(all="ignore"):
         lines = shapely.from_wkt(table.text("geometry").to_numpy(object), on_invalid="ignore")
     is_unreadable = table.has_value("geometry") & shapely.is_missing(lines)
@@ -356,7 +357,7 @@ def _read_numeric_columns(table: Table, ledger: Ledger) -> pd.DataFrame:
     for name in (*table.other_columns.columns, *with_role):
         column = replace(table, roles={"value": name})
         try:
-            numbers = column.grouped_numbers("value")
+            numbers = read_amounts(column, "value")
         except InputError as ambiguity:
             ledger.warn(f"{ambiguity} Until then the column is not a feature.", DroppedDataWarning)
             continue

@@ -1,8 +1,8 @@
 """From tables to fixes to trips: reading, cleaning and segmenting GPS logs. No map is needed.
 
-A log passes through `sources` (what each input is), `fixes` (one table of fixes), `clean`, `cuts`
-and `segment` (trips). `fleet` runs those steps on logs of any size. `stream` and `live` do the same
-for fixes that arrive one at a time.
+A log passes through `sources` (what each input is), `fix_parser` (what its columns mean), `fixes`
+(one table of fixes), `clean`, `cuts` and `segment` (trips). `fleet` runs those steps on logs of any
+size. Fixes that arrive one at a time pass through `stream`, the same `fix_parser`, and `live`.
 """
 
 import lazy_loader

@@ -20,7 +20,8 @@ from procab._util import (
     to_earth_centred,
 )
 from procab.traces import _logs
-from procab.traces.fixes import CutBy, has_position
+from procab.traces.fix_parser import has_position
+from procab.traces.fixes import CutBy
 from procab.traces.groups import number_groups
 from procab.traces.thresholds import CAR_THRESHOLDS, TripThresholds
 

@@ -11,15 +11,15 @@ from procab.io import (
     FIX_SCHEMA,
     TIME_NAMES,
     VEHICLE_NAMES,
+    ColumnSpec,
     Schema,
     Table,
     as_text,
+    assign_roles,
     choose_zone,
     read_absolute_times,
     read_ids,
-    read_table,
     resolve_date_column,
-    table_from_frame,
 )
 from procab.traces.reading import Reading
 from procab.traces.trips import EndReason
@@ -54,20 +54,19 @@ class LinkPaths:
     indptr: Ints
 
 
-def find_path_table(content: bytes | pd.DataFrame, name: str, reading: Reading) -> Table | None:
-    """Return the content as a table if it has trips and links but no points, and else None."""
+def find_path_table(table: Table, columns: ColumnSpec | None) -> Table | None:
+    """Give a table the roles of paths if it has trips and links but no points; else None."""
+    import shapely
+
     try:
-        if isinstance(content, pd.DataFrame):
-            table = table_from_frame(content, name, PATH_SCHEMA, reading.columns)
-        else:
-            table = read_table(content, name, PATH_SCHEMA, reading.columns)
+        table = assign_roles(table, PATH_SCHEMA, columns)
     except (InputError, ArgumentError):
-        # An ArgumentError means that `reading.columns` has a role that paths lack, such as `lat`.
+        # An ArgumentError means that `columns` has a role that paths lack, such as `lat`.
         return None
-    has_points = {"lat", "lon"} <= FIX_SCHEMA.match_roles(table.rows.columns, {}).keys()
+    has_points = {"lat", "lon"} <= FIX_SCHEMA.match_roles(table.column_names, {}).keys()
     if table.geometry is not None:
-        has_points |= bool((table.geometry.geom_type == "Point").any())
-    return None if has_points or table.rows.empty else table
+        has_points |= bool((shapely.get_num_coordinates(table.geometry) == 1).any())
+    return None if has_points or not len(table) else table
 
 
 def read_link_paths(table: Table, reading: Reading, zone: str, ledger: Ledger) -> LinkPaths:
@@ -94,12 +93,12 @@ def _sort_by_trip(table: Table) -> tuple[Table, Ints]:
         table.refuse_cells("seq", rows.duplicated(), "stands twice in one trip.")
         seq = rows["seq"].to_numpy()
     order = np.lexsort((seq, trip))
-    return replace(table, rows=table.rows.iloc[order]), indptr_from_starts(run_starts(trip[order]))
+    return table.take(order), indptr_from_starts(run_starts(trip[order]))
 
 
 def _trip_table(table: Table, indptr: Ints) -> pd.DataFrame:
     """Describe each path by its first row."""
-    first_rows = replace(table, rows=table.rows.iloc[indptr[:-1]].reset_index(drop=True))
+    first_rows = replace(table.take(indptr[:-1]), row_numbers=np.arange(len(indptr) - 1))
     label = first_rows.text("trip")
     # Standard errors are clustered by vehicle, so without that column each trip is its own.
     vehicle = first_rows.text("vehicle") if "vehicle" in table.roles else label

@@ -15,7 +15,7 @@ from procab._util import (
     parallel_map,
 )
 from procab.io import MIN_UNIX_TIME_S
-from procab.traces.fixes import has_position
+from procab.traces.fix_parser import has_position
 from procab.traces.groups import as_category, codes_of, concat_fixes, number_groups
 from procab.traces.trips import Trips, hash_rows
 from procab.traces.untimed import mark_untimed_tracks

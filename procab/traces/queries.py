@@ -19,6 +19,7 @@ from procab.io import (
     named_columns,
     normalise_name,
     read_absolute_times,
+    read_amounts,
     read_positions,
 )
 from procab.traces.query_columns import find_demand, find_departure, find_vehicle
@@ -87,11 +88,13 @@ def read_queries(
     numbering = pd.Series(range(1, len(table.rows) + 1), table.rows.index)
     parsed = pd.DataFrame({"id": table.text("id") if "id" in roles else numbering.astype("str")})
     for prefix in ("from_", "to_"):
-        parsed[f"{prefix}lat"], parsed[f"{prefix}lon"] = read_positions(table, reading.crs, prefix)
+        parsed[f"{prefix}lat"], parsed[f"{prefix}lon"] = read_positions(
+            table, reading.crs, prefix, swap_axes=reading.swap_axes
+        )
     parsed["from_heading"] = _read_headings(table, ledger)
     if "from_heading" not in roles | dict(given):
         _warn_of_unused_heading(_free_columns(table, context), ledger)
-    parsed["trips"] = table.grouped_numbers("trips") if demand and "trips" in roles else 1.0
+    parsed["trips"] = read_amounts(table, "trips") if demand and "trips" in roles else 1.0
     parsed["vehicle"] = table.text("vehicle")
     parsed["time"] = np.nan
     parsed["bad_time"] = False
@@ -103,6 +106,10 @@ def read_queries(
             remedy = f"Complete it, or give {option('columns', {'time': NO_COLUMN})} for any time."
             table.refuse_cells("time", parsed["bad_time"], f"is no date and time of day. {remedy}")
     extra_columns = table.rows.drop(columns=[roles[r] for r in ("id", *POINT_ROLES) if r in roles])
+    if isinstance(queries, pd.DataFrame):
+        # The user's own cells keep their types.
+        own = {str(name): cells.set_axis(parsed.index) for name, cells in queries.items()}
+        extra_columns = extra_columns.assign(**{n: own[n] for n in extra_columns if n in own})
     return Queries(parsed.reset_index(drop=True), extra_columns.reset_index(drop=True))
 
 

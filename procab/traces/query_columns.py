@@ -307,7 +307,7 @@ def _holds_times(column: "pd.Series[Any]") -> bool:
     if not _holds(column, r"\d{5}\.\d{4,}|\d{9,}(?:\.\d+)?"):
         return _holds(column, CLOCK_PATTERN)
     median = pd.to_numeric(_sample(column), errors="coerce").median()
-    is_number = unix_ticks_per_second(median) or may_be_serial_days(median)
+    is_number = np.isfinite(unix_ticks_per_second(np.array(median))) or may_be_serial_days(median)
     return bool(is_number) or _holds(column, CLOCK_PATTERN)
 
 

@@ -25,9 +25,13 @@ class Reading:
         timezone: The IANA name of the time zone of times that have no UTC offset, such as
             `"Europe/Lisbon"`. By default it is the zone at the place of the data.
         time_format: A `strptime` pattern, such as `"%d/%m/%Y %H:%M:%S"`. It is needed only where
-            the times do not show the order of day and month, or have an unusual form.
+            the times do not show the order of day and month, or have an unusual form. For times
+            that are numbers it may be their unit: `"ns"`, `"us"`, `"ms"`, `"s"`, `"min"`, `"h"` or
+            `"days"`.
         crs: The coordinate reference system of input that declares none, such as `"EPSG:25832"`.
             By default coordinates are WGS 84 degrees.
+        swap_axes: Whether the latitudes stand where the longitudes belong and the other way round,
+            as in `POINT (41.15 -8.61)` for Porto.
         min_stop: The seconds that a vehicle must spend in one place for its trip to end. It
             applies only to logs without a `trip` or an `occupied` column.
 
@@ -67,6 +71,7 @@ class Reading:
     timezone: str | None = None
     time_format: str | None = None
     crs: str | None = None
+    swap_axes: bool = False
     min_stop: float = 240.0
 
     def __post_init__(self) -> None:

@@ -22,8 +22,8 @@ from procab._util import (
     indptr_from_sizes,
 )
 from procab.io import from_iso_times
-from procab.io.readers import SNIFF_BYTES, decode, is_json, json_documents
-from procab.traces.fixes import fixes_from_frame
+from procab.io.readers import SNIFF_BYTES, InputFile, decode, is_json, json_documents
+from procab.traces.fixes import Log, fixes_from_frame
 from procab.traces.reading import Reading
 from procab.traces.trips import Trips
 
@@ -56,10 +56,11 @@ class TripRecords:
 
     def to_fixes(self) -> pd.DataFrame:
         """Return the table of fixes that the trips were made from."""
-        fixes = fixes_from_frame(self.trips.to_fix_table(), "", Reading(), _SilentLedger())
+        fixes = fixes_from_frame(
+            self.trips.to_fix_table(), Log(self.name, ""), Reading(), _SilentLedger()
+        )
         # A record keeps the fix status of its first fix only, which cannot speak for the rest.
-        file = pd.Series(self.name, fixes.index, "category")
-        return fixes.assign(void=False, in_file=True, file=file)
+        return fixes.assign(void=False)
 
 
 class _SilentLedger(Ledger):
@@ -69,7 +70,7 @@ class _SilentLedger(Ledger):
         pass
 
 
-def read_trip_records(content: bytes | pd.DataFrame, name: str) -> TripRecords | None:
+def read_trip_records(content: InputFile | pd.DataFrame, name: str) -> TripRecords | None:
     """Read the output of `match`, or return None if the content is anything else.
 
     Raises:
@@ -90,13 +91,14 @@ def damaged_record_error(name: str, problem: str) -> InputError:
     return InputError(f"{name} holds a damaged trip record ({problem}). Match the logs again.")
 
 
-def _find_records(content: bytes | pd.DataFrame, name: str) -> list[Record]:
+def _find_records(content: InputFile | pd.DataFrame, name: str) -> list[Record]:
     if isinstance(content, pd.DataFrame):
         return _frame_records(content, name) if "record_version" in content else []
-    if not is_json(decode(content[:SNIFF_BYTES])):
+    if not (
+        is_json(decode(content.head[:SNIFF_BYTES])) and '"map_fingerprint"' in decode(content.head)
+    ):
         return []
-    text = decode(content)
-    return list(_parse_geojson(text, name)) if '"map_fingerprint"' in text else []
+    return list(_parse_geojson(decode(content.read()), name))
 
 
 def _frame_records(frame: pd.DataFrame, name: str) -> list[Record]:

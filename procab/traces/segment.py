@@ -27,7 +27,8 @@ from procab.traces.cuts import (
     cut_by_stops,
     join_within,
 )
-from procab.traces.fixes import CONTEXT_PREFIX, OPTIONAL_NUMBERS, CutBy
+from procab.traces.fix_parser import CONTEXT_PREFIX, OPTIONAL_NUMBERS
+from procab.traces.fixes import CutBy
 from procab.traces.groups import as_strings, codes_of
 from procab.traces.overlaps import merge_logs
 from procab.traces.thresholds import TripThresholds

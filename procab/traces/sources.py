@@ -3,40 +3,44 @@
 Each is a GPS log, the trip records that `match` wrote, or a table of paths as lists of links.
 """
 
+import itertools
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from procab._util import (
-    DroppedDataWarning,
-    Floats,
-    InputError,
-    Ledger,
-    PathLike,
-    short_list,
-)
+from procab._util import DroppedDataWarning, Floats, InputError, Ledger, PathLike, short_list
 from procab.io import (
+    FILE_COLUMN,
+    FIX_SCHEMA,
     DiskList,
     EmptyFileError,
     Source,
+    Table,
     WrongColumnsError,
+    choose_parts,
     find_sources,
-    read_whole_or_in_parts,
+    mostly_matches,
+    to_numbers,
 )
-from procab.io.readers import (
-    SUPPORTED_FORMATS_HINT,
-    UNSUPPORTED_FORMATS,
-    unsupported_format_message,
-)
-from procab.traces.fixes import fixes_from_file, fixes_from_frame, fixes_from_parts, has_position
-from procab.traces.link_paths import LinkPaths, find_path_table, read_link_paths
+from procab.io.readers import SUPPORTED_FORMATS_HINT, InputFile, read_batches
+from procab.traces.fix_parser import has_position
+from procab.traces.fixes import Log, LogReader
+from procab.traces.link_paths import PATH_SCHEMA, LinkPaths, find_path_table, read_link_paths
 from procab.traces.reading import Reading
 from procab.traces.records import TripRecords, read_trip_records
 
 Traces = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
 # What an input, or a part of a large one, turns out to hold. A DataFrame is a table of fixes.
 TracePart = pd.DataFrame | TripRecords | LinkPaths
+
+# Small files with the same columns are parsed together, up to about this many rows.
+MAX_JOINED_ROWS = 100_000
+# A header is sought with the names of both logs and paths.
+_TRACE_SCHEMA = replace(FIX_SCHEMA, names={**PATH_SCHEMA.names, **FIX_SCHEMA.names})
 
 
 class TraceReader:
@@ -47,14 +51,35 @@ class TraceReader:
         self._reading = reading
         self._ledger = ledger
         self._read_ahead: Iterator[TracePart] | None = None
+        self._passed_over: dict[str, InputError] = {}
 
     def parts(self, *, on_links: bool = False, zone: str = "UTC") -> Iterator[TracePart]:
-        """Yield what each input holds. The keywords are those of `read_each`."""
-        read_ahead = self._read_ahead
-        self._read_ahead = None
-        return read_ahead or read_each(
-            self._traces, self._reading, self._ledger, on_links=on_links, zone=zone
-        )
+        """Yield what each input holds.
+
+        Args:
+            on_links: Whether the map is a link table. Only then are tables of paths accepted.
+            zone: The map's time zone, which applies to the local times of paths.
+
+        Raises:
+            InputError: If an input cannot be read, or if there is no fix in any.
+        """
+        if self._read_ahead:
+            yield from self._read_ahead
+            self._read_ahead = None
+            return
+        inputs = _list_inputs(self._traces, self._ledger)
+        has_data = False
+        for group in _join_small_logs(self._open_each(inputs, on_links, zone)):
+            for part in self._read_logs(group, on_links) if isinstance(group, list) else [group]:
+                has_data |= not isinstance(part, pd.DataFrame) or len(part) > 0
+                yield part
+        if not has_data:
+            no_fixes = InputError(f"There are no fixes in {_names(inputs)}.")
+            raise next(iter(self._passed_over.values()), no_fixes)
+        if self._passed_over:
+            names = short_list(self._passed_over)
+            sentence = f"Passed over, as empty or not logs by their columns: {names}."
+            self._ledger.warn(sentence, DroppedDataWarning)
 
     def fix_tables(self) -> Iterator[pd.DataFrame]:
         """Yield every input as tables of fixes."""
@@ -70,6 +95,112 @@ class TraceReader:
             kept.append(part)
         self._read_ahead = iter(kept)
 
+    def _open_each(
+        self, inputs: list[Source | pd.DataFrame], on_links: bool, zone: str
+    ) -> Iterator["_OpenLog | TripRecords | LinkPaths"]:
+        for number, item in enumerate(inputs, 1):
+            self._ledger.progress("Reading logs", number - 1, len(inputs))
+            try:
+                yield from self._open(item, str(number), on_links, zone)
+            except (EmptyFileError, WrongColumnsError) as error:
+                if not (isinstance(item, Source) and item.found_in_folder):
+                    raise
+                self._passed_over[item.name] = error
+
+    def _open(
+        self, item: Source | pd.DataFrame, number: str, on_links: bool, zone: str
+    ) -> Iterator["_OpenLog | TripRecords | LinkPaths"]:
+        """Begin to read one input. Its `number` is the vehicle in a DataFrame that names none."""
+        name = _names([item])
+        columns = self._reading.columns
+        source = item if isinstance(item, Source) else None
+        content = InputFile(item, _TRACE_SCHEMA, columns) if isinstance(item, Source) else item
+        if records := read_trip_records(content, name):
+            yield records
+            return
+        if isinstance(content, InputFile):
+            batches = read_batches(content)
+        else:
+            batches = iter([Table.from_frame(content, name)])
+        first = next(batches)
+        parts = [first, *batches] if first.part else [first]
+        if on_links and (paths := [part for part in parts if find_path_table(part, columns)]):
+            table = find_path_table(Table.concat([*paths, *batches]), columns)
+            assert table is not None
+            yield read_link_paths(table, self._reading, zone, self._ledger)
+            return
+        for part in choose_parts(parts, name, FIX_SCHEMA, columns) if first.part else parts:
+            vehicle = "/".join(filter(None, [source.vehicle if source else number, part.part]))
+            log = Log(part.name, vehicle, is_file=source is not None)
+            yield _OpenLog(source, log, [part, *itertools.islice(batches, 1)], batches)
+
+    def _read_logs(self, logs: list["_OpenLog"], on_links: bool) -> Iterator[pd.DataFrame]:
+        """Read small logs as one table. If one has a fault, halve them until it is alone."""
+        reader = LogReader([each.log for each in logs], self._reading, self._ledger)
+        if len(logs) == 1:
+            yield from self._read_log(logs[0], reader, on_links)
+            return
+        tables = [each.first_batches[0] for each in logs]
+        file = np.repeat(np.arange(len(logs)), [len(table) for table in tables])
+        joined = Table.concat(tables).assign({FILE_COLUMN: file})
+        try:
+            table = reader.find_roles(replace(joined, name=short_list(t.name for t in tables)))
+            fixes = reader.read(table)
+            if any(each.needs_times for each in logs):
+                _require_times(table, all(fixes.groupby("file")["time"].count()))
+        except InputError:
+            for half in (logs[: len(logs) // 2], logs[len(logs) // 2 :]):
+                yield from self._read_logs(half, on_links)
+        else:
+            yield fixes
+
+    def _read_log(
+        self, log: "_OpenLog", reader: LogReader, on_links: bool
+    ) -> Iterator[pd.DataFrame]:
+        batch = log.first_batches[0]
+        try:
+            table = reader.find_roles(batch)
+            if log.needs_times:
+                _require_times(table, any(table.has_value(r).any() for r in ("time", "start")))
+        except WrongColumnsError as error:
+            is_optional = log.source is not None and log.source.found_in_folder
+            if is_optional and (log.needs_times or not _seems_to_hold_positions(batch)):
+                self._passed_over[batch.name] = error
+                return
+            if on_links:
+                raise WrongColumnsError(f"{error} Paths need rows with trip and link.") from error
+            if find_path_table(batch, self._reading.columns):
+                raise InputError(
+                    f"{batch.name} holds paths of links, and no fixes. They need a link table as "
+                    "the map, and cannot be segmented or matched fix by fix."
+                ) from error
+            raise
+        later = itertools.chain(log.first_batches[1:], log.later_batches)
+        tables = itertools.chain([table], map(reader.find_roles, later))
+        yield from map(reader.read, _once_dates_are_clear(tables, reader))
+
+
+class _OpenLog(NamedTuple):
+    """A log whose first two batches have been read. A DataFrame has no `source`."""
+
+    source: Source | None
+    log: Log
+    first_batches: list[Table]
+    later_batches: Iterator[Table]
+
+    @property
+    def needs_times(self) -> bool:
+        """Whether it counts as a log only if it has times."""
+        return self.source is not None and self.source.has_ambiguous_suffix
+
+    @property
+    def layout(self) -> object:
+        """What logs must share to be parsed together; None if this one cannot be."""
+        table, *more = self.first_batches
+        if more or table.warnings or self.source is None or not len(table):
+            return None
+        return table.cells.schema, table.zone, table.day_zero, table.crs, table.geometry is None
+
 
 def as_fixes(part: TracePart) -> pd.DataFrame:
     """Return a log as it is, and trip records as the fixes that they were made from."""
@@ -77,94 +208,58 @@ def as_fixes(part: TracePart) -> pd.DataFrame:
     return part.to_fixes() if isinstance(part, TripRecords) else part
 
 
-def read_each(
-    traces: Traces, reading: Reading, ledger: Ledger, *, on_links: bool, zone: str = "UTC"
-) -> Iterator[TracePart]:
-    """Read the inputs one by one, and yield what each holds.
-
-    Args:
-        traces: Files, folders, archives or DataFrames.
-        reading: The user's options.
-        ledger: Receives notes, and warnings of files that are passed over.
-        on_links: Whether the map is a link table. Only then are tables of paths accepted.
-        zone: The map's time zone, which applies to the local times of paths.
-
-    Raises:
-        InputError: If an input cannot be read, or if there is no fix in any.
-    """
-    inputs = _list_inputs(traces, ledger)
-    passed_over = {}
-    has_data = False
-    for number, item in enumerate(inputs, 1):
-        ledger.progress("Reading logs", number - 1, len(inputs))
-        try:
-            parts = _read_input(item, str(number), reading, ledger, on_links, zone)
-        except (EmptyFileError, WrongColumnsError) as error:
-            if not (isinstance(item, Source) and _may_pass_over(item, error)):
-                raise
-            passed_over[item.name] = error
-            continue
-        for part in parts:
-            has_data |= not isinstance(part, pd.DataFrame) or len(part) > 0
-            yield part
-    if not has_data:
-        no_fixes = InputError(f"There are no fixes in {_names(inputs)}.")
-        raise next(iter(passed_over.values()), no_fixes)
-    if passed_over:
-        ledger.warn(
-            f"Passed over, as empty or not logs by their columns: {short_list(passed_over)}.",
-            DroppedDataWarning,
-        )
+def _join_small_logs(
+    inputs: Iterable[_OpenLog | TripRecords | LinkPaths],
+) -> Iterator[list[_OpenLog] | TripRecords | LinkPaths]:
+    """Group consecutive logs of one layout, since each table has a fixed cost, however small."""
+    group: list[_OpenLog] = []
+    rows = 0
+    for item in inputs:
+        layout = item.layout if isinstance(item, _OpenLog) else None
+        if group and (layout != group[0].layout or rows > MAX_JOINED_ROWS):
+            yield group
+            group = []
+            rows = 0
+        if not isinstance(item, _OpenLog):
+            yield item
+        elif layout is None:
+            yield [item]
+        else:
+            group.append(item)
+            rows += len(item.first_batches[0])
+    if group:
+        yield group
 
 
-def _may_pass_over(source: Source, error: InputError) -> bool:
-    """Tell whether a file may be skipped, because it was only found in a folder or an archive."""
-    return (
-        source.found_in_folder if isinstance(error, EmptyFileError) else source.has_ambiguous_suffix
-    )
+def _once_dates_are_clear(tables: Iterator[Table], reader: LogReader) -> Iterator[Table]:
+    """Hold tables back, on the disk, until one shows whether the day or the month comes first."""
+    for table in tables:
+        if reader.parser.times.needs_later_rows(table):
+            held = DiskList[Table]()
+            held.append(table)
+            for later in tables:
+                held.append(later)
+                if not reader.parser.times.needs_later_rows(later):
+                    break
+            yield from held
+        else:
+            yield table
 
 
-def _read_input(
-    item: Source | pd.DataFrame,
-    number: str,
-    reading: Reading,
-    ledger: Ledger,
-    on_links: bool,
-    zone: str,
-) -> Iterable[TracePart]:
-    """Read one input. Its `number` is the vehicle's id in a DataFrame that names none."""
-    name = _names([item])
+def _require_times(table: Table, has_times: bool) -> None:
+    if not has_times:
+        raise WrongColumnsError(f"{table.name} has no column of times.")
 
-    def is_log(first_rows: bytes | pd.DataFrame) -> bool:
-        return not (on_links and find_path_table(first_rows, name, reading))
 
-    content: bytes | pd.DataFrame
-    if isinstance(item, pd.DataFrame):
-        content = item
-    else:
-        whole_or_parts = read_whole_or_in_parts(item, reading.columns, is_log)
-        if not isinstance(whole_or_parts, bytes):
-            return fixes_from_parts(item, whole_or_parts, reading, ledger)
-        content = whole_or_parts
-
-    if records := read_trip_records(content, name):
-        return [records]
-    if on_links and (table := find_path_table(content, name, reading)):
-        return [read_link_paths(table, reading, zone, ledger)]
-    try:
-        if isinstance(content, pd.DataFrame):
-            return [fixes_from_frame(content, number, reading, ledger)]
-        assert isinstance(item, Source)
-        return fixes_from_file(item, content, reading, ledger)
-    except WrongColumnsError as error:
-        if on_links:
-            raise WrongColumnsError(f"{error} Paths need rows with trip and link.") from error
-        if find_path_table(content, name, reading):
-            raise InputError(
-                f"{name} holds paths of links, and no fixes. They need a link table as the map, "
-                "and cannot be segmented or matched fix by fix."
-            ) from error
-        raise
+def _seems_to_hold_positions(table: Table) -> bool:
+    """Tell a log with unknown column names from an index, by two columns that run like a track."""
+    count = 0
+    for column in table.cells[:1000].columns:
+        if mostly_matches(column, r"-?\d+[.,]\d{3,}|-?\d{7,}"):
+            numbers = pd.Series(to_numbers(column)).dropna()
+            steps = numbers.diff().abs()
+            count += steps[steps > 0].median() < max(0.02, numbers.abs().median() / 1000)
+    return count >= 2
 
 
 def _list_inputs(traces: Traces, ledger: Ledger) -> list[Source | pd.DataFrame]:
@@ -174,18 +269,13 @@ def _list_inputs(traces: Traces, ledger: Ledger) -> list[Source | pd.DataFrame]:
     paths = [item for item in given if not isinstance(item, pd.DataFrame)]
     sources = find_sources(paths)
     logs = [source for source in sources if source.is_log]
-    others = [source for source in sources if not source.is_log]
-    # One example of each format is enough to tell how to convert it.
-    examples = {s.suffix: s.name for s in reversed(others) if s.suffix in UNSUPPORTED_FORMATS}
-    remedies = [unsupported_format_message(name, suffix) for suffix, name in examples.items()]
     if not (logs or frames):
         where = ", ".join(map(str, paths))
-        raise InputError(
-            remedies[0] if remedies else f"There is no log in {where}. {SUPPORTED_FORMATS_HINT}"
+        raise InputError(f"There is no log in {where}. {SUPPORTED_FORMATS_HINT}")
+    if others := [source for source in sources if not source.is_log]:
+        ledger.warn(
+            f"Passed over, as not logs by their names: {_names(others)}.", DroppedDataWarning
         )
-    if others:
-        sentences = [f"Passed over, as not logs by their names: {_names(others)}.", *remedies]
-        ledger.warn(" ".join(sentences), DroppedDataWarning)
     return [*logs, *frames]
 
 

@@ -1,65 +1,48 @@
-"""Parsing of fixes that arrive a line at a time, as CSV or as JSON."""
+"""Reading of fixes that arrive a few at a time: as lines of CSV or JSON, or as mappings."""
 
-import contextlib
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
-import pandas as pd
-from shapely import Point
+import pyarrow as pa
 
-from procab._util import (
-    EARTH_RADIUS_M,
-    ArgumentError,
-    AssumptionWarning,
-    InputError,
-    Ledger,
-    option,
-)
+from procab._util import EARTH_RADIUS_M, AssumptionWarning, InputError, Ledger, option
 from procab.io import (
     DELIMITERS,
     FIX_SCHEMA,
     MAX_TITLE_ROWS,
-    MAX_UNIX_TIME_S,
-    MIN_UNIX_TIME_S,
-    MISSING_VALUES,
-    SPREADSHEET_EPOCH,
+    CellError,
     Table,
-    choose_zone,
+    assign_roles,
     find_header,
     find_roles,
-    may_be_serial_days,
     named_columns,
-    parse_crs,
-    parse_zone,
     positional_roles,
-    read_absolute_times,
-    seconds_per_unit,
     split_line,
-    to_degrees,
-    unix_ticks_per_second,
 )
-from procab.traces.fixes import (
-    NO_FIX_WORDS,
-    OCCUPIED_WORDS,
+from procab.io.readers import parse_json_line, table_from_documents
+from procab.traces.fix_parser import (
+    CONTEXT_PREFIX,
     OPTIONAL_NUMBERS,
-    VACANT_WORDS,
+    FixParser,
+    has_position,
     may_name_vehicles,
     one_vehicle_message,
 )
 from procab.traces.reading import Reading
 
 MAX_LINE_LENGTH = 65_536
-ISO_TIME_PATTERN = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 FIX_NUMBER_COLUMNS = ("lat", "lon", *OPTIONAL_NUMBERS)
+STREAM_NAME = "The stream"
 NOT_JSON_MESSAGE = "the line is not a JSON object with a fix"
-_TIMED_FIX_SCHEMA = replace(FIX_SCHEMA, required=(*FIX_SCHEMA.required, "time"))
+NO_POSITION_MESSAGE = "it has no latitude and longitude in degrees"
+NOT_A_FIX_MESSAGE = "it is neither a mapping from column names to values nor a line of text"
+
+# A fix as it was given: its values by name, a line of text, or None for anything else.
+StreamInput = dict[str, Any] | str | None
 
 
 class BadFixError(Exception):
@@ -106,17 +89,16 @@ class Fix(NamedTuple):
 
 
 class FixReader:
-    """Parses the lines of one stream. CSV needs a header, unless `reading` lists the columns.
+    """Gathers the inputs of one stream into tables, which are then parsed as a file's are.
 
     Args:
-        reading: The user's options.
+        reading: The user's options. CSV needs a header, unless they list the columns.
         zone: The time zone of times without an offset, unless `reading` names another.
         ledger: Receives what was assumed.
     """
 
     def __init__(self, reading: Reading, zone: str, ledger: Ledger) -> None:
-        self._reading = reading
-        self._zone = zone
+        self._parser = FixParser(reading, ledger, zone)
         self._ledger = ledger
         self._named_columns = named_columns(reading.columns)
         FIX_SCHEMA.match_roles([], self._named_columns)  # An unknown role is refused at once.
@@ -124,197 +106,175 @@ class FixReader:
         self._delimiter = ""
         self._title_lines = 0
         self._has_json = False
-        self._is_geographic = bool(reading.crs and parse_crs(reading.crs).is_geographic)
-        self._uses_serial_days: bool | None = None
-        # The names of the last fix's fields, and the name that was found for each role.
-        self._field_names: tuple[str, ...] = ()
-        self._roles: dict[str, str] = {}
         self._has_vehicles = False
-        # Without vehicles: a field that may name them, its first value, and whether it has changed.
-        self._id_field = ""
-        self._first_id = ""
+        self._has_explained = False
+        # Without vehicles: the first field that may name them, and whether its value has changed.
+        self._first_id: tuple[str, str] | None = None
         self._id_has_changed = False
 
-    def fields(self, line: str) -> Mapping[str, Any] | None:
-        """Split a line into its values by name. Return None for a header or an empty line."""
+    def read(self, inputs: Sequence[StreamInput]) -> list[list[Fix | BadFixError]]:
+        """List for each input its fixes, or why it has none. A header has an empty list."""
+        results: list[list[Fix | BadFixError]] = [[] for _ in inputs]
+        # Rows of CSV are under None, and JSON objects under their keys.
+        batches: dict[tuple[str, ...] | None, dict[int, Any]] = {}
+        for index, given in enumerate(inputs):
+            try:
+                if given is None:
+                    raise BadFixError(NOT_A_FIX_MESSAGE)
+                row = self._split(given) if isinstance(given, str) else given
+                if row is not None:
+                    batches.setdefault(tuple(row) if isinstance(row, dict) else None, {})[index] = (
+                        row
+                    )
+            except BadFixError as reason:
+                results[index].append(reason)
+        for batch in batches.values():
+            for index, fix in self._read_batch(list(batch.items())):
+                results[index].append(fix)
+        for fix in (fix for fixes in results for fix in fixes if isinstance(fix, Fix)):
+            self._check_vehicle(fix)
+        return results
+
+    def _split(self, line: str) -> list[str] | dict[str, Any] | None:
+        """Split a line into its cells or its JSON fields; None for a header or an empty line."""
         if len(line) > MAX_LINE_LENGTH:
             raise BadFixError(f"the line is longer than {MAX_LINE_LENGTH:,} characters")
         if "\0" in line.strip("\0"):
             raise BadFixError("the line holds NUL bytes, as text in UTF-16 does; send UTF-8")
-        line = re.sub("[\r\n]", " ", line).strip("\ufeff ")
+        line = re.sub("[\r\n]", " ", line).strip("\ufeff\0 ")
         if not line.strip(DELIMITERS):
             return None
-        if line.startswith(("{", "[")):
+        if line.startswith(("{", "[")) or (line.endswith("}") and not self._header):
             self._has_json = True
-            return _parse_json(line)
+            if (fields := parse_json_line(line)) is None:
+                raise BadFixError(NOT_JSON_MESSAGE)
+            return fields
         if not self._header:
             self._take_header(line)
             return None
+        width = len(self._header)
         if not self._delimiter:
-            width = len(self._header)
             self._delimiter = max(DELIMITERS, key=lambda d: len(split_line(line, d)) == width)
         cells = split_line(line, self._delimiter)
-        if cells == self._header:
-            return None
-        if len(cells) < len(self._header) or any(cells[len(self._header) :]):
-            raise BadFixError(f"the line does not have the {len(self._header)} cells of the header")
-        return dict(zip(self._header, cells, strict=False))
+        if len(cells) < width or any(cells[width:]):
+            raise BadFixError(f"the line does not have the {width} cells of the header")
+        return None if cells == self._header else cells[:width]
 
-    def fix(self, fields: Mapping[str, Any]) -> Fix:
-        """Interpret the fields of one line, or raise BadFixError."""
-        point = fields.get("geometry")
-        if isinstance(point, Point) and not point.is_empty:
-            fields = {"lat": point.y, "lon": point.x, **fields, "geometry": None}
-        names = tuple(fields)
-        if names != self._field_names:
-            self._roles = FIX_SCHEMA.match_roles(names, self._named_columns)
-            self._field_names = names
-        others = {name: _to_text(field) for name, field in fields.items()}
-        by_role = {role: others.pop(name) for role, name in self._roles.items()}
-        vehicle = by_role.get("vehicle", "")
-        numbers = [_to_number(by_role.get(role, "")) for role in FIX_NUMBER_COLUMNS]
-        if by_role.get("fix", "").lower() in NO_FIX_WORDS:
-            raise BadFixError("the receiver had no fix", vehicle)
-        if self._reading.crs:
-            # The position comes first, and the destination last.
-            numbers[:2] = self._to_degrees(*numbers[:2])
-            numbers[-2:] = self._to_degrees(*numbers[-2:])
-        lat, lon = numbers[:2]
-        if not (abs(lat) <= 90 and abs(lon) <= 180 and (lat or lon)):
-            raise BadFixError("it has no latitude and longitude in degrees", vehicle)
-        time = self._parse_time(by_role, self._roles.get("time", ""))
-        if math.isnan(time):
-            raise BadFixError(
-                f"it has no time that can be read; see {option('time_format')}", vehicle
-            )
-        occupied = _parse_occupied(by_role["occupied"], vehicle) if "occupied" in by_role else None
-        self._check_vehicle(vehicle, others)
-        return Fix(vehicle, by_role.get("trip", ""), occupied, (time, *numbers), others)
+    def _take_header(self, line: str) -> None:
+        """Take a line as the CSV header. A few titles may come before."""
+        if self._has_json:
+            raise BadFixError(NOT_JSON_MESSAGE)
+        given = self._named_columns
+        _, delimiter = find_header([line], FIX_SCHEMA, given)
+        header = [cell.strip() for cell in split_line(line, delimiter)]
+        roles = FIX_SCHEMA.match_roles(header, given)
+        has_geometry = bool(FIX_SCHEMA.geometry_columns(header, given))
+        time = "date" if "date" in roles else "time"
+        required = (time,) if has_geometry else ("lat", "lon", time)
+        columns = {role: name for role, name in given.items() if role in FIX_SCHEMA.names}
+        try:
+            find_roles(header, STREAM_NAME, replace(FIX_SCHEMA, required=required), columns)
+        except InputError as error:
+            self._title_lines += 1
+            if "lat" in roles or self._title_lines == MAX_TITLE_ROWS:
+                raise
+            raise BadFixError("it is neither JSON nor a header with lat, lon and time") from error
+        self._header = header
+        self._delimiter = delimiter
 
-    def _check_vehicle(self, vehicle: str, others: dict[str, str]) -> None:
+    def _read_batch(self, rows: list[tuple[int, Any]]) -> Iterator[tuple[int, Fix | BadFixError]]:
+        """Parse rows together where that gives what they would give one at a time."""
+        if len(rows) == 1 or self._parser.times.is_settled:
+            try:
+                yield from self._parse(rows)
+                return
+            except InputError as error:
+                if len(rows) == 1:
+                    yield rows[0][0], self._explain(error)
+                    return
+        yield from self._read_batch(rows[: len(rows) // 2])
+        yield from self._read_batch(rows[len(rows) // 2 :])
+
+    def _parse(self, rows: list[tuple[int, Any]]) -> list[tuple[int, Fix | BadFixError]]:
+        indices = np.array([index for index, _ in rows])
+        values = [row for _, row in rows]
+        if isinstance(values[0], dict):
+            table = table_from_documents(values, indices, STREAM_NAME, FIX_SCHEMA)
+        else:
+            cells = [pa.array(column, pa.string()) for column in zip(*values, strict=True)]
+            table = Table(STREAM_NAME, pa.table(cells, self._header), indices)
+        table = self._parser.resolve_time_role(assign_roles(table, FIX_SCHEMA, self._named_columns))
+        fixes = self._parser.parse(table)
+        table.issue_warnings(self._ledger)
+
+        def listed(name: str, default: object) -> list[Any]:
+            values = np.asarray(fixes[name]) if name in fixes else np.full(len(table), default)
+            return list(values.tolist())
+
+        numbers = zip(
+            *(listed(name, math.nan) for name in ("time", *FIX_NUMBER_COLUMNS)), strict=True
+        )
+        others = {
+            n.removeprefix(CONTEXT_PREFIX): listed(n, "")
+            for n in fixes
+            if n.startswith(CONTEXT_PREFIX)
+        }
+        contexts = (
+            {name: cells[row] for name, cells in others.items()} for row in range(len(table))
+        )
+        parsed = map(
+            Fix,
+            listed("vehicle", ""),
+            listed("trip", ""),
+            listed("occupied", None),
+            numbers,
+            contexts,
+        )
+        checked = map(_checked, parsed, fixes["void"], has_position(fixes))
+        return list(zip(table.row_numbers.tolist(), checked, strict=True))
+
+    def _explain(self, error: InputError) -> BadFixError:
+        """Give a line its short reason. The first such error is noted in full, with its remedy."""
+        if not self._has_explained:
+            self._ledger.note(re.sub(r"^The stream, \w+ \d+", STREAM_NAME, str(error)))
+            self._has_explained = True
+        role = (
+            error.role
+            if isinstance(error, CellError)
+            else "time"
+            if "'time'" in str(error)
+            else "lat"
+        )
+        if role in ("time", "date", "start"):
+            return BadFixError(_no_time_message())
+        is_position = role in ("lat", "lon", "geometry")
+        return BadFixError(NO_POSITION_MESSAGE if is_position else f"its {role} cannot be read")
+
+    def _check_vehicle(self, fix: Fix) -> None:
         """Warn where the fixes of several vehicles may be taken for those of one."""
-        if vehicle:
+        if fix.vehicle:
             self._has_vehicles = True
         elif self._has_vehicles:
             sentence = "Some fixes name no vehicle; all of them are taken for one."
             self._ledger.warn(sentence, AssumptionWarning)
         elif "vehicle" in self._named_columns:
             return
-        elif not self._id_field:
-            self._id_field = next(filter(may_name_vehicles, others), "")
-            self._first_id = others.get(self._id_field, "")
-        elif others.get(self._id_field, "") != self._first_id:
+        elif not self._first_id:
+            self._first_id = next((f for f in fix.context.items() if may_name_vehicles(f[0])), None)
+        elif self._first_id not in fix.context.items():
             self._id_has_changed = True
         elif self._id_has_changed:
             # A value that comes back is no numbering of the fixes.
-            self._ledger.warn(one_vehicle_message(self._id_field), AssumptionWarning)
-
-    def _to_degrees(self, y: float, x: float) -> list[float]:
-        """Convert to latitude and longitude. As in a file, plain degrees are left as they are."""
-        if not (self._is_geographic or max(abs(y), abs(x)) > 360):
-            return [y, x]
-        lat, lon = to_degrees(np.array([y]), np.array([x]), self._reading.crs, "the stream")
-        return [lat.item(), lon.item()]
-
-    def _take_header(self, line: str) -> None:
-        """Take a line as the CSV header. A few titles or broken lines of JSON may come before."""
-        if self._has_json or line.endswith("}"):
-            raise BadFixError(NOT_JSON_MESSAGE)
-        _, delimiter = find_header([line], FIX_SCHEMA, self._named_columns)
-        header = [cell.strip() for cell in split_line(line, delimiter)]
-        try:
-            find_roles(header, "The stream", _TIMED_FIX_SCHEMA, self._named_columns)
-        except InputError as error:
-            self._title_lines += 1
-            is_incomplete_header = "lat" in FIX_SCHEMA.match_roles(header, self._named_columns)
-            if is_incomplete_header or self._title_lines == MAX_TITLE_ROWS:
-                raise
-            raise BadFixError("it is neither JSON nor a header with lat, lon and time") from error
-        self._header = header
-        self._delimiter = delimiter
-
-    def _parse_time(self, by_role: dict[str, str], column: str) -> float:
-        """Return the Unix time of a line whose times are in this column; NaN if unreadable.
-
-        Numbers, ISO 8601 and the user's pattern are quick. Other forms use the parser for files.
-        """
-        text = by_role.get("time", "")
-        pattern = self._reading.time_format
-        get_zone = partial(choose_zone, column, self._reading.timezone, self._zone, self._ledger)
-        number = _to_number(text) if pattern is None and "date" not in by_role else math.nan
-        if not math.isnan(number):
-            if unit := unix_ticks_per_second(number):
-                return round(number / unit, 3)
-            unit_s = seconds_per_unit(column)
-            if unit_s and 0 <= number * unit_s < MIN_UNIX_TIME_S:
-                return round(number * unit_s, 3)
-            if 0 <= number < MIN_UNIX_TIME_S:
-                return self._days_or_seconds(number, get_zone)
-        with contextlib.suppress(ValueError, OverflowError):
-            if pattern or ISO_TIME_PATTERN.match(text):
-                parsed = (
-                    datetime.strptime(text, pattern) if pattern else datetime.fromisoformat(text)
-                )
-                seconds = parsed.replace(tzinfo=parsed.tzinfo or parse_zone(get_zone())).timestamp()
-                return round(seconds, 3) if 0 <= seconds < MAX_UNIX_TIME_S else math.nan
-        cells = {role: by_role[role] for role in ("time", "date") if role in by_role}
-        table = Table("the line", pd.DataFrame([cells]), {role: role for role in cells})
-        with contextlib.suppress(InputError, ArgumentError):
-            return float(read_absolute_times(table, get_zone, pattern)[0])
-        return math.nan
-
-    def _days_or_seconds(self, number: float, get_zone: Callable[[], str]) -> float:
-        """Read a small number as a spreadsheet's days, or as the seconds since the log began.
-
-        A file shows which by its steps. In a stream, the first conclusive number decides: one that
-        is no plausible date means seconds, and one with more than three decimals means days.
-        """
-        if self._uses_serial_days is None and not may_be_serial_days(number):
-            self._uses_serial_days = False
-        elif self._uses_serial_days is None and round(number, 3) != round(number, 7):
-            self._uses_serial_days = True
-        if not self._uses_serial_days:
-            return round(number, 3)
-        if not may_be_serial_days(number):
-            return math.nan
-        clock = SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
-        return clock.replace(tzinfo=parse_zone(get_zone())).timestamp()
+            self._ledger.warn(one_vehicle_message(self._first_id[0]), AssumptionWarning)
 
 
-def _parse_json(line: str) -> Mapping[str, Any]:
-    """Parse a JSON object, or a GeoJSON Feature with a point."""
-    try:
-        fields = orjson.loads(line)
-        if fields.get("type") != "Feature":
-            return dict(fields)
-        lon, lat, *_ = fields["geometry"]["coordinates"]
-        return {**fields["properties"], "lat": lat, "lon": lon}
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise BadFixError(NOT_JSON_MESSAGE) from error
+def _checked(fix: Fix, is_void: bool, is_located: bool) -> Fix | BadFixError:
+    if is_void:
+        return BadFixError("the receiver had no fix", fix.vehicle)
+    if not is_located:
+        return BadFixError(NO_POSITION_MESSAGE, fix.vehicle)
+    return BadFixError(_no_time_message(), fix.vehicle) if math.isnan(fix.time) else fix
 
 
-def _parse_occupied(text: str, vehicle: str) -> bool:
-    """Read a word such as "hired", or a number of passengers."""
-    word = text.lower()
-    passengers = _to_number(word)
-    if word not in OCCUPIED_WORDS + VACANT_WORDS and math.isnan(passengers):
-        raise BadFixError("occupied is neither true nor false", vehicle)
-    return word in OCCUPIED_WORDS or passengers > 0
-
-
-def _to_text(value: Any) -> str:
-    """Write a value as a CSV cell would hold it, and a missing one as an empty string."""
-    text = str(value).strip()
-    if isinstance(value, float):
-        text = text.removesuffix(".0")
-    # The word "none" is kept, because it is a fix status.
-    is_missing = value is None or (text.lower() in MISSING_VALUES and text.lower() != "none")
-    return "" if is_missing else text
-
-
-def _to_number(text: str) -> float:
-    try:
-        number = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-")) if text else math.nan
-    except ValueError:
-        return math.nan
-    return number if math.isfinite(number) else math.nan
+def _no_time_message() -> str:
+    return f"it has no time that can be read; see {option('time_format')}"

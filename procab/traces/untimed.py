@@ -5,7 +5,8 @@ import pandas as pd
 
 from procab._util import AssumptionWarning, Bools, Ledger, short_list
 from procab.traces._logs import group_ranges
-from procab.traces.fixes import CutBy, has_position
+from procab.traces.fix_parser import has_position
+from procab.traces.fixes import CutBy
 from procab.traces.groups import codes_of, number_groups
 
 

@@ -50,12 +50,12 @@ def test_what_lies_beside_the_logs_is_passed_over_and_named(tmp_path):
     rows = "".join(
         f"007,{f.time:%F} 11:00:{f.time:%S},{f.lon},{f.lat}\n" for f in DRIVE.itertuples()
     )
-    files = {"1.txt": rows, "2.txt": "", "_cabs.txt": "<cab/>", "ride.fit": ""}
+    files = {"1.txt": rows, "2.txt": "", "_cabs.txt": "<cab/>", "ride.pdf": ""}
     reading = Reading(columns=["vehicle", "time", "lon", "lat"])
     ledger = Ledger()
     fixes = procab.segment(write(tmp_path, files), reading=reading, ledger=ledger)
     assert_same_fixes(fixes)
-    assert all(word in " ".join(ledger.notes) for word in ("2.txt", "_cabs.txt", "gpsbabel"))
+    assert all(word in " ".join(ledger.notes) for word in ("2.txt", "_cabs.txt", "ride.pdf"))
 
 
 def test_json_in_a_folder_is_a_log_only_with_places_and_times(tmp_path):
@@ -63,12 +63,7 @@ def test_json_in_a_folder_is_a_log_only_with_places_and_times(tmp_path):
     write(tmp_path, files | {"settings.json": '{"units": "km"}', "app.log": "started\nstopped"})
     assert_same_fixes(procab.segment(tmp_path))
     with pytest.raises(InputError, match=r"c\.csv has no column 'lat'"):
-        procab.segment(write(tmp_path, {"c.csv": "north,east\n1,2"}))
-
-
-def test_a_folder_of_unsupported_files_tells_how_to_convert_them(tmp_path):
-    with pytest.raises(InputError, match=r"ride\.tcx is a TCX file.*gpsbabel"):
-        procab.segment(write(tmp_path, {"ride.tcx": ""}))
+        procab.segment(write(tmp_path, {"c.csv": LONG_DRIVE.set_axis([*"abc"], axis=1)}))
 
 
 @pytest.mark.parametrize("columns", [{}, {"vehicle": "week1"}, {"trip": "t"}])

@@ -9,12 +9,13 @@ from full_disk import disk_with_room_for
 
 import procab
 from procab._util import InputError, OutputError
-from procab.io import large, spill
+from procab.io import spill
+from procab.io.readers import input_file
 from procab.matching import TraceInputs
 from procab.network import read_network
 from procab.traces import fleet
 from procab.traces.segment import Segmented
-from procab.traces.sources import read_each
+from procab.traces.sources import TraceReader
 
 
 @pytest.fixture
@@ -27,12 +28,7 @@ def logs(sample):
 
 def shrink(monkeypatch):
     for module, limits in {
-        large: {
-            "BLOCK_BYTES": 60_000,
-            "MAX_BLOCKS_AT_ONCE": 1,
-            "MAX_ROWS_AT_ONCE": 500,
-            "BATCH_ROWS": 900,
-        },
+        input_file: {"BLOCK_BYTES": 60_000},
         fleet: {"MAX_FIXES_IN_MEMORY": 500, "FIXES_PER_PART": 900},
     }.items():
         for name, value in limits.items():
@@ -156,7 +152,7 @@ def test_on_links_logs_come_in_parts_and_paths_whole(logs, tmp_path, monkeypatch
     def found_in(table):
         path = tmp_path / f"table{suffix}"
         table.to_parquet(path) if suffix == ".parquet" else table.to_csv(path, index=False)
-        return list(read_each(path, procab.Reading(), procab.Ledger(), on_links=True))
+        return list(TraceReader(path, procab.Reading(), procab.Ledger()).parts(on_links=True))
 
     shrink(monkeypatch)
     parts = found_in(logs.assign(trip="a", link="b"))

@@ -173,7 +173,7 @@ def test_a_few_bad_rows_are_dropped_and_counted(read):
         (CLEAN.replace("41.", "4555000."), "line 2.*projected.*crs="),
         (CLEAN.replace("007", "1.37264E+18"), "line 2.*a spreadsheet has rounded"),
         ("time,geometry\n1,POINT (1 2)\n2,POINT (1)\n3,here", "line 3.*neither a point nor"),
-        (CLEAN.replace("41.", "41°"), "line 2.*not a number"),
+        (CLEAN.replace("41.", "41?"), "line 2.*not a number"),
         (CLEAN.replace("2024-07-13T", "").replace("Z", ""), "has no date"),
         (CLEAN.replace("2024-07-13T", "day "), "line 2.*not a time"),
         (local("24-07-13 11:00:"), "order of its day, month and year"),

@@ -1,25 +1,20 @@
-from .delimited import CsvLayout
-from .dispatch import InputFormat, detect_format, read_raw_tables
-from .json import is_json, json_documents
-from .parquet import parquet_batches
+from .dispatch import read_batches
+from .input_file import InputFile
+from .json import is_json, json_documents, parse_json_line, table_from_documents
 from .shapefile import read_shapefile
-from .text import SNIFF_BYTES, checked_text, decode, decode_line
-from .unsupported import SUPPORTED_FORMATS_HINT, UNSUPPORTED_FORMATS, unsupported_format_message
+from .text import SNIFF_BYTES, decode, decode_line
+from .unsupported import SUPPORTED_FORMATS_HINT
 
 __all__ = [
     "SNIFF_BYTES",
     "SUPPORTED_FORMATS_HINT",
-    "UNSUPPORTED_FORMATS",
-    "CsvLayout",
-    "InputFormat",
-    "checked_text",
+    "InputFile",
     "decode",
     "decode_line",
-    "detect_format",
     "is_json",
     "json_documents",
-    "parquet_batches",
-    "read_raw_tables",
+    "parse_json_line",
+    "read_batches",
     "read_shapefile",
-    "unsupported_format_message",
+    "table_from_documents",
 ]

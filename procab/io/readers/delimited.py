@@ -3,13 +3,14 @@
 import io
 import itertools
 import re
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import pandas as pd
 
 from procab._util import InputError, option
-from procab.io.cells import Table, check_table_size
 from procab.io.columns import ColumnSpec, Schema
+from procab.io.files import check_table_size
 from procab.io.header import (
     DELIMITERS,
     MAX_TITLE_ROWS,
@@ -21,6 +22,10 @@ from procab.io.header import (
     positional_roles,
     split_line,
 )
+from procab.io.readers.frames import from_rows
+from procab.io.readers.input_file import InputFile
+from procab.io.readers.text import checked_text
+from procab.io.table import Table
 
 
 class CsvLayout(NamedTuple):
@@ -50,9 +55,6 @@ class CsvLayout(NamedTuple):
             header_line, delimiter = find_header(first_lines, schema, given)
             header = split_line(first_lines[header_line], delimiter)
             skipped = header_line + 1
-        # Report a wrong header first, since it makes the rows seem irregular too.
-        if not schema.geometry_columns(header, given):
-            find_roles([cell.strip() for cell in header if cell.strip()], name, schema, columns)
         first_row_start = sum(map(len, first_lines[:skipped]))
         return cls(header, delimiter, skipped), text[first_row_start:]
 
@@ -62,9 +64,18 @@ class CsvLayout(NamedTuple):
         return apply_header(cells, self.header)
 
 
-def read_delimited(text: str, name: str, schema: Schema, columns: ColumnSpec | None) -> Table:
-    layout, text = CsvLayout.detect(text, name, schema, columns)
-    return Table(name, layout.parse(text, name, layout.skipped_lines))
+def read_delimited(file: InputFile) -> Iterator[Table]:
+    text = checked_text(file.read(), file.name)
+    if text.strip():
+        layout, text = CsvLayout.detect(text, file.name, file.schema, file.columns)
+        try:
+            rows = layout.parse(text, file.name, layout.skipped_lines)
+        except InputError:
+            # Report a wrong header first, since it makes the rows seem irregular too.
+            if not file.schema.geometry_columns(layout.header, named_columns(file.columns)):
+                find_roles(layout.header, file.name, file.schema, file.columns)
+            raise
+        yield from_rows(file.name, rows)
 
 
 def parse_cells(text: str, name: str, delimiter: str, width: int, skipped: int) -> pd.DataFrame:

@@ -4,13 +4,16 @@ import re
 import sqlite3
 import tempfile
 import warnings
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from procab._util import InputError
-from procab.io.cells import Table
-from procab.io.crs import refuse_file_references
+from procab.io.crs import real_crs, refuse_file_references
+from procab.io.readers.frames import as_parts
+from procab.io.readers.input_file import InputFile
+from procab.io.table import Table
 
 # The statements of an SQLite schema that are safe to read.
 STORED_OBJECT_SQL = re.compile(r"CREATE (?:TABLE|INDEX|UNIQUE INDEX|TRIGGER) ", re.IGNORECASE)
@@ -19,7 +22,7 @@ SPATIAL_INDEX_SQL = re.compile(
 )
 
 
-def read_geopackage(content: bytes, name: str) -> list[Table]:
+def read_geopackage(file: InputFile) -> Iterator[Table]:
     """Read a table from each layer.
 
     GDAL is given a copy that is alone in its folder, and is told the driver, so that it opens no
@@ -29,16 +32,18 @@ def read_geopackage(content: bytes, name: str) -> list[Table]:
     from pyproj.exceptions import ProjError
     from shapely.errors import ShapelyError
 
+    name = file.name
     errors = sqlite3.Error, DataLayerError, DataSourceError, ProjError, ShapelyError, ValueError
     # GDAL warns of every departure from the standard that it can cope with.
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         path = Path(folder, "copy.gpkg")
         try:
-            path.write_bytes(content)
-            return [_read_layer(path, layer, name) for layer in _checked_layers(path, name)]
+            path.write_bytes(file.read())
+            tables = [_read_layer(path, layer, name) for layer in _checked_layers(path, name)]
         except (*errors, OSError) as error:
             problem = str(error).replace(str(path), name)
             raise InputError(f"Cannot read {name} as a GeoPackage: {problem}") from error
+    yield from as_parts(tables, name)
 
 
 def _checked_layers(path: Path, name: str) -> list[str]:
@@ -91,4 +96,6 @@ def _read_layer(path: Path, layer: str, name: str) -> Table:
         column = frame.pop(metadata["geometry_name"] or "wkb_geometry")
         geometry = gpd.GeoSeries.from_wkb(column, crs=metadata["crs"], on_invalid="ignore")
     table = Table.from_frame(frame, f"{name}, layer {layer!r}")
-    return replace(table, part=layer, geometry=geometry)
+    if geometry is not None:
+        table = replace(table, geometry=geometry.to_numpy(), crs=real_crs(geometry.crs))
+    return replace(table, part=layer)

@@ -1,15 +1,18 @@
 """The reader of GPX files."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 from xml.parsers.expat import ExpatError, ParserCreate
 
 import pandas as pd
 
 from procab._util import InputError
-from procab.io.cells import TRACK_COLUMN, EmptyFileError, Table
-from procab.io.readers.text import MAX_NESTING_DEPTH
+from procab.io.readers.frames import from_rows
+from procab.io.readers.input_file import InputFile
+from procab.io.readers.text import MAX_NESTING_DEPTH, checked_text
 from procab.io.readers.unsupported import SUPPORTED_FORMATS_HINT
+from procab.io.table import TRACK_COLUMN, EmptyFileError, Table
 
 COLUMNS = [TRACK_COLUMN, "time", "lat", "lon", "accuracy", "speed", "heading", "fix"]
 
@@ -18,11 +21,13 @@ def is_xml(text: str) -> bool:
     return text.lstrip().startswith("<")
 
 
-def read_gpx(text: str, name: str) -> Table:
+def read_gpx(file: InputFile) -> Iterator[Table]:
     """Read the track points, or the route points if there are none."""
     import gpxpy
     from gpxpy.gpx import GPXException
 
+    name = file.name
+    text = checked_text(file.read(), name)
     if "<!ENTITY" in text:
         raise InputError(f"{name} defines XML entities, which GPX has no use for. Remove them.")
     if "<gpx" not in text:
@@ -39,7 +44,7 @@ def read_gpx(text: str, name: str) -> Table:
     rows = pd.DataFrame(points, pd.RangeIndex(1, len(points) + 1), COLUMNS)
     if (rows["fix"] == "").all():
         del rows["fix"]
-    return Table(name, rows.dropna(axis=1, how="all"), unit="point", zone="UTC", has_crs=True)
+    yield from_rows(name, rows.dropna(axis=1, how="all"), unit="point", zone="UTC", has_crs=True)
 
 
 def _check_depth(text: str) -> None:

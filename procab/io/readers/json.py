@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from procab._util import InputError
-from procab.io.cells import Table, check_table_size
+from procab._util import InputError, Ints
 from procab.io.columns import Schema
+from procab.io.files import check_table_size
 from procab.io.header import WrongColumnsError
-from procab.io.readers.text import MAX_NESTING_DEPTH
+from procab.io.readers.frames import from_rows
+from procab.io.readers.input_file import InputFile
+from procab.io.readers.text import MAX_NESTING_DEPTH, checked_text
+from procab.io.table import Table
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries
@@ -50,9 +53,35 @@ def json_documents(text: str, name: str, problem: str) -> Iterator[tuple[int, An
         yield line, document
 
 
-def read_json(text: str, name: str, schema: Schema) -> list[Table]:
+def read_json(file: InputFile) -> Iterator[Table]:
     """Read a table with a row for each record or feature; no table if there are none."""
-    documents = list(json_documents(text, name, "begins JSON that is not valid ({}). Mend it."))
+    text = checked_text(file.read(), file.name)
+    documents = list(
+        json_documents(text, file.name, "begins JSON that is not valid ({}). Mend it.")
+    )
+    yield from _tables(documents, file.name, file.schema, len(text), keep_lines=False)
+
+
+def parse_json_line(line: str) -> Fields | None:
+    """Parse a line of a stream as a JSON object; None if it is not one."""
+    try:
+        document = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return document if isinstance(document, dict) else None
+
+
+def table_from_documents(documents: list[Any], lines: Ints, name: str, schema: Schema) -> Table:
+    """Make a table of the records in a stream's documents. Each row has the line of its own."""
+    numbered = list(zip(lines.tolist(), documents, strict=True))
+    if tables := _tables(numbered, name, schema, 0, keep_lines=True):
+        return tables[0]
+    raise InputError(f"{name} has a line without records.")
+
+
+def _tables(
+    documents: list[tuple[int, Any]], name: str, schema: Schema, size: int, *, keep_lines: bool
+) -> list[Table]:
     records = []
     row_numbers = []
     declared_crs = []
@@ -74,16 +103,16 @@ def read_json(text: str, name: str, schema: Schema) -> list[Table]:
         return []
 
     # Several documents may share a line.
-    if unit == "record" or len(set(row_numbers)) < len(row_numbers):
+    if not keep_lines and (unit == "record" or len(set(row_numbers)) < len(row_numbers)):
         unit = "record"
         row_numbers = list(range(1, len(records) + 1))
-    rows = _to_frame([_fields(record, name, schema) for record in records], name, len(text))
+    rows = _to_frame([_fields(record, name, schema) for record in records], name, size)
     rows = rows.set_axis(row_numbers)
-    geometry = None
     if any(map(_has_geometry, records)):
         locations = [f"{unit} {number}" for number in row_numbers]
         geometry = _parse_geometry(records, name, locations, _epsg_code(declared_crs, name))
-    return [Table(name, rows, unit=unit, geometry=geometry)]
+        return [from_rows(name, rows, unit=unit, geometry=geometry.to_numpy(), crs=geometry.crs)]
+    return [from_rows(name, rows, unit=unit)]
 
 
 def _records_in(document: Any) -> list[Any] | None:
@@ -159,7 +188,14 @@ def _to_column(values: list[Any]) -> "pd.Series[Any]":
     kinds = set(map(type, values))
     if kinds == {float} or kinds == {bool} or (kinds <= {int, float} and _fit_in_floats(values)):
         return pd.Series(values)
-    text = (v if v is None or isinstance(v, str) else json.dumps(v) for v in values)
+    text = (
+        v
+        if v is None or isinstance(v, str)
+        else json.dumps(v)
+        if isinstance(v, list | bool)
+        else str(v)
+        for v in values
+    )
     return pd.Series(list(text), dtype="str")
 
 

@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 
 from procab._util import AssumptionWarning, DroppedDataWarning, Floats, ProcabWarning, run_starts
-from procab.io.cells import EmptyFileError, Table
 from procab.io.clock import as_timestamps
+from procab.io.readers.frames import from_rows
+from procab.io.readers.input_file import InputFile
+from procab.io.readers.text import decode
+from procab.io.table import EmptyFileError, Table
 
 DAY_S = 86_400.0
 KNOT_MPS = 1852 / 3600
@@ -51,9 +54,10 @@ def is_nmea(text: str) -> bool:
     return bool(re.search(r"(?:^|[\0\r\n]|NMEA,)\s*\$G[A-Z]{4},", text))
 
 
-def read_nmea(text: str, name: str) -> Table:
+def read_nmea(file: InputFile) -> Iterator[Table]:
     """Read a row for each fix, and a row without a position for each damaged sentence."""
-    sentences = pd.DataFrame(_parse_sentences(text), columns=Sentence._fields)
+    name = file.name
+    sentences = pd.DataFrame(_parse_sentences(decode(file.read())), columns=Sentence._fields)
     kind = sentences["kind"]
     if (kind == "ZDA").all():
         raise EmptyFileError(f"{name} is NMEA without positions: it has no RMC, GGA or GLL.")
@@ -83,7 +87,7 @@ def read_nmea(text: str, name: str) -> Table:
         )
         warnings.append(DroppedDataWarning(message))
     rows = rows.set_axis(pd.RangeIndex(1, len(rows) + 1))
-    return Table(name, rows, unit="fix", zone="UTC", has_crs=True, warnings=tuple(warnings))
+    yield from_rows(name, rows, unit="fix", zone="UTC", has_crs=True, warnings=tuple(warnings))
 
 
 def _merge_into_fixes(sentences: pd.DataFrame) -> pd.DataFrame:

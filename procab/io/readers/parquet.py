@@ -3,54 +3,33 @@
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from procab._util import InputError
-from procab.io.cells import Table
 from procab.io.crs import refuse_file_references
-from procab.io.files import check_ratio, check_unpacked_size, unpacked_limit
+from procab.io.files import check_unpacked_size, unpacked_limit
+from procab.io.readers.input_file import InputFile
+from procab.io.table import Table
 
 # As floats, the long ids of a column with gaps would lose their last digits.
 TO_PANDAS_OPTIONS = {"integer_object_nulls": True}
 
 
-def read_parquet(content: bytes, name: str) -> Table:
+def read_parquet(file: InputFile) -> Iterator[Table]:
     import geopandas as gpd
     from pyarrow import parquet
 
+    name = file.name
+    content = file.read()
     with _parquet_errors(name):
         metadata = parquet.read_metadata(io.BytesIO(content))
         _check_size(content, metadata, name, check_unpacked_size)
         geo_metadata = (metadata.metadata or {}).get(b"geo", b"").decode()
         refuse_file_references(geo_metadata, name)
         read: Callable[..., pd.DataFrame] = gpd.read_parquet if geo_metadata else pd.read_parquet
-        return Table.from_frame(read(io.BytesIO(content), to_pandas_kwargs=TO_PANDAS_OPTIONS), name)
-
-
-def parquet_batches(
-    content: bytes, name: str, max_rows_at_once: int, batch_rows: int
-) -> Iterator[Table] | None:
-    """Read a file in batches; None if it has geometry, or is small enough to read at once."""
-    from pyarrow import parquet
-
-    with _parquet_errors(name):
-        file = parquet.ParquetFile(io.BytesIO(content))
-        if file.metadata.num_rows <= max_rows_at_once or b"geo" in (file.metadata.metadata or {}):
-            return None
-        _check_size(content, file.metadata, name, check_ratio)
-
-    def batches() -> Iterator[Table]:
-        rows_before = 0
-        with _parquet_errors(name):
-            for batch in file.iter_batches(batch_rows):
-                table = Table.from_frame(batch.to_pandas(**TO_PANDAS_OPTIONS), name)
-                yield replace(table, rows=table.rows.set_axis(table.rows.index + rows_before))
-                rows_before += len(batch)
-
-    return batches()
+        yield Table.from_frame(read(io.BytesIO(content), to_pandas_kwargs=TO_PANDAS_OPTIONS), name)
 
 
 @contextmanager

@@ -6,13 +6,13 @@ import itertools
 import re
 import warnings
 import zipfile
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
 import pandas as pd
 
 from procab._util import InputError
-from procab.io.cells import Table
 from procab.io.columns import ColumnSpec, Schema
 from procab.io.files import check_unpacked_size, unpacked_limit
 from procab.io.header import (
@@ -22,25 +22,35 @@ from procab.io.header import (
     positional_roles,
     score_header,
 )
+from procab.io.readers.frames import as_parts, from_rows
+from procab.io.readers.input_file import InputFile
+from procab.io.table import Table
 
 MAX_SHEET_ROWS = 2**20  # Excel's own limit
 
 
-def read_xlsx(content: bytes, name: str, schema: Schema, columns: ColumnSpec | None) -> list[Table]:
+def read_xlsx(file: InputFile) -> Iterator[Table]:
     """Read a table from each sheet that is not empty, with its cells as text."""
+    name = file.name
     try:
-        grids = _read_sheets(content, name)
+        grids = _read_sheets(file.read(), name)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file.
         if "EntitiesForbidden" in repr([error, error.__cause__]):
             raise InputError(f"{name} defines XML entities. Save it again as xlsx.") from error
         raise InputError(f"{name} is a damaged workbook or archive: {error}") from error
-    return [
-        Table(f"{name}, sheet {title!r}", _to_frame(grid, schema, columns), unit="row", part=title)
+    tables = [
+        from_rows(
+            f"{name}, sheet {title!r}",
+            _to_frame(grid, file.schema, file.columns),
+            unit="row",
+            part=title,
+        )
         for title, grid in grids.items()
         if any(map(any, grid))
     ]
+    yield from as_parts(tables, name)
 
 
 def _read_sheets(content: bytes, name: str) -> dict[str, list[list[str]]]:

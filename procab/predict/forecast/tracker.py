@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
@@ -30,6 +31,7 @@ from procab.traces import (
     FixReader,
     OnlineSegmenter,
     Reading,
+    StreamInput,
     Tracks,
     VehicleStatus,
 )
@@ -38,10 +40,6 @@ from procab.traces import (
 MAX_VEHICLES = 10_000
 # Building even an empty DataFrame for each fix would be slow.
 _NO_COLUMNS = pd.DataFrame()
-NOT_A_FIX_ERROR = "it is neither a mapping from column names to values nor a line of text"
-
-# A fix as it was given: its values by name, a line of text, or None for anything else.
-_Input = dict[str, Any] | str | None
 
 
 @dataclass(slots=True)
@@ -225,7 +223,7 @@ class Tracker:
         # An iterator may wait for its input, and must not hold up other threads meanwhile.
         return self._answer([fix if isinstance(fix, str) else _copy_fields(fix) for fix in fixes])
 
-    def _answer(self, inputs: list[_Input]) -> list[Answer]:
+    def _answer(self, inputs: list[StreamInput]) -> list[Answer]:
         with self._lock:
             answers, partial_trips = self._read(inputs)
             if not partial_trips:
@@ -247,7 +245,7 @@ class Tracker:
                     answer["properties"] |= self._forecast(batch, index, position, context_costs)
         return answers
 
-    def _read(self, inputs: list[_Input]) -> tuple[list[Answer], list[_PartialTrip]]:
+    def _read(self, inputs: list[StreamInput]) -> tuple[list[Answer], list[_PartialTrip]]:
         """Parse the inputs and add them to their trips.
 
         Returns:
@@ -256,39 +254,28 @@ class Tracker:
         """
         answers = []
         partial_trips = []
-        for fix in self._parse(inputs):
+        for fixes in self._parse(inputs):
             self._line_number += 1
-            if fix is None:
-                continue
-            if isinstance(fix, BadFixError):
-                answers.append(self._new_answer(fix.vehicle, error=str(fix)))
-                continue
-            try:
-                partial_trip = self._add_fix(fix)
-            except BadFixError as reason:
-                answers.append(self._new_answer(reason.vehicle, error=str(reason)))
-            else:
-                answers.append(partial_trip.answer)
-                partial_trips.append(partial_trip)
+            for fix in fixes:
+                try:
+                    if isinstance(fix, BadFixError):
+                        raise fix
+                    partial_trips.append(self._add_fix(fix))
+                    answers.append(partial_trips[-1].answer)
+                except BadFixError as reason:
+                    answers.append(self._new_answer(reason.vehicle, error=str(reason)))
         return answers, partial_trips
 
-    def _parse(self, inputs: list[_Input]) -> list[Fix | BadFixError | None]:
-        """Turn each input into a fix, the reason that it is none, or None for a header.
+    def _parse(self, inputs: list[StreamInput]) -> list[list[Fix | BadFixError]]:
+        """Turn each input into its fixes, or the reason that it has none.
 
         All that may raise or warn is done here, before any vehicle's state has changed.
         """
         reader = copy.copy(self._reader)
-        parsed: list[Fix | BadFixError | None] = []
-        for given in inputs:
-            try:
-                if given is None:
-                    raise BadFixError(NOT_A_FIX_ERROR)
-                fields = reader.fields(given) if isinstance(given, str) else given
-                parsed.append(None if fields is None else reader.fix(fields))
-            except BadFixError as reason:
-                parsed.append(reason)
+        parsed = reader.read(inputs)
         # Most fixes repeat their vehicle's context, and checking it for each would be slow.
-        fixes = [fix for fix in parsed if isinstance(fix, Fix) and self._is_new_context(fix)]
+        all_fixes = itertools.chain.from_iterable(parsed)
+        fixes = [fix for fix in all_fixes if isinstance(fix, Fix) and self._is_new_context(fix)]
         if fixes:
             self._context_check.check([self._trip_context(fixes)])
         self._reader = reader

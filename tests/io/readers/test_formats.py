@@ -13,7 +13,7 @@ from procab import Ledger, Reading
 from procab._util import ArgumentError, AssumptionWarning, DroppedDataWarning, InputError
 from procab.context.attributes import ATTRIBUTE_SCHEMA
 from procab.context.incident_file import INCIDENT_SCHEMA
-from procab.io import FIX_SCHEMA, load_table, read_table
+from procab.io import FIX_SCHEMA, load_table
 from procab.traces import read_queries
 
 LONG_ID = 1372636951620000321
@@ -198,15 +198,17 @@ def test_nmea_without_a_fix_or_damaged(read):
     ],
     ids=["no date", "polylines", "damaged sentence", "unused sheet"],
 )
-def test_what_is_assumed_or_skipped_is_a_warning(content, category, message):
-    table = read_table(content, "log", FIX_SCHEMA, None)
+def test_what_is_assumed_or_skipped_is_a_warning(tmp_path, content, category, message):
+    (tmp_path / "log").write_bytes(content)
+    table = load_table(tmp_path / "log", FIX_SCHEMA)
     with pytest.warns(category, match=message):
         table.issue_warnings(Ledger())
 
 
 @pytest.mark.parametrize("write", [loggers.nmea, loggers.gpx, loggers.geojson])
-def test_a_clean_file_has_no_warning(write):
-    assert read_table(write(DRIVE).encode(), "log", FIX_SCHEMA, None).warnings == ()
+def test_a_clean_file_has_no_warning(tmp_path, write):
+    (tmp_path / "log").write_text(write(DRIVE))
+    assert load_table(tmp_path / "log", FIX_SCHEMA).warnings == ()
 
 
 def test_gpx_points_without_a_fix(read):

@@ -163,7 +163,7 @@ def test_numbers_are_the_same_times_as_in_a_file(town, times):
 def test_degrees_of_another_datum_are_converted_as_in_a_file():
     reading = procab.Reading(crs="EPSG:4230")
     fix = {"lat": 41.15, "lon": -8.61, "time": NOON}
-    live = FixReader(reading, "UTC", procab.Ledger()).fix(fix)
+    [[live]] = FixReader(reading, "UTC", procab.Ledger()).read([fix])
     filed = procab.segment(pd.DataFrame([fix]), reading=reading)
     assert [live.lat, live.lon] == pytest.approx(filed.loc[0, ["lat", "lon"]].tolist(), abs=1e-7)
     assert live.lat != fix["lat"]
