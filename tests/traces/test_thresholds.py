@@ -57,7 +57,7 @@ def jumps(frame, profile):
 def live_statuses(frame, profile):
     """The status at each fix after the first; None where the fix is refused."""
     reader = FixReader(Reading(), "UTC", Ledger())
-    first, *later = map(reader.fix, frame.to_dict("records"))
+    first, *later = (fix for [fix] in reader.read(frame.to_dict("records")))
     segmenter = OnlineSegmenter(first, 240, PROFILES[profile].thresholds)
     statuses = []
     for fix in later:
