@@ -48,6 +48,7 @@ docs: $(VENV)/doc-tools
 # DATA is a folder with porto/ and san-francisco/; PEERS, if given, a Python with osrm-bindings.
 bench: $(VENV)/installed
 	$(if $(DATA),$(BIN)/python benchmarks/speed.py $(DATA) $(if $(PEERS),--peers $(PEERS)))
+	$(BIN)/python benchmarks/reading.py $(DATA) --tenfold
 	$(BIN)/python benchmarks/growth.py
 	$(BIN)/python benchmarks/growth.py --metropolis build/metropolis
 
