@@ -1,4 +1,4 @@
-"""How the cost of `fit` and `segment` grows, on simulated towns.
+"""How the cost of `fit` grows, on simulated towns.
 
 python benchmarks/growth.py [--metropolis FOLDER]
 
@@ -48,24 +48,6 @@ def measure_fit(scratch):
         print(f"{name}, {fixes:,} fixes: {cost}; {cost.cpu / base.cpu:.1f} times the CPU time")
 
 
-def measure_segment(scratch):
-    """Time `segment` on one file that repeats the same logs under other vehicles' names."""
-    logs = pd.read_csv(scratch / "1/train.csv", dtype=str)
-    path = scratch / "large.csv"
-    written = 0
-    with path.open("w") as file:
-        for copies in (6, 24):
-            for copy in range(written, copies):
-                renamed = logs.assign(vehicle=logs["vehicle"] + f"-{copy}")
-                renamed.to_csv(file, index=False, header=not copy)
-            file.flush()
-            written = copies
-            cost = procab_command("segment", path, "-q")
-            print(
-                f"segment, {copies * len(logs):,} fixes, {path.stat().st_size / 1e9:.1f} GB: {cost}"
-            )
-
-
 def measure_metropolis(folder):
     folder, fixes = simulate(folder, **METROPOLIS)
     two_threads = time_fit(folder, "-j", 2)
@@ -82,4 +64,3 @@ if __name__ == "__main__":
     else:
         with tempfile.TemporaryDirectory() as name:
             measure_fit(Path(name))
-            measure_segment(Path(name))
