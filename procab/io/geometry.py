@@ -42,7 +42,9 @@ def add_coordinates(table: Table, schema: Schema, given: Mapping[str, str]) -> T
     for column in schema.geometry_columns(table.column_names, given):
         text = to_text(table.cells[column])
         located = replace(table, roles={GEOMETRY_ROLE: column})
-        if "lat" in schema.names and mostly_matches(text, PAIR_PATTERN):
+        # Two whole numbers are more likely ids than degrees.
+        is_pair = mostly_matches(text, PAIR_PATTERN) and mostly_matches(text, ".*[.°].*")
+        if is_pair and "lat" in schema.names:
             return _split_pairs(located, text)
         if GEOMETRY_ROLE in given or not len(text) or matches(text, patterns).any():
             table = replace(_parse_shapes(located, text), roles={})

@@ -37,6 +37,7 @@ MAX_DEGREES = 360
 MAX_LONGITUDE_SPREAD = 10
 
 
+@np.errstate(over="ignore")
 def read_positions(
     table: Table, crs: str | None, prefix: str = "", *, swap_axes: bool = False
 ) -> tuple[Floats, Floats]:

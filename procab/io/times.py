@@ -66,7 +66,7 @@ class TimeParser:
             if "end" in table.roles:
                 unit_s = self.parse(_as_times(table, "end"), get_zone, log_ids) - start
                 table.refuse_cells("start", unit_s < 0, "is after the end of its line.")
-            return clean_seconds(start + table.numbers("time") * unit_s)
+            return clean_seconds(start + _time_numbers(table) * unit_s)
         self.is_settled = True
         seconds, is_local = self._read_clock(table)
         if (is_local := is_local & np.isfinite(seconds)).any():
@@ -95,7 +95,9 @@ class TimeParser:
     def _read_numbers(self, table: Table) -> ClockTimes:
         """Read a count of some unit, a time of day, a compact date, serial days or Unix time."""
         column = table.column("time")
-        numbers = table.numbers("time")
+        numbers = _time_numbers(table)
+        if np.isnan(numbers).all():
+            return numbers, np.zeros(len(numbers), bool)
         if unit_s := self._stated_unit_s(table):
             return self._read_counts(table, numbers * unit_s, unit_s)
         if "date" in table.roles:
@@ -242,6 +244,12 @@ def may_be_serial_days(number: "float | np.floating[Any]") -> bool:
 
 def _as_times(table: Table, role: str) -> Table:
     return replace(table, roles={"time": table.roles[role]})
+
+
+def _time_numbers(table: Table) -> Floats:
+    """Read numbers, with NaN for those that are too large for a time in any unit."""
+    numbers = table.numbers("time")
+    return np.where(np.abs(numbers) < 1e19, numbers, np.nan)
 
 
 def _cast_timestamps(column: Column) -> ClockTimes | None:

@@ -138,10 +138,8 @@ def test_output_never_replaces_an_input(run, tmp_path):
 def test_swapped_axes_are_named(run, sample):
     swapped = (sample / "under-way.csv").read_text().replace(",lat,lon", ",lon,lat")
     result = run("match", "-", "--map", sample / "map.osm.pbf", stdin=swapped, status=1)
-    assert "--columns lat=lon,lon=lat" in result.stderr
-    run(
-        "match", "-", "--map", sample / "map.osm.pbf", "--columns", "lat=lon,lon=lat", stdin=swapped
-    )
+    assert "--swap-axes" in result.stderr
+    run("match", "-", "--map", sample / "map.osm.pbf", "--swap-axes", stdin=swapped)
 
 
 @pytest.mark.parametrize(
