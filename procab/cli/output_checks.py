@@ -10,7 +10,7 @@ import click
 
 from procab._util import STDOUT_DESCRIPTOR, OutputError, enlist, named_descriptor
 from procab.cli.streams import check_standard_output
-from procab.io import LOG_SUFFIXES, STANDARD_STREAM, Source, find_sources
+from procab.io import LOG_SUFFIXES, STANDARD_STREAM, Source, files_at, read_error
 from procab.io.writers import FileKind, OutputFormat, check_replaceable
 
 STDIN_DESCRIPTOR = 0
@@ -87,7 +87,7 @@ def _is_input(target: Path | int, inputs: Iterable[str]) -> bool:
     return any(_file_identity(file) == identity for path in inputs for file in _files_read(path))
 
 
-def _files_read(path: str) -> list[Path | int]:
+def _files_read(path: str) -> list[Path | str | int]:
     """List the files, as paths or descriptors, that are read for one input argument."""
     if path == STANDARD_STREAM:
         return [STDIN_DESCRIPTOR]
@@ -96,11 +96,13 @@ def _files_read(path: str) -> list[Path | int]:
         return list(file.parent.glob("*.csv"))  # GMNS has other tables beside it.
     if not file.is_dir():
         return [file]
-    sources = find_sources([path])
-    return [source.path for source in sources if source.is_log and isinstance(source.path, Path)]
+    try:
+        return [source.name for source in files_at(path) if source.suffix in LOG_SUFFIXES]
+    except OSError as error:
+        raise read_error(path, error) from error
 
 
-def _file_identity(file: Path | int) -> tuple[int, int] | None:
+def _file_identity(file: Path | str | int) -> tuple[int, int] | None:
     """Return the device and inode of a regular file.
 
     Anything else gives None, because a terminal may well be both read and written.

@@ -44,7 +44,8 @@ from .columns import (
     seconds_per_unit,
 )
 from .crs import crs_remedy, parse_crs, refuse_file_references, to_degrees
-from .files import LOG_SUFFIXES, STANDARD_STREAM, Source, find_sources, read_error
+from .files import LOG_SUFFIXES, STANDARD_STREAM, Source, read_error
+from .folders import files_at, find_sources
 from .header import (
     DELIMITERS,
     MAX_TITLE_ROWS,
@@ -119,6 +120,7 @@ __all__ = [
     "crs_remedy",
     "describe_zone",
     "factorize",
+    "files_at",
     "find_header",
     "find_roles",
     "find_sources",

@@ -1,34 +1,33 @@
-"""Finding and reading input files, folders, archives and standard input, within size limits."""
+"""Reading and decompressing one input file, within size limits."""
 
 import io
-import math
-import os
 import sys
-import zipfile
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
-from pathlib import Path, PurePath
-from typing import IO, Any, Self, TypeVar
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from os.path import basename, isfile, splitext
+from typing import IO, Any, Self
 
 from procab._util import InputError, PathLike, ProcabError
 
-AnyPath = TypeVar("AnyPath", Path, zipfile.Path)
-
 STANDARD_STREAM = "-"
-COMPRESSION_SUFFIXES = {".gz", ".bz2", ".xz", ".zst"}
+# xopen's name for each compression, by the first bytes of a file.
+COMPRESSIONS = {b"\x1f\x8b\x08": "gz", b"BZh": "bz2", b"\xfd7z": "xz", b"\x28\xb5\x2f": "zst"}
+COMPRESSION_SUFFIXES = {f".{compression}" for compression in COMPRESSIONS.values()}
+ARCHIVE_SUFFIXES = {".zip", ".tar", ".tgz"}
 # Many files with these suffixes are not logs, so only their contents can tell.
-AMBIGUOUS_SUFFIXES = {".geoparquet", ".gpkg", ".json", ".log", ".ndjson", ".xlsx"}
+AMBIGUOUS_SUFFIXES = {
+    *(".geoparquet", ".gpkg", ".shp", ".json", ".log", ".ndjson", ".rec"),
+    *(".fit", ".kml", ".kmz", ".xml", ".ods", ".xls", ".xlsb", ".xlsm", ".xlsx"),
+}
 CERTAIN_SUFFIXES = {
-    *(".csv", ".tsv", ".txt", ".parquet"),
-    *(".gpx", ".nmea", ".plt"),
+    *(".csv", ".tsv", ".txt", ".parquet", ".gpx", ".nmea", ".plt", ".tcx"),
     *(".geojson", ".geojsonl", ".jsonl"),
 }
-# The files of a folder that are read as logs.
-LOG_SUFFIXES = CERTAIN_SUFFIXES | AMBIGUOUS_SUFFIXES
-# GeoLife and cabspotting keep these among their logs.
-INDEX_FILES = {"labels.txt", "_cabs.txt"}
+# The files of a folder that are read.
+LOG_SUFFIXES = CERTAIN_SUFFIXES | AMBIGUOUS_SUFFIXES | ARCHIVE_SUFFIXES
 
 # A file that must be read whole is refused if it unpacks to more than this.
 MAX_UNPACKED_BYTES = 2**31
@@ -36,57 +35,55 @@ MAX_UNPACKED_BYTES = 2**31
 MAX_COMPRESSION_RATIO = 500
 # A file may unpack to this size whatever its ratio.
 ALWAYS_ALLOWED_BYTES = 100 * 2**20
+# A larger buffer takes longer to allocate than a small file takes to read.
+SMALL_FILE_BYTES = 2**16
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Source:
-    """One input file.
+    """One input file. `find_sources` fills in what its place among other files says about it.
 
     Attributes:
-        path: Its path, on the disk or in a zip archive; None for standard input.
-        name: What messages call it.
-        stem: Its name without folder and suffixes, or the end of its path if two logs share that.
+        name: What messages call it. Without an `opener`, this is its path on the disk.
+        stem: Its name without folder and suffixes.
         suffix: The suffix of its format, under any compression.
-        found_in_folder: Whether it was found in a folder, not named by the user.
-        max_bytes: In a zip archive, its share of the bytes that the archive may unpack to.
+        opener: Opens standard input, or a member of an archive.
+        archive: All the members of its archive, by `name`.
+        max_bytes: In an archive, its share of the bytes that the archive may unpack to.
+        found_in_folder: Whether it was found in a folder or an archive, not named by the user.
+        is_log: Whether to read it as a log: the user named it, or it has the name of one.
+        needs_times: Whether it may be something else, and so counts as a log only with times.
+        vehicle: The vehicle's id, if no column gives one.
+        partitions: The columns that the folders NAME=VALUE above it stand for.
     """
 
-    path: Path | zipfile.Path | None
     name: str
     stem: str
     suffix: str
-    found_in_folder: bool = False
+    opener: Callable[[], Any] | None = None
+    archive: Mapping[str, "Source"] = field(default_factory=dict, repr=False)
     max_bytes: int | None = None
+    found_in_folder: bool = False
+    is_log: bool = True
+    needs_times: bool = False
+    vehicle: str = ""
+    partitions: Mapping[str, str | None] = field(default_factory=dict)
 
     @classmethod
-    def from_path(cls, given: PathLike | zipfile.Path) -> Self:
+    def from_path(cls, path: PathLike, **fields: Any) -> Self:
         """Describe the file at a path, or standard input for "-". Nothing is opened yet."""
-        if str(given) == STANDARD_STREAM:
-            return cls(None, "standard input", "stdin", "")
-        path = given if isinstance(given, zipfile.Path) else Path(given)
-        name = PurePath(path.name)
-        if name.suffix.lower() in COMPRESSION_SUFFIXES:
-            name = name.with_suffix("")
-        return cls(path, str(path), name.stem, name.suffix.lower())
+        name = str(path)
+        if name == STANDARD_STREAM and not fields:
+            # It is opened once, so that what was peeked at can still be read.
+            return cls("standard input", "stdin", "", cache(lambda: _Pipe.of(sys.stdin.buffer)))
+        stem, suffix = splitext(basename(name))
+        if suffix.lower() in COMPRESSION_SUFFIXES:
+            stem, suffix = splitext(stem)
+        return cls(name, stem, suffix.lower(), **fields)
 
-    @property
-    def is_log(self) -> bool:
-        """Whether to read it as a log: the user named it, or it has the suffix of one."""
-        is_index = PurePath(self.name).name in INDEX_FILES
-        return not self.found_in_folder or (self.suffix in LOG_SUFFIXES and not is_index)
-
-    @property
-    def has_ambiguous_suffix(self) -> bool:
-        """Whether only its contents can tell if it is a log."""
-        return self.found_in_folder and self.suffix not in CERTAIN_SUFFIXES
-
-    @property
-    def vehicle(self) -> str:
-        """The vehicle id if no column gives one: the stem, or the user's folder in GeoLife."""
-        # GeoLife has USER/Trajectory/DAY.plt.
-        folder = Path(os.path.normpath(Path(self.name).absolute())).parent
-        in_geolife = self.suffix == ".plt" and folder.name.lower() == "trajectory"
-        return folder.parent.name if in_geolife else self.stem
+    def open(self) -> Any:
+        """Open the file as it is stored, with a buffer."""
+        return self.opener() if self.opener else open(self.name, "rb")
 
     def read(self) -> bytes:
         """Read and decompress the whole file."""
@@ -94,49 +91,60 @@ class Source:
 
     def read_blocks(self, size: int) -> Iterator[bytes]:
         """Read and decompress the file, `size` bytes at a time."""
-        from xopen import xopen
+        with read_errors(self.name), self.open() as stored:
+            stream = file = stored if stored.seekable() else _Pipe.of(stored)
+            if compression := COMPRESSIONS.get(file.peek(3)[:3]):
+                from xopen import xopen
 
-        with (
-            _read_errors(self.name),
-            self.path.open("rb") if self.path else nullcontext(sys.stdin.buffer) as file,
-        ):
-            if self.suffix == ".gpkg" and isinstance(self.path, Path):
-                _refuse_pending_edits(self.path)
-            packed = _CountingReader(file)
+                stream = xopen(file, "rb", threads=0, format=compression)
+            block = stream.read(min(size, SMALL_FILE_BYTES))
+            if len(block) == SMALL_FILE_BYTES:
+                block += stream.read(size - len(block))
             unpacked_bytes = 0
-            with xopen(io.BufferedReader(packed), "rb", threads=0) as stream:
-                while block := stream.read(size):
-                    unpacked_bytes += len(block)
-                    limit = self.max_bytes or unpacked_limit(packed.bytes_read)
-                    check_ratio(self.name, unpacked_bytes, limit)
-                    yield block
+            while block:
+                unpacked_bytes += len(block)
+                limit = self.max_bytes or unpacked_limit(file.tell())
+                check_ratio(self.name, unpacked_bytes, limit)
+                yield block
+                block = stream.read(size) if len(block) == size else b""
+
+    def open_seekable(self, blocks: Iterable[bytes]) -> IO[bytes]:
+        """Open a plain file on the disk, or else copy its `blocks` to a temporary file."""
+        with read_errors(self.name):
+            if not self.opener and isfile(self.name):
+                if (file := self.open()).peek(3)[:3] not in COMPRESSIONS:
+                    return file  # type: ignore[no-any-return]
+                file.close()
+            with ExitStack() as on_error:
+                copy = on_error.enter_context(tempfile.SpooledTemporaryFile(2**24))
+                for block in blocks:
+                    copy.write(block)
+                copy.seek(0)
+                on_error.pop_all()
+            return copy
 
 
-class _CountingReader(io.RawIOBase):
-    """A wrapper that counts the bytes read from a file, since a pipe has no `tell`."""
+class _Pipe(io.RawIOBase):
+    """A wrapper that counts the bytes read from a pipe, which has no `tell` of its own."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self.bytes_read = 0
+        self._bytes_read = 0
+
+    @classmethod
+    def of(cls, file: IO[bytes]) -> io.BufferedReader:
+        return io.BufferedReader(cls(file))
 
     def readable(self) -> bool:
         return True
 
+    def tell(self) -> int:
+        return self._bytes_read
+
     def readinto(self, buffer: Any) -> int:
-        block = self._file.read(len(buffer))
-        buffer[: len(block)] = block
-        self.bytes_read += len(block)
-        return len(block)
-
-
-def _refuse_pending_edits(geopackage: Path) -> None:
-    """Refuse a GeoPackage whose latest rows may still be in SQLite's write-ahead log."""
-    log = Path(f"{geopackage.resolve()}-wal")
-    if log.is_file() and log.stat().st_size:
-        raise InputError(
-            f"{geopackage} lacks the edits in {log.name}. Close it in the program that has it "
-            "open, or open and close it once in QGIS, and run this again."
-        )
+        count: int = self._file.readinto(buffer)  # type: ignore[attr-defined]
+        self._bytes_read += count
+        return count
 
 
 def join_blocks(blocks: Iterable[bytes], name: str) -> bytes:
@@ -184,7 +192,7 @@ def read_error(name: PathLike, error: Exception) -> InputError:
 
 
 @contextmanager
-def _read_errors(name: PathLike) -> Iterator[None]:
+def read_errors(name: PathLike) -> Iterator[None]:
     """Report a failure to open or unpack a file as an InputError."""
     try:
         yield
@@ -192,56 +200,3 @@ def _read_errors(name: PathLike) -> Iterator[None]:
         raise
     except Exception as error:  # Each decompressor that xopen may choose has errors of its own.
         raise read_error(name, error) from error
-
-
-def find_sources(paths: Iterable[PathLike]) -> list[Source]:
-    """List the files named, and those inside the folders and zip archives named."""
-    sources = [source for path in paths for source in _sources_at(path)]
-    logs = {tuple(_labels(source)) for source in sources if source.is_log}
-    label_counts = Counter(label for labels in logs for label in set(labels))
-
-    def shortest_unique(labels: list[str]) -> str:
-        return next((label for label in labels if label_counts[label] <= 1), labels[-1])
-
-    return [replace(source, stem=shortest_unique(_labels(source))) for source in sources]
-
-
-def _labels(source: Source) -> list[str]:
-    """List what a file may be called: its stem, and ever longer ends of its path, less the root."""
-    folders_and_name = PurePath(os.path.abspath(source.name)).parts[1:]  # noqa: PTH100  It drops "..".
-    ends = ("/".join(folders_and_name[start:]) for start in reversed(range(len(folders_and_name))))
-    return [source.stem, *ends]
-
-
-def _sources_at(given: PathLike) -> Iterator[Source]:
-    path = Path(given)
-    with _read_errors(path):
-        if path.is_dir():
-            yield from map(_listed_source, _walk(path))
-        elif path.suffix.lower() == ".zip":
-            yield from _zip_members(path)
-        else:
-            yield Source.from_path(given)
-
-
-def _zip_members(path: Path) -> Iterator[Source]:
-    """Yield the files of a zip archive. They share its limit, or many small bombs would pass."""
-    archive = zipfile.ZipFile(path)
-    sizes = {member.filename: member.compress_size + 1 for member in archive.infolist()}
-    ratio = unpacked_limit(path.stat().st_size) / max(sum(sizes.values()), 1)
-    for member in _walk(zipfile.Path(archive)):
-        max_bytes = math.ceil(ratio * sizes.get(member.at, 1))
-        yield replace(_listed_source(member), max_bytes=max_bytes)
-
-
-def _walk(folder: AnyPath) -> Iterator[AnyPath]:
-    """Yield the files below a folder in the order of their names, except hidden ones."""
-    for name in sorted(child.name for child in folder.iterdir()):
-        # Excel keeps a lock file ~$NAME.xlsx beside a workbook that is open.
-        if not name.startswith((".", "__MACOSX", "~$")):
-            path = folder / name
-            yield from _walk(path) if path.is_dir() else [path]
-
-
-def _listed_source(path: Path | zipfile.Path) -> Source:
-    return replace(Source.from_path(path), found_in_folder=True)

@@ -191,7 +191,7 @@ class _OpenLog(NamedTuple):
     @property
     def needs_times(self) -> bool:
         """Whether it counts as a log only if it has times."""
-        return self.source is not None and self.source.has_ambiguous_suffix
+        return self.source is not None and self.source.needs_times
 
     @property
     def layout(self) -> object:

@@ -14,7 +14,7 @@ from xopen import xopen
 
 import procab
 from procab._util import InputError
-from procab.io import files
+from procab.io import files, find_sources
 
 SHEET = "xl/worksheets/sheet1.xml"
 
@@ -68,7 +68,7 @@ def test_a_damaged_archive_is_an_input_error(tmp_path, suffix):
     for damaged in (whole[:-30], whole[:20] + b"\xff" * 40 + whole[60:]):
         path.write_bytes(damaged)
         with pytest.raises(InputError, match="Cannot read"):
-            files.find_sources([path])[0].read()
+            find_sources([path])[0].read()
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
