@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from os.path import basename, isfile, splitext
+from os.path import basename, isfile, realpath, splitext
 from typing import IO, Any, Self
 
 from procab._util import InputError, PathLike, ProcabError
@@ -80,6 +80,15 @@ class Source:
         if suffix.lower() in COMPRESSION_SUFFIXES:
             stem, suffix = splitext(stem)
         return cls(name, stem, suffix.lower(), **fields)
+
+    def companion(self, ending: str) -> "Source | None":
+        """Find the file whose name goes on from this one's, as with "-wal", or has another suffix."""
+        path = self.name if self.opener else realpath(self.name)
+        start = splitext(path)[0] if ending.startswith(".") else path
+        for name in (start + ending, start + ending.upper()):
+            if name in self.archive or (not self.opener and isfile(name)):
+                return self.archive.get(name) or Source.from_path(name)
+        return None
 
     def open(self) -> Any:
         """Open the file as it is stored, with a buffer."""

@@ -146,9 +146,10 @@ class LogReader:
             self._ledger.note(f"Columns taken: {table.roles_summary}.")
         table.issue_warnings(self._ledger)
         if {"trip", "vehicle"}.isdisjoint([*roles, *named_columns(self._reading.columns)]):
+            vehicles = len({log.vehicle for log in self._logs})
             for name in filter(may_name_vehicles, table.column_names):
                 # A column with more distinct values may be numbering the rows.
-                if len(self._logs) < len(factorize(table.cells[name])[1]) < len(table) / 2:
+                if vehicles < len(factorize(table.cells[name])[1]) < len(table) / 2:
                     self._ledger.warn(one_vehicle_message(name), AssumptionWarning)
                     break
 

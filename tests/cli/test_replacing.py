@@ -229,8 +229,7 @@ def test_a_geopackage_is_not_read_without_its_latest_edits(fixes):
     fixes.to_file("log.gpkg", layer="log", SPATIAL_INDEX="NO")
     with closing(sqlite3.connect("log.gpkg", isolation_level=None)) as database:
         database.executescript("PRAGMA journal_mode=WAL; DELETE FROM log WHERE fid > 5")
-        with pytest.raises(procab.InputError, match=r"log\.gpkg-wal"):
-            procab.segment("log.gpkg")
+        assert len(procab.segment("log.gpkg")) == 5
     assert len(procab.segment("log.gpkg")) == 5
 
 

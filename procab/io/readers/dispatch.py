@@ -21,7 +21,7 @@ def read_batches(file: InputFile) -> Iterator[Table]:
 
     Sheets and layers have a `part`, and only if there are several.
     """
-    batches = _choose_reader(file)
+    batches = map(file.add_partitions, _choose_reader(file))
     if (first := next(batches, None)) is None:
         raise EmptyFileError(f"{file.name} is empty.")
     yield first

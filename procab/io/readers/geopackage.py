@@ -39,6 +39,8 @@ def read_geopackage(file: InputFile) -> Iterator[Table]:
         path = Path(folder, "copy.gpkg")
         try:
             path.write_bytes(file.read())
+            if log := file.source.companion("-wal"):
+                Path(f"{path}-wal").write_bytes(log.read())
             tables = [_read_layer(path, layer, name) for layer in _checked_layers(path, name)]
         except (*errors, OSError) as error:
             problem = str(error).replace(str(path), name)
@@ -51,7 +53,7 @@ def _checked_layers(path: Path, name: str) -> list[str]:
 
     A view may compute for ever, and a virtual table may open any file or URL.
     """
-    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as database:
+    with closing(sqlite3.connect(path)) as database:
         schema = database.execute("SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL")
         computed = {
             str(table).lower(): str(sql)

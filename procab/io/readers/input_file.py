@@ -2,9 +2,14 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import IO
 
-from procab.io.columns import ColumnSpec, Schema
+import pyarrow as pa
+
+from procab.io.columns import ColumnSpec, Schema, normalise_name
 from procab.io.files import Source, join_blocks
+from procab.io.table import Table
 
 BLOCK_BYTES = 8 * 2**20
 
@@ -34,3 +39,16 @@ class InputFile:
     def read(self) -> bytes:
         """Read the whole file, within the limit on its size."""
         return join_blocks(self.blocks(), self.name)
+
+    def open_seekable(self) -> IO[bytes]:
+        """Open the file for a format that is not read from start to end."""
+        return self.source.open_seekable(self.blocks())
+
+    def add_partitions(self, table: Table) -> Table:
+        """Add the column of each folder NAME=VALUE above the file, unless the table has it."""
+        for name, value in self.source.partitions.items():
+            if normalise_name(name) not in map(normalise_name, table.column_names):
+                column = pa.repeat(pa.scalar(value, pa.string()), len(table))
+                cells = pa.table([*table.cells.columns, column], [*table.column_names, name])
+                table = replace(table, cells=cells)
+        return table

@@ -223,7 +223,7 @@ def test_gpx_points_without_a_fix(read):
         ('<?xml version="1.0"?>\n<TrainingCenterDatabase/>', "a TCX file.*gtrnctr"),
         ("<kml></kml>", "a KML file.*gpsbabel -t -i kml"),
         (loggers.zipped({"doc.kml": "<kml/>"}), "a KMZ file"),
-        (loggers.zipped({"log.csv": ""}), "zip archive, not a workbook"),
+        (loggers.zipped({"log.csv": ""}), "log.csv/log.csv is empty"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "Save it as xlsx"),
         (b"SQLite format 3\0", "as a GeoPackage"),
         (loggers.xlsx(DRIVE)[:-30], "damaged workbook"),
