@@ -91,7 +91,7 @@ class LogReader:
             # The reader of such a format gives all the columns that its files can have.
             names = [table.roles[role] for role in (*optional, "fix") if role in table.roles]
             unused = [name for name in names if table.cells[name].null_count == len(table)]
-            table = assign_roles(table.drop(unused), FIX_SCHEMA, None)
+            table = assign_roles(table.drop(unused).without_roles(table.roles), FIX_SCHEMA, None)
         return table
 
     def read(self, table: Table) -> pd.DataFrame:
