@@ -4,6 +4,7 @@ import functools
 import io
 import json
 import operator
+import struct
 import zipfile
 
 import geopandas as gpd
@@ -96,6 +97,47 @@ def nmea(log):
     return "".join(map(sentence, lines))
 
 
+def fit_crc(content):
+    table = list(range(256))
+    for _ in range(8):
+        table = [(crc >> 1) ^ (0xA001 * (crc & 1)) for crc in table]
+    crc = functools.reduce(lambda crc, byte: (crc >> 8) ^ table[(crc ^ byte) & 255], content, 0)
+    return crc.to_bytes(2, "little")
+
+
+def fit_messages(number, fields, local=0, order="<", developer_bytes=0, headers=None):
+    """A definition and its messages. `fields` has a NumPy array for each field's number."""
+    base_types = {"uint8": 0x02, "uint16": 0x84, "int32": 0x85, "uint32": 0x86}
+    header = 0x40 | local | (0x20 if developer_bytes else 0)
+    definition = struct.pack(f"{order}BxBHB", header, order == ">", number, len(fields))
+    rows = len(next(iter(fields.values())))
+    columns = [np.full(rows, local if headers is None else headers, "u1")]
+    for field, values in fields.items():
+        definition += bytes([field, values.itemsize, base_types[values.dtype.name]])
+        columns.append(values.astype(values.dtype.newbyteorder(order)))
+    if developer_bytes:
+        definition += bytes([1, 0, developer_bytes, 0])
+        columns += [np.full(rows, 0x41, "u1")] * developer_bytes
+    return definition + np.rec.fromarrays(columns).tobytes()
+
+
+def fit_file(messages, file_type=4):
+    data = fit_messages(0, {0: np.uint8([file_type])}) + messages
+    header = struct.pack("<BBHI4s", 14, 0x20, 2100, len(data), b".FIT")
+    content = header + fit_crc(header) + data
+    return content + fit_crc(content)
+
+
+def fit_fields(log):
+    seconds = (log["time"] - pd.Timestamp("1989-12-31T00:00Z")).dt.total_seconds()
+    lat, lon = (log[["lat", "lon"]].to_numpy().T * 2**31 / 180).round().astype("int32")
+    return {253: seconds.to_numpy("uint32"), 0: lat, 1: lon}
+
+
+def fit(log):
+    return fit_file(fit_messages(20, fit_fields(log)))
+
+
 def plt(log):
     title = "Geolife trajectory\nWGS 84\nAltitude is in Feet\nReserved 3\n0,2,255,Track\n0\n"
     rows = (f"{f.lat},{f.lon},0,90,45486.4,{f.time:%Y-%m-%d,%H:%M:%S}\n" for f in log.itertuples())
@@ -125,6 +167,7 @@ WRITERS = {
     "gpkg": geopackage,
     "xlsx": xlsx,
     "nmea": nmea,
+    "fit": fit,
     "plt": plt,
     "gpx": gpx,
 }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from procab.io.readers.delimited import read_delimited
+from procab.io.readers.fit import is_fit, read_fit
 from procab.io.readers.geolife import is_geolife, read_geolife
 from procab.io.readers.geopackage import read_geopackage
 from procab.io.readers.gpx import is_xml, read_gpx
@@ -30,6 +31,8 @@ def read_batches(file: InputFile) -> Iterator[Table]:
 
 def _choose_reader(file: InputFile) -> Iterator[Table]:
     refuse_unsupported(file.head, file.name)
+    if is_fit(file.head):
+        return read_fit(file)
     if file.head.startswith(b"PAR1"):
         return read_parquet(file)
     if file.head.startswith(b"SQLite format 3\0"):
@@ -41,6 +44,6 @@ def _choose_reader(file: InputFile) -> Iterator[Table]:
         return read_gpx(file)
     if is_json(text) or file.source.suffix.endswith(("json", "jsonl")):
         return read_json(file)
-    if is_nmea(text):
+    if is_nmea(file.head):
         return read_nmea(file)
     return read_geolife(file) if is_geolife(text) else read_delimited(file)

@@ -7,7 +7,7 @@ from procab._util import InputError
 from procab.io.readers.text import SNIFF_BYTES
 
 SUPPORTED_FORMATS_HINT = (
-    "procab reads CSV, xlsx, Parquet, JSON, GeoJSON, GeoPackage, GPX, NMEA and GeoLife PLT."
+    "procab reads CSV, xlsx, Parquet, JSON, GeoJSON, GeoPackage, GPX, NMEA, FIT and GeoLife PLT."
 )
 
 
@@ -24,11 +24,6 @@ def _gpsbabel_command(gpsbabel_format: str, file: str) -> str:
 
 
 UNSUPPORTED_FORMATS = {
-    ".fit": UnsupportedFormat(
-        "a FIT file",
-        rb"[\x0c\x0e].{7}\.FIT",
-        f"Convert it with: {_gpsbabel_command('garmin_fit', 'FILE')}",
-    ),
     ".tcx": UnsupportedFormat(
         "a TCX file",
         rb"[^<]{0,40}(?:<[?!][^>]*>\s*)*<(?:\w+:)?TrainingCenterDatabase\b",

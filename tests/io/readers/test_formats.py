@@ -219,7 +219,7 @@ def test_gpx_points_without_a_fix(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"\x0e\x10\0\0\0\0\0\0.FIT\0\0", "a FIT file.*gpsbabel -t -i garmin_fit"),
+        (b"\x0e\x10\0\0\0\0\0\0.FIT\0\0", "FIT file without positions"),
         ('<?xml version="1.0"?>\n<TrainingCenterDatabase/>', "a TCX file.*gtrnctr"),
         ("<kml></kml>", "a KML file.*gpsbabel -t -i kml"),
         (loggers.zipped({"doc.kml": "<kml/>"}), "a KMZ file"),
