@@ -1,7 +1,10 @@
 """Finding the header of a table, and the roles among its names."""
 
 import csv
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,9 +16,19 @@ DELIMITERS = ",;\t| "
 # The header is sought among this many first rows.
 MAX_TITLE_ROWS = 50
 
+csv.field_size_limit(2**31 - 1)  # One cell may hold a whole track.
+
 
 class WrongColumnsError(InputError):
     """A table lacks the columns of the kind of table that was asked for."""
+
+
+class Header(NamedTuple):
+    """The names of the columns, the delimiter, and the number of lines before the first row."""
+
+    names: list[str]
+    delimiter: str
+    end: int
 
 
 def named_columns(columns: ColumnSpec | None) -> Mapping[str, str]:
@@ -30,29 +43,70 @@ def positional_roles(columns: ColumnSpec | None) -> list[str]:
     return [] if isinstance(columns, Mapping) else list(columns or ())
 
 
-def score_header(header: list[str], schema: Schema, given: Mapping[str, str]) -> tuple[int, int]:
-    """Score a row as a header: (required roles that it names, all roles that it names)."""
-    roles = schema.match_roles(header, given)
-    has_geometry = bool(schema.geometry_columns(header, given))
-    return sum(role in roles for role in schema.required), len(roles) + has_geometry
+def score_header(names: list[str], schema: Schema, given: Mapping[str, str]) -> tuple[int, ...]:
+    """Score a row as a header: (whether it names a position and a time, required roles, roles)."""
+    roles = schema.match_roles(names, given)
+    has_geometry = bool(schema.geometry_columns(names, given))
+    required = sum(role in roles for role in schema.required)
+    is_complete = (has_geometry or required == len(schema.required)) and "time" in roles
+    return is_complete, required, len(roles) + has_geometry
 
 
-def find_header(lines: list[str], schema: Schema, given: Mapping[str, str]) -> tuple[int, str]:
-    """Return the (line index, delimiter) that gives the header with the highest score."""
-
-    def score(choice: tuple[int, str]) -> tuple[int, int]:
-        line, delimiter = choice
-        return score_header(split_line(lines[line], delimiter), schema, given)
-
+def find_header(lines: list[str], schema: Schema, columns: ColumnSpec | None) -> Header:
+    """Find the first complete header among a file's first lines, or else the likeliest."""
+    stated = re.match(r'"?sep=([!#-/:-@^|~])', lines[0])  # Excel's way to state a delimiter
+    delimiters = stated[1] if stated else DELIMITERS
+    if listed := positional_roles(columns):
+        return _find_first_row(lines, listed, delimiters)
+    given = tuple(named_columns(columns).items())
+    candidates = []
     # Spaces come last: they also split a title such as "lat and lon of the fleet".
-    choices = [(line, delimiter) for delimiter in DELIMITERS for line in range(len(lines))]
-    return max(choices, key=score)
+    for delimiter in filter("".join(lines).__contains__, delimiters):
+        for start, line in enumerate(lines):
+            end = start + 1
+            if line.count('"') % 2:  # A name may have a line break within its quotes.
+                end = next((i + 1 for i in range(end, len(lines)) if lines[i].count('"') % 2), end)
+            score, names = _score_line(" ".join(lines[start:end]), delimiter, schema, given)
+            candidates.append((score, Header(names, delimiter, end)))
+            if score[0]:
+                return candidates[-1][1]
+    one_column = (), Header(split_line(lines[0], ","), ",", 1)
+    return max(candidates, key=lambda candidate: candidate[0], default=one_column)[1]
+
+
+@lru_cache(256)
+def _score_line(
+    line: str, delimiter: str, schema: Schema, given: tuple[tuple[str, str], ...]
+) -> tuple[tuple[int, ...], list[str]]:
+    names = split_line(re.sub(r'^#+ *(?=["\w])', "", line), delimiter)
+    return score_header(names, schema, dict(given)), names
+
+
+def _find_first_row(lines: list[str], listed: list[str], delimiters: str) -> Header:
+    """Lay out a file without a header, by the delimiter that best gives the listed columns."""
+    rows = {delimiter: [split_line(line, delimiter) for line in lines] for delimiter in delimiters}
+    width = len(listed)
+    delimiter = max(
+        rows, key=lambda d: sum(len(r) >= width and not any(r[width:]) for r in rows[d])
+    )
+    # A title fills at most one cell.
+    is_row = [sum(map(bool, r)) > 1 and not re.match("#( |$)", r[0]) for r in rows[delimiter]]
+    return Header(listed, delimiter, is_row.index(True) if any(is_row) else 0)
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
-    """Split one line of CSV into cells."""
-    line = line[:100_000].rstrip("\r\n")  # The csv module refuses a much longer cell.
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    """Split one line of CSV into trimmed cells."""
+    cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def add_units(names: list[str], row: Sequence[object], roles: Mapping[str, str]) -> list[str]:
+    """Add the units in the row below a header to the names with a role; [] if it is a fix."""
+    units = dict(zip(names, map(str, row), strict=False))
+    has_number = any(re.search(r"^-?\d|\d[.,:]\d", unit) for unit in units.values())
+    if has_number or not units.get(roles.get("lat", NO_COLUMN)):
+        return []
+    return [f"{n} ({units[n]})" if n in roles.values() and units.get(n) else n for n in names]
 
 
 def apply_header(rows: pd.DataFrame, header: list[str]) -> pd.DataFrame:

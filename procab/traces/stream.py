@@ -165,8 +165,7 @@ class FixReader:
         if self._has_json:
             raise BadFixError(NOT_JSON_MESSAGE)
         given = self._named_columns
-        _, delimiter = find_header([line], FIX_SCHEMA, given)
-        header = [cell.strip() for cell in split_line(line, delimiter)]
+        header, delimiter, _ = find_header([line], FIX_SCHEMA, given)
         roles = FIX_SCHEMA.match_roles(header, given)
         has_geometry = bool(FIX_SCHEMA.geometry_columns(header, given))
         time = "date" if "date" in roles else "time"

@@ -80,7 +80,7 @@ def test_many_small_bombs_in_an_archive(read, pack):
 def test_a_vast_file_is_refused_unread(read, monkeypatch):
     monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 50)
     with pytest.raises(InputError, match="more than 2 GiB"):
-        read(DRIVE.to_csv())
+        read(loggers.xlsx(DRIVE))
 
 
 @pytest.mark.parametrize(

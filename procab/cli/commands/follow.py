@@ -4,6 +4,7 @@ import io
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import cast
 
 import click
@@ -84,16 +85,10 @@ def _read_line_batches() -> Iterator[list[str]]:
 
     An overlong line is truncated, but stays long enough for the tracker to refuse it.
     """
-    from procab.io.readers import decode_line
+    from procab.io.readers import line_blocks
     from procab.traces import MAX_LINE_LENGTH
 
     stream = cast(io.BufferedReader, sys.stdin.buffer)
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    unfinished = b""
-    while block := stream.read1(MAX_READ_BYTES):
-        # Latin-1 keeps each byte as it is, while the ends of lines are translated.
-        translated = newlines.decode(block.decode("latin-1")).encode("latin-1")
-        *lines, unfinished = (unfinished + translated).split(b"\n")
-        unfinished = unfinished[: MAX_CHARACTER_BYTES * (MAX_LINE_LENGTH + 1)]
-        yield [decode_line(line) for line in lines]
-    yield [decode_line(unfinished)]
+    blocks = iter(partial(stream.read1, MAX_READ_BYTES), b"")
+    for lines in line_blocks(blocks, "The stream", MAX_CHARACTER_BYTES * (MAX_LINE_LENGTH + 1)):
+        yield lines.decode().split("\n")[:-1]

@@ -2,7 +2,7 @@ from .dispatch import read_batches
 from .input_file import InputFile
 from .json import is_json, json_documents, parse_json_line, table_from_documents
 from .shapefile import read_shapefile
-from .text import SNIFF_BYTES, decode, decode_line
+from .text import SNIFF_BYTES, decode, line_blocks
 from .unsupported import SUPPORTED_FORMATS_HINT
 
 __all__ = [
@@ -10,9 +10,9 @@ __all__ = [
     "SUPPORTED_FORMATS_HINT",
     "InputFile",
     "decode",
-    "decode_line",
     "is_json",
     "json_documents",
+    "line_blocks",
     "parse_json_line",
     "read_batches",
     "read_shapefile",

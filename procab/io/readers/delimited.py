@@ -1,136 +1,191 @@
-"""The reader of CSV and other delimited text."""
+"""The reader of CSV and other delimited text.
 
+Arrow parses the blocks in which each line is a row of the header's width. The others are split
+into lists of cells, which `RowFitter` fits to the header.
+"""
+
+import csv
 import io
 import itertools
-import re
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from functools import lru_cache, partial
+from typing import Any
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from procab._util import InputError, option
-from procab.io.columns import ColumnSpec, Schema
+from procab._util import InputError, Ints, option, parallel_map
 from procab.io.files import check_table_size
 from procab.io.header import (
-    DELIMITERS,
     MAX_TITLE_ROWS,
+    Header,
     WrongColumnsError,
-    apply_header,
+    add_units,
     find_header,
     find_roles,
     named_columns,
     positional_roles,
     split_line,
 )
-from procab.io.readers.frames import from_rows
 from procab.io.readers.input_file import InputFile
-from procab.io.readers.text import checked_text
+from procab.io.readers.ragged import RowFitter
+from procab.io.readers.text import line_blocks
 from procab.io.table import Table
 
-
-class CsvLayout(NamedTuple):
-    """How a delimited file is laid out.
-
-    Attributes:
-        header: The names of the columns.
-        delimiter: The character between cells.
-        skipped_lines: The number of lines before the first row: any titles, and the header.
-    """
-
-    header: list[str]
-    delimiter: str
-    skipped_lines: int
-
-    @classmethod
-    def detect(
-        cls, text: str, name: str, schema: Schema, columns: ColumnSpec | None
-    ) -> tuple[Self, str]:
-        """Find the layout from the first lines. Return it, and the text from the first row on."""
-        head = io.StringIO(text[:1_000_000], newline="")
-        first_lines = list(itertools.islice(head, MAX_TITLE_ROWS))
-        given = named_columns(columns)
-        if header := positional_roles(columns):
-            skipped, delimiter = _find_first_row(first_lines, len(header), name)
-        else:
-            header_line, delimiter = find_header(first_lines, schema, given)
-            header = split_line(first_lines[header_line], delimiter)
-            skipped = header_line + 1
-        first_row_start = sum(map(len, first_lines[:skipped]))
-        return cls(header, delimiter, skipped), text[first_row_start:]
-
-    def parse(self, text: str, name: str, lines_before: int) -> pd.DataFrame:
-        """Parse rows that come after `lines_before` lines of the file, and name their columns."""
-        cells = parse_cells(text, name, self.delimiter, len(self.header), lines_before)
-        return apply_header(cells, self.header)
+# A quotation mark that stays open for longer than this is taken for a stray one.
+MAX_QUOTED_BYTES = 2**24
 
 
-def read_delimited(file: InputFile) -> Iterator[Table]:
-    text = checked_text(file.read(), file.name)
-    if text.strip():
-        layout, text = CsvLayout.detect(text, file.name, file.schema, file.columns)
-        try:
-            rows = layout.parse(text, file.name, layout.skipped_lines)
-        except InputError:
-            # Report a wrong header first, since it makes the rows seem irregular too.
-            if not file.schema.geometry_columns(layout.header, named_columns(file.columns)):
-                find_roles(layout.header, file.name, file.schema, file.columns)
-            raise
-        yield from_rows(file.name, rows)
-
-
-def parse_cells(text: str, name: str, delimiter: str, width: int, skipped: int) -> pd.DataFrame:
-    """Parse `width` columns of text, indexed by line. The text begins after `skipped` lines."""
-    line_count = max(text.count("\n"), text.count("\r"))
-    check_table_size(name, len(text), 8 * width * line_count)
-    # A first row one cell wider than the header makes room for a delimiter at the end of a line.
-    padding_row = delimiter.join(['""'] * (width + 1)) + "\n"
-    remedy = f"Put quotes round any value that holds {delimiter!r}."
-
-    def too_wide(line: object) -> InputError:
-        return InputError(f"{name}, line {line}: there are more than {width} cells. {remedy}")
-
+def read_delimited(file: InputFile, header: Header | None = None) -> Iterator[Table]:
+    """Read batches of rows, as text. The header is sought, unless the format prescribes one."""
+    blocks = line_blocks(file.blocks(), file.name)
+    first = next(blocks, b"")
+    if len(first) <= len(file.head) < 2**20:  # A last line without an end comes by itself.
+        first += next(blocks, b"")
+    if not first or first.isspace():
+        return
+    raw_lines = list(itertools.islice(io.BytesIO(first), MAX_TITLE_ROWS + 1))
+    lines = [line.decode()[:-1] for line in raw_lines]
+    names, delimiter, end = header or find_header(lines[:MAX_TITLE_ROWS], file.schema, file.columns)
+    given = named_columns(file.columns)
+    roles = file.schema.match_roles(names, given)
+    repeats = [[""] * len(names), names]
+    if positional_roles(file.columns) and not header:
+        if all(len(split_line(line, delimiter)) < len(names) for line in lines):
+            raise WrongColumnsError(
+                f"{file.name} does not have the {len(names)} columns that {option('columns')} "
+                "lists. Give a role for each, with - for a column to skip."
+            )
+    elif not header:
+        repeats.append(split_line(lines[end - 1], delimiter))
+        below = split_line("".join(lines[end : end + 1]), delimiter)
+        if with_units := add_units(names, below, roles):
+            repeats.append(below)
+            names = with_units
+    fitter = RowFitter(file.name, names, delimiter, file.schema, given)
+    blocks = itertools.chain([first[sum(map(len, raw_lines[:end])) :]], blocks)
     try:
-        rows = pd.read_csv(
-            io.BytesIO((padding_row + text).encode()),
-            sep=delimiter,
-            header=None,
-            dtype="str",
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        ).fillna("")
-    except pd.errors.ParserError as error:
-        # pandas counts from the padding row: its lines from 1, and its rows from 0.
-        if found := re.search(r"fields in line (\d+)", str(error)):
-            raise too_wide(skipped + int(found[1]) - 1) from error
-        if found := re.search(r"inside string starting at row (\d+)", str(error)):
-            problem = "a quotation mark is never closed. Close or remove it."
-            raise InputError(f"{name}, line {skipped + int(found[1])}: {problem}") from error
-        raise InputError(f"{name} is not a regular table: {str(error).strip()}") from error
-    rows.index += skipped
-    overflows = rows.pop(rows.columns[-1]).str.strip() != ""
-    if overflows.any():
-        raise too_wide(overflows.idxmax())
-    return rows
+        _refuse_binary(first, file.name)
+        for table in _parse_blocks(blocks, fitter, end):
+            yield _drop_rows(table, repeats)
+    except InputError:
+        # A wrong header is reported first, since it makes the rows seem irregular too.
+        if not (header or b"\0" in first or file.schema.geometry_columns(names, given)):
+            find_roles(names, file.name, file.schema, file.columns)
+        raise
 
 
-def _find_first_row(lines: list[str], width: int, name: str) -> tuple[int, str]:
-    """Return the (number of title lines, delimiter) of a file without a header.
+def _parse_blocks(blocks: Iterator[bytes], fitter: RowFitter, line: int) -> Iterator[Table]:
+    """Parse blocks that begin after this line. A row within open quotes waits for the next."""
+    parse = partial(_parse_regular, fitter=fitter)
+    unfinished = b""
+    for block, cells in itertools.chain([parse(next(blocks))], parallel_map(parse, blocks)):
+        if cells is not None and not unfinished:
+            yield Table.numbered(fitter.name, cells, line)
+            line += len(cells)
+            continue
+        rows, starts, unfinished = split_rows(unfinished + block, fitter, line)
+        yield fitter.fit(rows, starts[:-1])
+        line = starts[-1] - 1
+        if len(unfinished) > MAX_QUOTED_BYTES:
+            break
+    if unfinished.count(b"\n") > 1 or len(unfinished) > MAX_QUOTED_BYTES:
+        raise _stray_quote(fitter.name, line + 1)
+    if unfinished:  # The last line is cut off.
+        yield from _parse_blocks(iter([unfinished[:-1] + b'"\n']), fitter, line)
 
-    The delimiter is the one that splits the most lines into `width` cells.
+
+def _parse_regular(block: bytes, fitter: RowFitter) -> tuple[bytes, pa.Table | None]:
+    """Return a block with its cells, or with None unless each line is a plain row."""
+    from pyarrow import csv as arrow_csv
+
+    _refuse_binary(block, fitter.name)
+    line_count = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+    check_table_size(fitter.name, len(block), 8 * len(fitter.names) * int(line_count))
+    has_quotes = b'"' in block
+    options = _arrow_options(tuple(fitter.names), fitter.delimiter, has_quotes)
+    try:
+        cells = arrow_csv.read_csv(pa.BufferReader(block), *options)
+    except pa.ArrowInvalid:
+        return block, None
+    # Arrow keeps the spaces after a delimiter, and does not see a quotation mark after them.
+    if has_quotes:
+        is_padded = any(pc.any(pc.starts_with(column, " ")).as_py() for column in cells.columns)
+    else:
+        is_padded = f"{fitter.delimiter} ".encode() in block[:200]
+    if is_padded or len(cells) != line_count or "\n" in cells.columns[-1][-1].as_py():
+        return block, None
+    return block, cells
+
+
+@lru_cache(16)
+def _arrow_options(names: tuple[str, ...], delimiter: str, has_quotes: bool) -> tuple[Any, ...]:
+    from pyarrow import csv as arrow_csv
+
+    as_text = dict.fromkeys(names, pa.large_string())
+    return (
+        arrow_csv.ReadOptions(use_threads=False, block_size=2**24, column_names=names),
+        arrow_csv.ParseOptions(delimiter=delimiter, quote_char=has_quotes and '"', ignore_empty_lines=False),
+        arrow_csv.ConvertOptions(check_utf8=False, column_types=as_text),
+    )
+
+
+def split_rows(block: bytes, fitter: RowFitter, line: int) -> tuple[Any, Ints, bytes]:
+    """Split the lines after `line` into (lists of cells, their first lines, an unfinished row).
+
+    The lines have one more entry, for the row that comes next.
     """
+    delimiter = fitter.delimiter
+    if b'"' not in block:
+        texts = pc.split_pattern(pa.array([block], pa.large_string()), "\n").values[:-1]
+        if delimiter == " ":
+            rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(texts))
+        else:
+            rows = pc.split_pattern(texts, delimiter)
+        return rows, line + 1 + np.arange(len(rows) + 1), b""
+    # The empty line at the end becomes a row of its own, unless a quotation mark is open.
+    lines = [*io.StringIO(block.decode()), "\n"]
+    is_padded = delimiter == " " or b' "' in block
+    split = partial(csv.reader, delimiter=delimiter, skipinitialspace=is_padded)
+    reader = split(lines)
+    cells, ends = zip(*((row or [""], reader.line_num) for row in reader), strict=True)
+    starts = np.array([0, *ends[:-1]])
+    for row in np.flatnonzero(np.diff(starts) > 1):
+        spanned = lines[starts[row] : starts[row + 1]]
+        # Two stray marks would make one cell of all the rows between them.
+        fewest = min(text.count(delimiter) for text in spanned if text.strip())
+        try:
+            is_stray = fewest >= max(len(fitter.names) - 1, 2) or not next(
+                split(spanned, strict=True)
+            )
+        except csv.Error:
+            is_stray = True
+        if is_stray:
+            raise _stray_quote(fitter.name, line + 1 + starts[row])
+    rows = pa.array(cells[:-1], pa.list_(pa.large_string()))
+    return rows, line + 1 + starts, "".join(lines[starts[-1] : -1]).encode()
 
-    def fits(line: str, delimiter: str) -> bool:
-        cells = split_line(line, delimiter)
-        return len(cells) >= width and not any(cells[width:])
 
-    fitting_lines = {d: sum(fits(line, d) for line in lines) for d in DELIMITERS}
-    delimiter = max(DELIMITERS, key=fitting_lines.__getitem__)
-    if not fitting_lines[delimiter]:
-        raise WrongColumnsError(
-            f"{name} does not have the {width} columns that {option('columns')} lists. "
-            "Give a role for each, with - for a column to skip."
-        )
-    # A title fills at most one cell.
-    filled = (sum(map(bool, split_line(line, delimiter))) for line in lines)
-    return next((number for number, cells in enumerate(filled) if cells > 1), 0), delimiter
+def _drop_rows(table: Table, unwanted: list[list[str]]) -> Table:
+    """Drop the rows that equal any of these."""
+    firsts = pa.array([cell for row in unwanted for cell in row[:1]], pa.large_string())
+    # In most files the first column shows that there is nothing to drop, which is far quicker.
+    suspects = pc.is_in(table.cells.column(0), firsts)
+    if not pc.any(suspects).as_py():
+        return table
+    rows = np.flatnonzero(suspects)
+    columns = [pc.utf8_trim_whitespace(column) for column in table.cells.take(rows).columns]
+    is_kept = np.ones(len(table), bool)
+    for cells in unwanted:
+        is_kept[rows] &= ~np.all(list(map(pc.equal, columns, cells)), axis=0)
+    return table.take(np.flatnonzero(is_kept))
+
+
+def _refuse_binary(block: bytes, name: str) -> None:
+    if b"\0" in block:
+        raise InputError(f"{name} is not a text file: it holds NUL bytes. Save it as CSV in UTF-8.")
+
+
+def _stray_quote(name: str, line: int) -> InputError:
+    return InputError(f"{name}, line {line}: a quotation mark is never closed. Close or remove it.")
