@@ -89,6 +89,6 @@ def stream_segments(
     thresholds = profile_named(profile).thresholds
     with thread_limit(jobs):
         tables = TraceReader(inputs, reading, account.ledger).fix_tables()
-        logs = SegmentedLogs(tables, reading.min_stop, thresholds, account.ledger)
+        logs = SegmentedLogs(tables, reading, thresholds, account.ledger)
     logs.require_times()
     return account.after(logs.fix_tables(jobs))

@@ -68,8 +68,8 @@ def choose_parts(
 
 def assign_roles(table: Table, schema: Schema, columns: ColumnSpec | None) -> Table:
     """Find the column of each role, after turning any geometry into columns of coordinates."""
-    if table.zone:  # Such a format prescribes its columns.
-        columns = None
+    if table.zone:  # Such a format prescribes its columns, but its status may be ignored.
+        columns = {"fix": NO_COLUMN} if named_columns(columns).get("fix") == NO_COLUMN else None
     refuse_matched_trips(table.column_names, table.name)
     # The first columns get the listed names, and those named "" or "-" are dropped.
     listed = iter(positional_roles(columns))

@@ -173,7 +173,7 @@ class TraceInputs:
         find_rides = (
             partial(find_ferry_rides, network) if network and network.is_ferry.any() else None
         )
-        return SegmentedLogs(tables, self._reading.min_stop, thresholds, self._ledger, find_rides)
+        return SegmentedLogs(tables, self._reading, thresholds, self._ledger, find_rides)
 
     def _needs_matching_again(self, records: TripRecords, network: Network) -> bool:
         """Tell whether the records may come from the same map, but cut or read in another way."""

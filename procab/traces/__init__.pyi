@@ -1,7 +1,7 @@
 from .clean import DropReason
 from .fleet import SegmentedLogs, no_trips_error, read_trips
 from .link_paths import LinkPaths
-from .live import OnlineSegmenter, VehicleStatus
+from .live import OnlineSegmenter, StreamCheck, VehicleStatus
 from .overlaps import find_duplicate_trips
 from .queries import POINT_ROLES, Queries, read_queries
 from .reading import Reading
@@ -29,6 +29,7 @@ __all__ = [
     "Queries",
     "Reading",
     "SegmentedLogs",
+    "StreamCheck",
     "StreamInput",
     "TraceReader",
     "Traces",

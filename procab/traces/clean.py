@@ -11,11 +11,9 @@ import pandas as pd
 from procab._util import (
     Bools,
     Floats,
-    InputError,
     Ints,
-    group_ids,
+    Ledger,
     indptr_from_starts,
-    option,
     run_starts,
     to_earth_centred,
 )
@@ -23,14 +21,9 @@ from procab.traces import _logs
 from procab.traces.fix_parser import has_position
 from procab.traces.fixes import CutBy
 from procab.traces.groups import number_groups
-from procab.traces.thresholds import CAR_THRESHOLDS, TripThresholds
-
-# A log holds several vehicles if it has this many far jumps, and at more than this share of fixes.
-MIN_INTERLEAVED_JUMPS = 5
-MAX_FAR_JUMP_SHARE = 0.2
-MIN_FAR_JUMP_M = 500.0
-# Labelled trips that jump about are taken as merely noisy, up to this share of all fixes.
-MAX_NOISY_TRIP_SHARE = 0.2
+from procab.traces.plausibility import check_plausibility
+from procab.traces.reading import Reading
+from procab.traces.thresholds import TripThresholds
 
 
 class DropReason(StrEnum):
@@ -85,11 +78,13 @@ class Logs:
         return _logs.find_jumps(self.log, self.time, self.position, speed, slack)
 
 
-def clean(fixes: pd.DataFrame, thresholds: TripThresholds) -> tuple[Logs, dict[DropReason, Ints]]:
+def clean(
+    fixes: pd.DataFrame, reading: Reading, thresholds: TripThresholds, ledger: Ledger
+) -> tuple[Logs, dict[DropReason, Ints]]:
     """Return the valid fixes in order, and the rows of the others by the reason for dropping them.
 
     Raises:
-        InputError: If one log seems to hold the fixes of several vehicles.
+        InputError: If the logs seem to have been misread.
     """
     lat, lon = fixes["lat"].to_numpy(), fixes["lon"].to_numpy()
     time = fixes["time"].to_numpy()
@@ -113,7 +108,7 @@ def clean(fixes: pd.DataFrame, thresholds: TripThresholds) -> tuple[Logs, dict[D
     is_repeat = ~run_starts(logs.log, logs.time, lat, lon)
     dropped[DropReason.REPEATED] = row[is_repeat]
     logs = logs.where(~is_repeat)
-    _refuse_interleaving(logs, fixes)
+    check_plausibility(fixes, logs.row, logs.log, reading, ledger)
 
     is_middle = _middle_of_simultaneous(logs)
     dropped[DropReason.SAME_TIME] = logs.row[~is_middle]
@@ -139,24 +134,3 @@ def _middle_of_simultaneous(logs: Logs) -> Bools:
     indptr = indptr_from_starts(is_start[tied])
     is_middle[tied[(indptr[:-1] + indptr[1:] - 1) // 2]] = True
     return is_middle
-
-
-def _refuse_interleaving(logs: Logs, fixes: pd.DataFrame) -> None:
-    """Raise InputError if a log jumps back and forth, as when vehicles are taken for one."""
-    indptr = indptr_from_starts(logs.is_first)
-    seconds, metres = logs.steps()
-    # A car's thresholds apply to every profile, because a walker or a cyclist may take a train.
-    is_far_jump = logs.jumps(CAR_THRESHOLDS) & ((metres > MIN_FAR_JUMP_M) | (seconds == 0))
-    far_jumps = np.bincount(group_ids(indptr), is_far_jump)
-    sizes = np.diff(indptr)
-    is_mixed = (far_jumps >= MIN_INTERLEAVED_JUMPS) & (far_jumps > MAX_FAR_JUMP_SHARE * sizes)
-    is_labelled = fixes["cut_by"].to_numpy()[logs.row[indptr[:-1]]] == CutBy.LABEL
-    is_widespread = sizes[is_mixed].sum() > MAX_NOISY_TRIP_SHARE * len(logs.row)
-    if is_widespread or (is_mixed & ~is_labelled).any():
-        log = is_mixed.argmax()
-        vehicle = fixes["vehicle"].iloc[logs.row[indptr[log]]]
-        raise InputError(
-            f"The log of {vehicle!r} jumps between distant places {far_jumps[log]:.0f} times, as "
-            "if it held several vehicles. Name the column that tells them apart with "
-            f"{option('columns', {'vehicle': 'NAME'})}."
-        )

@@ -91,7 +91,8 @@ class LogReader:
             # The reader of such a format gives all the columns that its files can have.
             names = [table.roles[role] for role in (*optional, "fix") if role in table.roles]
             unused = [name for name in names if table.cells[name].null_count == len(table)]
-            table = assign_roles(table.drop(unused).without_roles(table.roles), FIX_SCHEMA, None)
+            table = table.drop(unused).without_roles(table.roles)
+            table = assign_roles(table, FIX_SCHEMA, self._reading.columns)
         return table
 
     def read(self, table: Table) -> pd.DataFrame:

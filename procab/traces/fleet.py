@@ -38,7 +38,7 @@ class SegmentedLogs:
     def __init__(
         self,
         tables: Iterable[pd.DataFrame],
-        min_stop: float,
+        reading: Reading,
         thresholds: TripThresholds,
         ledger: Ledger,
         find_spans: SpanFinder | None = None,
@@ -49,7 +49,7 @@ class SegmentedLogs:
         self.trip_count = 0
 
         def add_part(part_tables: list[pd.DataFrame]) -> None:
-            part = segment(part_tables, min_stop, thresholds, ledger, find_spans)
+            part = segment(part_tables, reading, thresholds, ledger, find_spans)
             self._parts.append(part)
             self.trip_count += len(part.labels)
 
@@ -110,7 +110,7 @@ def read_trips(
     """Read and segment the traces, and return all their trips as one batch in memory."""
     reading = reading or Reading()
     tables = TraceReader(traces, reading, ledger).fix_tables()
-    logs = SegmentedLogs(tables, reading.min_stop, thresholds, ledger)
+    logs = SegmentedLogs(tables, reading, thresholds, ledger)
     if not logs.trip_count:
         raise no_trips_error(ledger)
     first, *more = (part.trips for part in logs)

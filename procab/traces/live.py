@@ -1,10 +1,18 @@
 """Online segmentation: one vehicle's fixes are cut into trips as they come, with no look-ahead."""
 
 from collections import deque
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
+from procab._util import AssumptionWarning, InputError, Ledger
+from procab.traces.clean import clean
 from procab.traces.cuts import MAX_LABELLED_SILENCE_S, MAX_SILENCE_S
+from procab.traces.fixes import CutBy
+from procab.traces.reading import Reading
 from procab.traces.stream import BadFixError, Fix
 from procab.traces.thresholds import TripThresholds
 
@@ -19,6 +27,9 @@ MIN_SPACING_M = 20.0
 MAX_CONSECUTIVE_OUTLIERS = 2
 # Fixes that are out of order by less than this have overtaken each other in transmission.
 MAX_REORDERING_S = 30.0
+# The start of a stream is judged whenever it has doubled, between these numbers of fixes.
+MIN_JUDGED_FIXES = 8
+MAX_JUDGED_FIXES = 4096
 LATE_MESSAGE = "it is late: the vehicle has a later fix already"
 
 
@@ -207,6 +218,37 @@ class OnlineSegmenter:
             and self._can_follow(before_last, fix)
             and fix.metres_from(before_last) >= last.metres_from(before_last)
         )
+
+
+class StreamCheck:
+    """Warns, once, if the first fixes of a stream would be refused as a misread file."""
+
+    def __init__(self, reading: Reading, thresholds: TripThresholds, ledger: Ledger) -> None:
+        self._reading = reading
+        self._thresholds = thresholds
+        self._ledger = ledger
+        self._rows: list[tuple[str, str, float, float, float]] | None = []
+        self._next_count = MIN_JUDGED_FIXES
+
+    def add(self, fixes: Iterable[Fix]) -> None:
+        if (rows := self._rows) is None:
+            return
+        rows += [(fix.vehicle, fix.trip, fix.time, fix.lat, fix.lon) for fix in fixes]
+        if len(rows) < self._next_count:
+            return
+        self._next_count = 2 * len(rows)
+        if self._next_count > MAX_JUDGED_FIXES:
+            self._rows = None
+        table = pd.DataFrame(rows, columns=["vehicle", "trip", "time", "lat", "lon"])
+        # No fix counts as dropped, since a stream may well begin outside any trip.
+        cut_by = np.where(table["trip"] == "", CutBy.STOPS, CutBy.LABEL)
+        table = table.assign(file="the stream", cut_by=cut_by, timed=True, void=False)
+        table = table.astype(dict.fromkeys(["file", "vehicle", "trip"], "category"))
+        try:
+            clean(table, self._reading, self._thresholds, Ledger())
+        except InputError as error:
+            self._rows = None
+            self._ledger.warn(str(error), AssumptionWarning)
 
 
 def _is_redundant(before: Fix, fix: Fix, after: Fix) -> bool:

@@ -31,6 +31,7 @@ from procab.traces.fix_parser import CONTEXT_PREFIX, OPTIONAL_NUMBERS
 from procab.traces.fixes import CutBy
 from procab.traces.groups import as_strings, codes_of
 from procab.traces.overlaps import merge_logs
+from procab.traces.reading import Reading
 from procab.traces.thresholds import TripThresholds
 from procab.traces.trips import EndReason, Trips, unique_ids
 
@@ -135,16 +136,16 @@ class Segmented:
 
 def segment(
     tables: list[pd.DataFrame],
-    min_stop: float,
+    reading: Reading,
     thresholds: TripThresholds,
     ledger: Ledger,
     find_spans: SpanFinder | None = None,
 ) -> Segmented:
     """Clean the fixes and cut them into trips. The list of tables is emptied, to free them."""
     fixes = merge_logs(tables, ledger)
-    logs, dropped = clean(fixes, thresholds)
+    logs, dropped = clean(fixes, reading, thresholds, ledger)
     cut_by = fixes["cut_by"].to_numpy()[logs.row]
-    cuts = _cut(logs, fixes, cut_by, min_stop, thresholds)
+    cuts = _cut(logs, fixes, cut_by, reading.min_stop, thresholds)
     if find_spans and (cut_by != CutBy.LABEL).any():
         lat, lon = fixes[["lat", "lon"]].to_numpy(float)[logs.row].T
         cuts = join_within(cuts, find_spans(lat, lon, logs.time, indptr_from_starts(logs.is_first)))

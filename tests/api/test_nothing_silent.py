@@ -135,8 +135,8 @@ def test_time_since_the_start_is_in_the_unit_of_its_column(model, fixes):
     assert [pd.Timestamp(answer["properties"]["time"]) for answer in follow(model, log)] == expected
 
 
-def test_a_trip_meter_is_a_warning_until_it_is_set_aside(sample):
+def test_a_trip_meter_is_refused_until_it_is_set_aside(sample):
     log = pd.read_csv(sample / "test.csv").head(12).assign(trip=range(0, 1200, 100))
-    with pytest.warns(AssumptionWarning, match="changes with every fix"):
+    with pytest.raises(procab.InputError, match="trip changes in mid-drive"):
         procab.segment(log)
     assert procab.segment(log, reading=procab.Reading(columns={"trip": "-"}))["trip"].nunique() == 1

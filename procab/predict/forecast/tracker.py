@@ -31,6 +31,7 @@ from procab.traces import (
     FixReader,
     OnlineSegmenter,
     Reading,
+    StreamCheck,
     StreamInput,
     Tracks,
     VehicleStatus,
@@ -116,6 +117,7 @@ class Tracker:
         self._lock = threading.Lock()
         self._reader = FixReader(reading, forecaster.model.timezone, ledger)
         self._context_check = ContextCheck(forecaster.cost_cache, ledger)
+        self._stream_check = StreamCheck(reading, self._thresholds, ledger)
         self._vehicles: OrderedDict[str, tuple[OnlineSegmenter, _Trip]] = OrderedDict()
         self._line_number = 0
         # The first fix would otherwise wait for all that is built on demand.
@@ -273,9 +275,10 @@ class Tracker:
         """
         reader = copy.copy(self._reader)
         parsed = reader.read(inputs)
+        all_fixes = [fix for fix in itertools.chain.from_iterable(parsed) if isinstance(fix, Fix)]
+        self._stream_check.add(all_fixes)
         # Most fixes repeat their vehicle's context, and checking it for each would be slow.
-        all_fixes = itertools.chain.from_iterable(parsed)
-        fixes = [fix for fix in all_fixes if isinstance(fix, Fix) and self._is_new_context(fix)]
+        fixes = [fix for fix in all_fixes if self._is_new_context(fix)]
         if fixes:
             self._context_check.check([self._trip_context(fixes)])
         self._reader = reader
