@@ -94,7 +94,8 @@ def write_fixes(
         for frame in frames
         for start in range(0, len(frame), FIXES_PER_BATCH)
     )
-    write_frames(batches, output_format, output, view, jobs)
+    # GPX has a track for each trip, so it needs the trips whole.
+    write_frames(frames if output_format == "gpx" else batches, output_format, output, view, jobs)
 
 
 def _count_queries(frame: "pd.DataFrame") -> int:

@@ -4,8 +4,11 @@ from .json import is_json, json_documents, parse_json_line, table_from_documents
 from .shapefile import read_shapefile
 from .text import SNIFF_BYTES, decode, line_blocks
 from .unsupported import SUPPORTED_FORMATS_HINT
+from .xml import OWN_FIELDS, OWN_NAMESPACE
 
 __all__ = [
+    "OWN_FIELDS",
+    "OWN_NAMESPACE",
     "SNIFF_BYTES",
     "SUPPORTED_FORMATS_HINT",
     "InputFile",

@@ -1,12 +1,12 @@
 """Choosing the reader for a file. Formats are detected by content, so that pipes work too."""
 
+import re
 from collections.abc import Iterator
 
 from procab.io.readers.delimited import read_delimited
 from procab.io.readers.fit import is_fit, read_fit
 from procab.io.readers.geolife import is_geolife, read_geolife
 from procab.io.readers.geopackage import read_geopackage
-from procab.io.readers.gpx import is_xml, read_gpx
 from procab.io.readers.input_file import InputFile
 from procab.io.readers.json import is_json, read_json
 from procab.io.readers.nmea import is_nmea, read_nmea
@@ -15,6 +15,9 @@ from procab.io.readers.text import SNIFF_BYTES, decode
 from procab.io.readers.unsupported import refuse_unsupported
 from procab.io.readers.xlsx import read_xlsx
 from procab.io.table import EmptyFileError, Table
+
+# A zip archive whose first member is KML.
+KML_MEMBER = re.compile(rb"(?is)PK\x03\x04.{26}[^\0-\x1f]{1,255}\.kml")
 
 
 def read_batches(file: InputFile) -> Iterator[Table]:
@@ -38,10 +41,16 @@ def _choose_reader(file: InputFile) -> Iterator[Table]:
     if file.head.startswith(b"SQLite format 3\0"):
         return read_geopackage(file)
     if file.head.startswith(b"PK\3\4"):
+        if file.source.suffix == ".kmz" or KML_MEMBER.match(file.head):
+            from procab.io.readers.xml import read_kmz
+
+            return read_kmz(file)
         return read_xlsx(file)
     text = decode(file.head[:SNIFF_BYTES])
-    if is_xml(text):
-        return read_gpx(file)
+    if text.lstrip().startswith("<"):
+        from procab.io.readers.xml import read_xml
+
+        return read_xml(file)
     if is_json(text) or file.source.suffix.endswith(("json", "jsonl")):
         return read_json(file)
     if is_nmea(file.head):

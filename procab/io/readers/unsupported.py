@@ -19,26 +19,7 @@ class UnsupportedFormat(NamedTuple):
     remedy: str
 
 
-def _gpsbabel_command(gpsbabel_format: str, file: str) -> str:
-    return f"gpsbabel -t -i {gpsbabel_format} -f {file} -o gpx -F log.gpx"
-
-
 UNSUPPORTED_FORMATS = {
-    ".tcx": UnsupportedFormat(
-        "a TCX file",
-        rb"[^<]{0,40}(?:<[?!][^>]*>\s*)*<(?:\w+:)?TrainingCenterDatabase\b",
-        f"Convert it with: {_gpsbabel_command('gtrnctr', 'FILE')}",
-    ),
-    ".kml": UnsupportedFormat(
-        "a KML file",
-        rb"[^<]{0,40}(?:<[?!][^>]*>\s*)*<(?:\w+:)?kml\b",
-        f"Convert it with: {_gpsbabel_command('kml', 'FILE')}",
-    ),
-    ".kmz": UnsupportedFormat(
-        "a KMZ file",
-        rb"PK\x03\x04.{26}[\w ./-]+\.kml",
-        f"Unzip it, and convert the KML inside with: {_gpsbabel_command('kml', 'doc.kml')}",
-    ),
     ".shp": UnsupportedFormat(
         "a shapefile", rb"\x00\x00\x27\x0a", "Convert it with: ogr2ogr table.gpkg FILE"
     ),

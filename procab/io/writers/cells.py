@@ -38,6 +38,12 @@ def csv_lines(tables: list[pd.DataFrame]) -> bytes:
     return b"".join(_join(columns, quote_all) for columns in formatted)
 
 
+def format_text(column: "pd.Series[Any]") -> pa.Array:
+    """Spell numbers or times as CSV does. A missing value is empty."""
+    buffers = map(pa.py_buffer, _format(column))
+    return pa.LargeStringArray.from_buffers(len(column), *buffers)
+
+
 def _join(columns: list[Cells], quote_all: bool) -> bytes:
     quoted = [
         _cells.quote_cells(*cells, quote_all) if quote_all or cells.hold_any(b',"\n') else cells

@@ -45,6 +45,7 @@ class FileKind(Enum):
     RESULTS = "a file of results"
 
 
+_OWN_GPX = rb'<\?xml[^>]*>\s*<gpx [^>]*creator="procab"'
 # A pattern for the first bytes of each kind.
 KIND_OF_HEAD = {
     rb"\s{,2}\Z": FileKind.EMPTY,
@@ -53,8 +54,10 @@ KIND_OF_HEAD = {
     rb".{6}OSMHeader|(<\?xml[^>]*>)?\s*<osm\s": FileKind.MAP,
     rb"<!doctype html>.*<p>A procab model": FileKind.REPORT,
     rb"(\x89PNG|<\?xml[^>]*>\s*<!DOCTYPE svg).{,1000}Matplotlib": FileKind.PLOT,
-    # procab's GPX has no times, and its tables for reading have a rule under the headings.
-    rb'<\?xml[^>]*>\s*<gpx [^>]*creator="procab"(?!.*<time>)': FileKind.RESULTS,
+    _OWN_GPX + rb"[^>]*>\s*<metadata><keywords>segmented fixes<": FileKind.SEGMENTED,
+    _OWN_GPX + rb"[^>]*>\s*<metadata><keywords>matched fixes<": FileKind.MATCHED,
+    # procab's other GPX has no times, and its tables for reading have a rule under the headings.
+    _OWN_GPX + rb"(?!.*<time>)": FileKind.RESULTS,
     "([^\n]*\n){1,20}(─)+\n|No rule found\\.\n\\Z".encode(): FileKind.RESULTS,
 }
 FIX_COLUMNS = "vehicle,trip,time,lat,lon,ended,dropped"

@@ -52,7 +52,7 @@ def write_frames(
         case OutputFormat.GPX:
             from procab.io.writers.gpx import encode_gpx
 
-            blocks = encode_gpx(map(_with_geometry, frames))
+            blocks = encode_gpx(frames)
         case OutputFormat.PARQUET:
             blocks = _encode_parquet(frames)
         case OutputFormat.GEOPACKAGE:

@@ -220,9 +220,9 @@ def test_gpx_points_without_a_fix(read):
     ("content", "message"),
     [
         (b"\x0e\x10\0\0\0\0\0\0.FIT\0\0", "FIT file without positions"),
-        ('<?xml version="1.0"?>\n<TrainingCenterDatabase/>', "a TCX file.*gtrnctr"),
-        ("<kml></kml>", "a KML file.*gpsbabel -t -i kml"),
-        (loggers.zipped({"doc.kml": "<kml/>"}), "a KMZ file"),
+        ('<?xml version="1.0"?>\n<TrainingCenterDatabase/>', "no track points"),
+        ("<kml></kml>", "no track points"),
+        (loggers.zipped({"doc.kml": "<kml/>"}), "no track points"),
         (loggers.zipped({"log.csv": ""}), "log.csv/log.csv is empty"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "Save it as xlsx"),
         (b"SQLite format 3\0", "as a GeoPackage"),
