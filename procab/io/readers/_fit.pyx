@@ -81,7 +81,7 @@ def read_records(const uint8_t[::1] data):
                 for number in RECORD_FIELDS:
                     records.push_back(values[number])
     packed = (<char*>records.data())[: sizeof(double) * records.size()]
-    return np.frombuffer(packed).reshape(-1, 6), file_type, at == data.shape[0]
+    return np.frombuffer(packed).reshape(-1, 6).copy(), file_type, at == data.shape[0]
 
 
 cdef inline int64_t _unsigned(

@@ -42,7 +42,7 @@ def read_fit(file: InputFile) -> Iterator[Table]:
         if file_type in PLANNED_ROUTES:
             if file.source.found_in_folder:
                 raise EmptyFileError(f"{name} is a planned route, not a recording.")
-            records = records * [np.nan, np.nan, np.nan, 1, 1, 1]
+            records[:, :3] = np.nan  # Its times and speeds are made up.
             warnings.append(AssumptionWarning(f"{name} is a planned route, so it has no times."))
         tracks.append(records)
         if not (passes_checksum and is_all_read):

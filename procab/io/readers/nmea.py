@@ -15,7 +15,8 @@ from procab.io.positions import from_degrees_and_minutes
 from procab.io.readers.input_file import InputFile
 from procab.io.table import EmptyFileError, Table
 
-# A record of floats for each sentence, with NaN for what the sentence lacks.
+# A record for each sentence, with NaN for what it lacks. `clock` is the second of the day, and
+# `midnight` the Unix time at which its date begins.
 Sentences = NDArray[np.void]
 
 DAY_S = 86_400
@@ -39,6 +40,7 @@ NO_FIX = pa.array(["V", "0", *("N" * count for count in range(1, 8))], pa.large_
 HEX_DIGITS = np.array(["0123456789abcdef".find(chr(byte).lower()) for byte in range(256)])
 # A talker that begins with P is proprietary, as in $PGRMC.
 SENTENCE_START = re.compile(rb"\$[A-OQ-Z]\w(?:RMC|GGA|GNS|GLL|ZDA|GS[AV]|VTG|TXT),")
+# Signs of a table: degrees that are not part of a time, and a column of positions or ids.
 COORDINATE = rb"(?<![\d.])(?<!\d:)\d{1,3}\.\d{3,}(?![\d.])"
 HEADER = rb'(?im)^(?!#)(?:.*[,;\t|])?"?(?:gps_?)?(?:lat|northing|vehicle|device|imei)\w*"?[,;\t|]'
 
@@ -48,7 +50,7 @@ def is_nmea(head: bytes) -> bool:
     head = head.replace(b"\0", b"")
     if not (found := SENTENCE_START.search(head)):
         return False
-    line_start = head.rfind(b"\n", 0, found.start()) + 1
+    line_start = max(head.rfind(end, 0, found.start()) for end in b"\r\n") + 1
     line = head[line_start : found.start() + MAX_LINE_BYTES].splitlines()[0]
     beside = re.sub(rb'\$[^*"]*|\[.*?\]', b"", line)
     has_header = re.search(HEADER, head[: min(line_start, MAX_LINE_BYTES)])

@@ -108,6 +108,7 @@ def test_nmea_in_every_guise(load, guise):
     "write",
     [
         lambda log: log.to_csv(index=False),
+        lambda log: log.to_csv(index=False, lineterminator="\r"),
         lambda log: log[["raw", "vehicle", "time", "lat", "lon"]].to_csv(index=False, sep="\t"),
         lambda log: log.to_csv(index=False, sep=";", decimal=","),
         lambda log: loggers.json_lines(loggers.records(log)),
