@@ -30,7 +30,7 @@ REMOVED = {
     rb"<!DOCTYPE[^<>]*>": b"",
     rb"<[\w.-]++:": b"<",
     rb"</[\w.-]++:": b"</",
-    rb"xmlns\s*=(?=\s*[\"'])": b"namespace=",
+    rb"xmlns\s*=(?=\s*[\"'][^<>]*>)": b"namespace=",
 }
 # It lies between cells, since it is one of the control characters that become spaces.
 SEPARATOR = "\x7f"
