@@ -40,6 +40,26 @@ def real_crs(crs: "CRS | None") -> "CRS | None":
     return None if not crs or crs.is_engineering or crs.name.startswith("Undefined") else crs
 
 
+def declared_crs(definition: str, name: str) -> "CRS | None":
+    """Parse the coordinate system that a file declares; None if it is empty or a placeholder."""
+    from pyproj.exceptions import CRSError
+
+    refuse_file_references(definition, name)
+    try:
+        return _parse_definition(definition) if definition else None
+    except CRSError as error:
+        raise InputError(
+            f"The coordinate system of {name} is unknown. Save it with an EPSG code."
+        ) from error
+
+
+@lru_cache(8)
+def _parse_definition(definition: str) -> "CRS | None":
+    from pyproj import CRS
+
+    return real_crs(CRS(definition))
+
+
 def refuse_file_references(definition: str, name: str) -> None:
     """Refuse a coordinate system that refers to a file, which PROJ would open or even download."""
     if FILE_REFERENCE.search(definition):

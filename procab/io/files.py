@@ -82,9 +82,10 @@ class Source:
         return cls(name, stem, suffix.lower(), **fields)
 
     def companion(self, ending: str) -> "Source | None":
-        """Find the file whose name goes on from this one's, as with "-wal", or has another suffix."""
-        path = self.name if self.opener else realpath(self.name)
-        start = splitext(path)[0] if ending.startswith(".") else path
+        """Find the file that has another suffix, or SQLite's log for the `ending` "-wal"."""
+        start = splitext(self.name)[0]
+        if ending == "-wal":  # It lies beside the target of a symbolic link.
+            start = self.name if self.opener else realpath(self.name)
         for name in (start + ending, start + ending.upper()):
             if name in self.archive or (not self.opener and isfile(name)):
                 return self.archive.get(name) or Source.from_path(name)

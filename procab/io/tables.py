@@ -1,12 +1,15 @@
 """Reading a file or a DataFrame as a `Table`, and finding the roles of its columns."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from procab._util import DroppedDataWarning, InputError, PathLike
 from procab.io.columns import GEOMETRY_ROLE, NO_COLUMN, ColumnSpec, Schema
 from procab.io.files import Source
+from procab.io.folders import find_sources
 from procab.io.geometry import add_coordinates
 from procab.io.header import (
     WrongColumnsError,
@@ -15,8 +18,8 @@ from procab.io.header import (
     positional_roles,
     refuse_matched_trips,
 )
-from procab.io.readers import InputFile, read_batches
-from procab.io.table import OWN_PREFIX, Table
+from procab.io.readers import SUPPORTED_FORMATS_HINT, InputFile, read_batches
+from procab.io.table import OWN_PREFIX, EmptyFileError, Table
 
 
 def load_table(
@@ -25,16 +28,39 @@ def load_table(
     """Read one whole table from a path or a DataFrame. A file must have only one that fits."""
     if isinstance(given, pd.DataFrame):
         return table_from_frame(given, "the table", schema, columns)
-    file = InputFile(Source.from_path(given), schema, columns)
-    tables = list(read_batches(file))
-    if tables[0].part:
-        tables = choose_parts(tables, file.name, schema, columns)
-    if tables[0].part:
+    name = Source.from_path(given).name
+    parts = _read_parts(given, schema, columns)
+    if not parts:
+        raise InputError(f"There is no table in {name}. {SUPPORTED_FORMATS_HINT}")
+    if len(parts) > 1:
+        parts = choose_parts(parts, name, schema, columns)
+    if len(parts) > 1:
         raise InputError(
-            f"{file.name} has several such tables, among them {tables[0].part!r} and "
-            f"{tables[1].part!r}. Save the one that you mean as a file of its own."
+            f"{name} has several such tables, among them {parts[0].part!r} and "
+            f"{parts[1].part!r}. Save the one that you mean as a file of its own."
         )
-    return assign_roles(Table.concat(tables), schema, columns)
+    return assign_roles(replace(parts[0], part=""), schema, columns)
+
+
+def _read_parts(given: PathLike, schema: Schema, columns: ColumnSpec | None) -> list[Table]:
+    """Read each sheet or layer, and in a folder or an archive each file or data set, whole."""
+    sources = [source for source in find_sources([given]) if source.is_log]
+    parts: dict[str, list[Table]] = {}
+    for source in sources:
+        source.partitions = source.partitions if source.found_in_folder else {}
+        with suppress(*((EmptyFileError, WrongColumnsError) if sources[1:] else ())):
+            for table in read_batches(InputFile(source, schema, columns)):
+                label = "/".join(filter(None, [source.vehicle if sources[1:] else "", table.part]))
+                parts.setdefault(label, []).append(table)
+    return [_join(tables, label) for label, tables in parts.items()]
+
+
+def _join(tables: list[Table], part: str) -> Table:
+    """Stack batches. The rows of several files are numbered on, since numbers may serve as ids."""
+    table = replace(Table.concat(tables), part=part)
+    if tables[0].name == tables[-1].name:
+        return table
+    return replace(table, name=part, row_numbers=np.arange(1, len(table) + 1), unit="row")
 
 
 def table_from_frame(

@@ -9,8 +9,7 @@ from typing import Protocol, runtime_checkable
 import pandas as pd
 
 from procab._util import ArgumentError, InputError, Ledger, PathLike, option
-from procab.io import Schema, Source, Table, WrongColumnsError, load_table, table_from_frame
-from procab.io.readers import read_shapefile
+from procab.io import Source, Table, WrongColumnsError, load_table, table_from_frame
 from procab.network.area import Area
 from procab.network.gmns import read_gmns
 from procab.network.link_tables import (
@@ -45,7 +44,7 @@ class OsmnxGraph(Protocol):
 
 Map = PathLike | pd.DataFrame | OsmnxGraph
 
-TABLE_SUFFIXES = {".gpkg", ".shp", ".geojson", ".parquet", ".csv", ".tsv", ".xlsx"}
+TABLE_SUFFIXES = {".gpkg", ".shp", ".geojson", ".parquet", ".csv", ".tsv", ".xlsx", ".zip"}
 
 
 def read_network(
@@ -84,7 +83,7 @@ def read_network(
     elif (suffix := Source.from_path(source).suffix) == ".graphml":
         links = links_from_graph(read_graphml(source), traveller)
     elif suffix in TABLE_SUFFIXES:
-        table = _load_table(path, LINK_SCHEMA)
+        table = load_table(path, LINK_SCHEMA)
         links = _read_links(table, traveller, crs, ledger)
         if EDGE_COLUMNS.issubset(table.rows.columns) and (nodes := _load_osmnx_nodes(path)):
             links = with_signals(links, signal_nodes(nodes))
@@ -109,12 +108,6 @@ def _read_links(table: Table, profile: Profile, crs: str | None, ledger: Ledger)
     return links_from_table(choose_node_columns(table), lines, profile, ledger, Conventions())
 
 
-def _load_table(path: Path, schema: Schema) -> Table:
-    if path.suffix.lower() == ".shp":
-        return table_from_frame(read_shapefile(path), str(path), schema, None)
-    return load_table(path, schema)
-
-
 def _load_osmnx_nodes(edges: Path) -> Table | None:
     """Load the nodes from the same GeoPackage, or from a file `nodes` beside the file `edges`."""
     beside = edges.with_name(edges.name.replace("edges", "nodes"))
@@ -123,5 +116,5 @@ def _load_osmnx_nodes(edges: Path) -> Table | None:
         candidates.append(beside)
     for path in candidates:
         with contextlib.suppress(WrongColumnsError):
-            return _load_table(path, NODE_SCHEMA)
+            return load_table(path, NODE_SCHEMA)
     return None

@@ -1,7 +1,6 @@
 """The places that a rule may name: the user's zones, and kinds of road."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -25,10 +24,8 @@ from procab.io import (
     Source,
     Table,
     load_table,
-    table_from_frame,
     to_degrees,
 )
-from procab.io.readers import read_shapefile
 from procab.network import ROAD_CLASSES, Network, read_geometry
 
 MAX_ZONES = 1000
@@ -101,10 +98,7 @@ def _kind_segments(network: Network, hidden: set[str]) -> dict[str, Bools]:
 def _read_zones(zones: PathLike | pd.DataFrame) -> Table:
     if isinstance(zones, pd.DataFrame):
         return load_table(zones, ZONE_SCHEMA)
-    suffix = Source.from_path(zones).suffix
-    if suffix == ".shp":
-        return table_from_frame(read_shapefile(Path(zones)), str(zones), ZONE_SCHEMA, None)
-    if suffix in UNSUPPORTED_GIS_SUFFIXES:
+    if Source.from_path(zones).suffix in UNSUPPORTED_GIS_SUFFIXES:
         raise InputError(
             f"Cannot read zones from {zones}. Save them as GeoPackage or GeoJSON, "
             "as with: ogr2ogr zones.gpkg FILE"

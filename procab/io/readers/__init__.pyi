@@ -1,7 +1,6 @@
 from .dispatch import read_batches
 from .input_file import InputFile
 from .json import is_json, json_documents, parse_json_line, table_from_documents
-from .shapefile import read_shapefile
 from .text import SNIFF_BYTES, decode, line_blocks
 from .unsupported import SUPPORTED_FORMATS_HINT
 from .xml import OWN_FIELDS, OWN_NAMESPACE
@@ -18,6 +17,5 @@ __all__ = [
     "line_blocks",
     "parse_json_line",
     "read_batches",
-    "read_shapefile",
     "table_from_documents",
 ]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from procab.io.readers.delimited import read_delimited
 from procab.io.readers.fit import is_fit, read_fit
 from procab.io.readers.geolife import is_geolife, read_geolife
-from procab.io.readers.geopackage import read_geopackage
+from procab.io.readers.gis import SHAPEFILE_SIGNATURE, read_geopackage, read_shapefile
 from procab.io.readers.input_file import InputFile
 from procab.io.readers.json import is_json, read_json
 from procab.io.readers.nmea import is_nmea, read_nmea
@@ -40,6 +40,8 @@ def _choose_reader(file: InputFile) -> Iterator[Table]:
         return read_parquet(file)
     if file.head.startswith(b"SQLite format 3\0"):
         return read_geopackage(file)
+    if file.head.startswith(SHAPEFILE_SIGNATURE):
+        return read_shapefile(file)
     if file.head.startswith(b"PK\3\4"):
         if file.source.suffix == ".kmz" or KML_MEMBER.match(file.head):
             from procab.io.readers.xml import read_kmz

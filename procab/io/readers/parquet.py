@@ -1,98 +1,169 @@
 """The reader of Parquet and GeoParquet."""
 
-import io
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import IO, Any
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from procab._util import InputError
-from procab.io.crs import refuse_file_references
-from procab.io.files import check_unpacked_size, unpacked_limit
+from procab._util import InputError, indptr_from_sizes
+from procab.io.crs import declared_crs
+from procab.io.files import check_ratio, unpacked_limit
+from procab.io.readers import input_file
 from procab.io.readers.input_file import InputFile
 from procab.io.table import Table
 
-# As floats, the long ids of a column with gaps would lose their last digits.
-TO_PANDAS_OPTIONS = {"integer_object_nulls": True}
+# Without these, Arrow holds whole row groups, and INT96 wraps round after the year 2262.
+OPTIONS = {"pre_buffer": False, "buffer_size": 2**16, "coerce_int96_timestamp_unit": "us"}
+DEFAULT_CRS = "OGC:CRS84"
 
 
 def read_parquet(file: InputFile) -> Iterator[Table]:
-    import geopandas as gpd
-    from pyarrow import parquet
-
-    name = file.name
-    content = file.read()
-    with _parquet_errors(name):
-        metadata = parquet.read_metadata(io.BytesIO(content))
-        _check_size(content, metadata, name, check_unpacked_size)
-        geo_metadata = (metadata.metadata or {}).get(b"geo", b"").decode()
-        refuse_file_references(geo_metadata, name)
-        read: Callable[..., pd.DataFrame] = gpd.read_parquet if geo_metadata else pd.read_parquet
-        yield Table.from_frame(read(io.BytesIO(content), to_pandas_kwargs=TO_PANDAS_OPTIONS), name)
+    with file.open_seekable() as stream:
+        try:
+            yield from _read_batches(stream, file.name)
+        except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{file.name} is a damaged Parquet file: {error}") from error
 
 
-@contextmanager
-def _parquet_errors(name: str) -> Iterator[None]:
-    from pyarrow import ArrowException
-    from pyproj.exceptions import ProjError
-    from shapely.errors import ShapelyError
+def _read_batches(stream: IO[bytes], name: str) -> Iterator[Table]:
+    from pyarrow.parquet import ParquetFile
 
-    errors = ArrowException, OSError, ValueError, LookupError, TypeError, ProjError, ShapelyError
+    parquet = ParquetFile(stream, **OPTIONS)
+    columns = [parquet.schema.column(index) for index in range(len(parquet.schema))]
+    notes = parquet.metadata.metadata or {}
+    pandas = dict(json.loads(notes.get(b"pandas", "{}")))
+    # Spark and Hive store UTC as INT96, which has no zone. pandas says when its times had none.
+    naive = {c["name"] for c in pandas.get("columns", ()) if c["pandas_type"] == "datetime"}
+    in_utc = {column.path for column in columns if column.physical_type == "INT96"} - naive
+    geometry, encoding, definition = _find_geometry(columns, notes)
+    crs = declared_crs(definition, name)
+
+    size = _check_size(stream, parquet, columns, name)
+    batch_rows = parquet.metadata.num_rows * input_file.BLOCK_BYTES // size
+    batches = parquet.iter_batches(batch_rows, use_threads=False) if batch_rows > 0 else None
+    rows_before = 0
+    for batch in batches or [parquet.read(use_threads=False)]:
+        batch.validate(full=True)
+        table = Table.numbered(name, pa.table(batch), rows_before, unit="row")
+        if geometry:
+            shapes = _to_shapes(table.cells[geometry].combine_chunks(), encoding)
+            boxes = {"bbox", f"{geometry}_bbox"}.intersection(table.column_names)
+            table = replace(table.drop([geometry, *boxes]), geometry=shapes, crs=crs)
+        table = replace(table, cells=_plain_columns(table.cells, in_utc))
+        yield _with_pandas_index(table, pandas.get("index_columns", ()))
+        rows_before += len(table)
+
+
+def _find_geometry(columns: list[Any], notes: dict[bytes, bytes]) -> tuple[str, str, str]:
+    """Return the name, encoding and CRS of the geometry, by GeoParquet or by Parquet's own type."""
+    if b"geo" in notes:
+        geo = json.loads(notes[b"geo"])
+        column = dict(geo["columns"][geo["primary_column"]])
+        crs = column.get("crs", DEFAULT_CRS) or ""
+        return (
+            geo["primary_column"],
+            column["encoding"],
+            crs if type(crs) is str else json.dumps(crs),
+        )
+    for column in columns:
+        if column.logical_type.type in ("GEOMETRY", "GEOGRAPHY") and column.path == column.name:
+            crs = json.loads(column.logical_type.to_json()).get("crs") or DEFAULT_CRS
+            scheme, _, key = crs.partition(":")
+            if scheme.lower() == "srid":
+                crs = "" if key == "0" else f"EPSG:{key}"
+            return column.name, "WKB", notes[key.encode()].decode() if scheme == "projjson" else crs
+    return "", "", ""
+
+
+def _to_shapes(column: Any, encoding: str) -> Any:
+    """Convert WKB, or GeoArrow's nested lists of x and y, to shapely's geometries."""
+    import shapely
+
     try:
-        yield
-    except errors as error:
-        raise InputError(f"{name} is a damaged Parquet file: {error}") from error
+        if encoding == "WKB":
+            return shapely.from_wkb(column.to_numpy(zero_copy_only=False), on_invalid="ignore")
+        points = getattr(column, "storage", column)
+        offsets: list[Any] = []
+        while not pa.types.is_struct(points.type):
+            offsets.insert(
+                0, indptr_from_sizes(np.asarray(pc.list_value_length(points).fill_null(0)))
+            )
+            points = points.flatten()
+        xy = np.column_stack([pc.struct_field(points, axis) for axis in "xy"])
+        shapes = shapely.from_ragged_array(
+            shapely.GeometryType[encoding.upper()], xy, offsets or None
+        )
+    except (shapely.errors.ShapelyError, NotImplementedError) as error:
+        raise ValueError(error) from error
+    shapes[np.asarray(column.is_null())] = None
+    return shapes
 
 
-def _check_size(
-    content: bytes, metadata: Any, name: str, check: Callable[[str, int, int], None]
-) -> None:
-    """Estimate the size of the table in memory before it is read, and pass that to `check`.
+def _plain_columns(cells: pa.Table, in_utc: set[str]) -> pa.Table:
+    """Flatten structs to dotted names, write decimals as text, and give a zone to times in UTC."""
+    while any(map(pa.types.is_struct, cells.schema.types)):
+        cells = cells.flatten()
+    for index, field in enumerate(cells.schema):
+        if field.name in in_utc or pa.types.is_decimal(field.type):
+            kind = pa.timestamp("us", "UTC") if field.name in in_utc else pa.string()
+            cells = cells.set_column(index, field.name, cells[index].cast(kind))
+    return cells
+
+
+def _with_pandas_index(table: Table, levels: list[Any]) -> Table:
+    """Add a named range, which pandas only describes, and drop a level of mere row labels."""
+    for level in levels:
+        if isinstance(level, dict):
+            if level["name"] is not None and level["name"] not in table.column_names:
+                labels = level["start"] + level["step"] * (table.row_numbers - 1)
+                table = table.assign({str(level["name"]): labels})
+        elif level.startswith("__index_level_") and level in table.column_names:
+            table = table if pa.types.is_timestamp(table.cells[level].type) else table.drop([level])
+    return table
+
+
+def _check_size(stream: IO[bytes], parquet: Any, columns: list[Any], name: str) -> int:
+    """Estimate the size of the table in memory, and refuse a compression bomb.
 
     A few bytes of Parquet can repeat one number, or one long text, any number of times. Each step
     decodes more of the file, so it is taken only if the estimate so far has passed.
     """
-    from pyarrow import parquet
-
-    columns = [metadata.schema.column(i) for i in range(metadata.num_columns)]
-    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
-    rows = sum(group.num_rows for group in groups)
-    row_bytes = sum(map(_value_bytes, columns))
-    size = max(rows * row_bytes, sum(group.total_byte_size for group in groups))
-    limit = unpacked_limit(len(content))
-    check(name, size, limit)
-
-    text_columns = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
-    file = parquet.ParquetFile(io.BytesIO(content), read_dictionary=text_columns)
-    if list_columns := [i for i, column in enumerate(columns) if column.max_repetition_level]:
-        # Asked about a damaged column that it has not scanned, pyarrow aborts the process.
-        for index in list_columns:
-            file.reader.scan_contents([index])
-        for index in list_columns:
+    limit = unpacked_limit(stream.seek(0, 2))
+    groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
+    size = 1
+    for index, column in enumerate(columns):
+        values = sum(group.num_rows for group in groups)
+        if column.max_repetition_level:
+            # Asked about a damaged column that it has not scanned, pyarrow aborts the process.
+            parquet.reader.scan_contents([index])
             values = sum(group.column(index).num_values for group in groups)
-            size += values * _value_bytes(columns[index])
-        check(name, size, limit)
-
-    for group in range(len(groups) if text_columns else 0):
-        table = file.read_row_group(group, text_columns)
-        size += sum(
-            _dictionary_text_bytes(chunk) for column in table.columns for chunk in column.chunks
-        )
-        check(name, size, limit)
+        size += values * max(column.length, 8)
+        check_ratio(name, max(size, sum(group.total_byte_size for group in groups)), limit)
+    texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
+    for batch in _text_batches(stream, parquet, texts) if texts else ():
+        size += sum(map(_expanded_bytes, batch.columns))
+        check_ratio(name, size, limit)
+    return size
 
 
-def _value_bytes(column: Any) -> int:
-    return max(int(column.length), 8)
+def _text_batches(stream: IO[bytes], parquet: Any, paths: list[str]) -> Iterator[pa.RecordBatch]:
+    """Read columns of text as dictionaries, in which a repeated text takes no room."""
+    coded = type(parquet)(stream, metadata=parquet.metadata, read_dictionary=paths, **OPTIONS)
+    for group in range(parquet.num_row_groups):
+        try:
+            yield from coded.iter_batches(2**16, [group], paths, use_threads=False)
+        except OSError:  # Arrow cannot do so for delta encodings.
+            yield from parquet.iter_batches(2**8, [group], paths, use_threads=False)
 
 
-def _dictionary_text_bytes(array: Any) -> int:
-    """Count the bytes of the texts that an array holds as references to a dictionary."""
-    import pyarrow as pa
-    from pyarrow import compute
-
+def _expanded_bytes(array: Any) -> int:
+    """Count the bytes of the texts in an array, each as often as it occurs."""
     if pa.types.is_dictionary(array.type):
-        return compute.sum(compute.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+        return pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
     if pa.types.is_struct(array.type):
-        return sum(map(_dictionary_text_bytes, array.flatten()))
-    return _dictionary_text_bytes(array.values) if pa.types.is_nested(array.type) else 0
+        return sum(map(_expanded_bytes, array.flatten()))
+    return _expanded_bytes(array.values) if pa.types.is_nested(array.type) else int(array.nbytes)

@@ -20,9 +20,6 @@ class UnsupportedFormat(NamedTuple):
 
 
 UNSUPPORTED_FORMATS = {
-    ".shp": UnsupportedFormat(
-        "a shapefile", rb"\x00\x00\x27\x0a", "Convert it with: ogr2ogr table.gpkg FILE"
-    ),
     ".xls": UnsupportedFormat(
         "an old or encrypted Excel file",
         rb"\xd0\xcf\x11\xe0",
