@@ -1,5 +1,6 @@
 """`Table`: a batch of columns from a file or a DataFrame, and the roles that they have."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -89,7 +90,8 @@ class Table:
         """Stack tables. A column whose type differs among them becomes text."""
         if len(tables) == 1:
             return tables[0]
-        schemas = {table.cells.schema for table in tables}
+        # Schemas are slow to hash, but quick to compare.
+        schemas = {schema for schema, _ in itertools.groupby(t.cells.schema for t in tables)}
         names = [column.name for column in {column for schema in schemas for column in schema}]
         if mixed := {name for name in names if names.count(name) > 1}:
             tables = [

@@ -211,6 +211,8 @@ def _for_pandas(column: Any) -> Any:
 
 
 def _is_mostly_words(table: Table, role: str) -> bool:
+    if table.column(role).null_count == len(table):
+        return False
     is_number = np.isfinite(table.numbers(role))
     return not is_number.all() and bool(2 * is_number.sum() < table.has_value(role).sum())
 

@@ -143,6 +143,8 @@ class TraceReader:
         tables = [each.first_batches[0] for each in logs]
         file = np.repeat(np.arange(len(logs)), [len(table) for table in tables])
         joined = Table.concat(tables).assign({FILE_COLUMN: file})
+        # Arrow has a fixed cost for each chunk too.
+        joined = replace(joined, cells=joined.cells.combine_chunks())
         try:
             table = reader.find_roles(replace(joined, name=short_list(t.name for t in tables)))
             fixes = reader.read(table)

@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 
 import pyarrow as pa
 
@@ -29,10 +29,10 @@ TCX_FIELDS = {
 }
 # The elements that hold the other columns, at any depth in a point.
 OPTIONAL_FIELDS = {
-    "accuracy": ("hdop", "accuracy", "hAcc"),
-    "speed": ("speed", "Speed"),
-    "heading": ("course", "heading", "bearing"),
-    "fix": ("fix",),
+    **dict.fromkeys(("hdop", "accuracy", "hAcc"), "accuracy"),
+    **dict.fromkeys(("speed", "Speed"), "speed"),
+    **dict.fromkeys(("course", "heading", "bearing"), "heading"),
+    "fix": "fix",
 }
 # Each kind of point, with its tracks and its fields. Only the first kind that a file has is read.
 POINTS = {
@@ -113,15 +113,21 @@ def _read_points(trees: Iterable[Element], name: str, own: dict[str, str]) -> It
 def _cells(tree: Element, kind: str, own: dict[str, str]) -> pa.Table:
     """Tabulate the points of one kind. All tables have one schema, so that files can be joined."""
     fields = POINTS[kind][1] | own | {TRACK_COLUMN: "ancestor::*[@number][1]/@number"}
-    # A search in each point costs as much as parsing it, and is spared where it is in vain.
-    for column, tags in OPTIONAL_FIELDS.items():
-        if paths := [f"descendant::{t}" for t in tags if next(tree.iter(t), None) is not None]:
-            fields[column] = "|".join(paths)
+    # A search in each point costs as much as parsing it, so only these elements are sought.
+    for tag in sorted({str(element.tag) for element in tree.iter(*OPTIONAL_FIELDS)}):
+        column = OPTIONAL_FIELDS[tag]
+        fields[column] = "|".join(filter(None, [fields.get(column), f"descendant::{tag}"]))
     cells = select(tree, f"descendant::{kind}", fields)
     filled = {column: pa.array(texts, pa.string()) for column, texts in cells.items() if any(texts)}
     absent = pa.nulls(len(cells["time"]), pa.string())
-    names = [TRACK_COLUMN, *GPX_FIELDS, *OPTIONAL_FIELDS, *own]
-    return pa.Table.from_arrays([filled.get(column, absent) for column in names], names)
+    schema = _schema(*own)
+    return pa.Table.from_arrays([filled.get(name, absent) for name in schema.names], schema=schema)
+
+
+@cache
+def _schema(*own: str) -> pa.Schema:
+    names = [TRACK_COLUMN, *GPX_FIELDS, *OPTIONAL_FIELDS.values(), *own]
+    return pa.schema(dict.fromkeys(names, pa.string()))
 
 
 def _table(

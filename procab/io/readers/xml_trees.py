@@ -26,17 +26,18 @@ ROOT = b"<file>"
 END = "end-of-piece"
 # Declarations, prefixes and default namespaces are removed, so that names are plain.
 REMOVED = {
-    rb"<\?xml\s[^<>]*>": b"",
-    rb"<!DOCTYPE[^<>]*>": b"",
-    rb"<[\w.-]++:": b"<",
-    rb"</[\w.-]++:": b"</",
-    rb"xmlns\s*=(?=\s*[\"'][^<>]*>)": b"namespace=",
+    re.compile(rb"<\?xml\s[^<>]*>"): b"",
+    re.compile(rb"<!DOCTYPE[^<>]*>"): b"",
+    re.compile(rb"<[\w.-]++:"): b"<",
+    re.compile(rb"</[\w.-]++:"): b"</",
+    re.compile(rb"xmlns\s*=(?=\s*[\"'][^<>]*>)"): b"namespace=",
 }
 # It lies between cells, since it is one of the control characters that become spaces.
 SEPARATOR = "\x7f"
 CONTROLS = bytes([*range(1, 9), 11, 12, *range(14, 32), ord(SEPARATOR)])
 WITHOUT_CONTROLS = bytes.maketrans(CONTROLS, b" " * len(CONTROLS))
 REFERENCE_OR_CDATA = re.compile(rb"(&(?:#?\w{1,32};)?)|<!\[CDATA\[.*?(?:]]>|\Z)", re.DOTALL)
+TOO_DEEP = etree.XPath("/file" + "/*" * (MAX_NESTING_DEPTH + 1))
 # The errors that only say that the text ends early. After any other, points may be lost.
 UNFINISHED = {f"ERR_{part}_NOT_FINISHED" for part in ("TAG", "CDATA", "COMMENT")}
 
@@ -107,12 +108,12 @@ def _parse(text: bytes, name: str, lines_before: int) -> tuple[Element, Element 
     # The declared encoding is ignored, since it is often wrong.
     text = decode(text).encode().translate(WITHOUT_CONTROLS)
     for pattern, rest in REMOVED.items():
-        text = re.sub(pattern, rest, text)
+        text = pattern.sub(rest, text)
     if b"&" in text:
         text = REFERENCE_OR_CDATA.sub(_mend_reference, text)
     parser = etree.XMLParser(recover=True, remove_blank_text=True, huge_tree=True)
     root = etree.fromstring(text + f"<{END}/>".encode(), parser)
-    if root.xpath("/*" * (MAX_NESTING_DEPTH + 2)):
+    if TOO_DEEP(root):
         raise InputError(
             f"{name} nests elements more than {MAX_NESTING_DEPTH} deep, as no log does."
         )
