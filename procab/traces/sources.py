@@ -5,6 +5,7 @@ Each is a GPS log, the trip records that `match` wrote, or a table of paths as l
 
 import itertools
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -52,6 +53,8 @@ class TraceReader:
         self._ledger = ledger
         self._read_ahead: Iterator[TracePart] | None = None
         self._passed_over: dict[str, InputError] = {}
+        # Why one of those was passed over although it seems to hold positions.
+        self._doubt: InputError | None = None
 
     def parts(self, *, on_links: bool = False, zone: str = "UTC") -> Iterator[TracePart]:
         """Yield what each input holds.
@@ -67,7 +70,7 @@ class TraceReader:
             yield from self._read_ahead
             self._read_ahead = None
             return
-        inputs = _list_inputs(self._traces, self._ledger)
+        inputs, other_files = _list_inputs(self._traces)
         has_data = False
         for group in _join_small_logs(self._open_each(inputs, on_links, zone)):
             for part in self._read_logs(group, on_links) if isinstance(group, list) else [group]:
@@ -75,11 +78,10 @@ class TraceReader:
                 yield part
         if not has_data:
             no_fixes = InputError(f"There are no fixes in {_names(inputs)}.")
-            raise next(iter(self._passed_over.values()), no_fixes)
-        if self._passed_over:
-            names = short_list(self._passed_over)
-            sentence = f"Passed over, as empty or not logs by their columns: {names}."
-            self._ledger.warn(sentence, DroppedDataWarning)
+            raise self._doubt or next(iter(self._passed_over.values()), no_fixes)
+        if names := [*self._passed_over, *other_files]:
+            sentence = f"Passed over, as empty or not logs: {_list_by_suffix(names)}."
+            self._ledger.warn(f"{sentence} {self._doubt or ''}".strip(), DroppedDataWarning)
 
     def fix_tables(self) -> Iterator[pd.DataFrame]:
         """Yield every input as tables of fixes."""
@@ -168,6 +170,8 @@ class TraceReader:
             is_optional = log.source is not None and log.source.found_in_folder
             if is_optional and (log.needs_times or not _seems_to_hold_positions(batch)):
                 self._passed_over[batch.name] = error
+                if not (self._doubt or batch.zone) and _seems_to_hold_positions(batch):
+                    self._doubt = error
                 return
             if on_links:
                 raise WrongColumnsError(f"{error} Paths need rows with trip and link.") from error
@@ -264,8 +268,8 @@ def _seems_to_hold_positions(table: Table) -> bool:
     return count >= 2
 
 
-def _list_inputs(traces: Traces, ledger: Ledger) -> list[Source | pd.DataFrame]:
-    """List the files whose names suit a log, with folders expanded, and then the DataFrames."""
+def _list_inputs(traces: Traces) -> tuple[list[Source | pd.DataFrame], list[str]]:
+    """Return the files whose names suit a log and then the DataFrames, and the other files."""
     given = [traces] if isinstance(traces, str | os.PathLike | pd.DataFrame) else list(traces)
     frames = [item for item in given if isinstance(item, pd.DataFrame)]
     paths = [item for item in given if not isinstance(item, pd.DataFrame)]
@@ -274,11 +278,14 @@ def _list_inputs(traces: Traces, ledger: Ledger) -> list[Source | pd.DataFrame]:
     if not (logs or frames):
         where = ", ".join(map(str, paths))
         raise InputError(f"There is no log in {where}. {SUPPORTED_FORMATS_HINT}")
-    if others := [source for source in sources if not source.is_log]:
-        ledger.warn(
-            f"Passed over, as not logs by their names: {_names(others)}.", DroppedDataWarning
-        )
-    return [*logs, *frames]
+    return [*logs, *frames], [source.name for source in sources if not source.is_log]
+
+
+def _list_by_suffix(names: list[str]) -> str:
+    """List a few files, and count all by suffix, so that a log shows even among many photos."""
+    counts = Counter(Source.from_path(name).suffix or "without a suffix" for name in names)
+    kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in counts.most_common(12))
+    return f"{short_list(names)} ({kinds})" if len(names) > 3 else short_list(names)
 
 
 def _names(items: Iterable[Source | pd.DataFrame]) -> str:

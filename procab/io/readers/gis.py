@@ -6,6 +6,7 @@ GDAL is given copies that are alone in their folder, so that it opens and change
 import itertools
 import re
 import sqlite3
+import struct
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -51,12 +52,21 @@ def read_shapefile(file: InputFile) -> Iterator[Table]:
 
         if (projection := path.with_suffix(".prj")).exists():
             refuse_file_references(projection.read_text("latin-1"), file.name)
+        if (attributes := path.with_suffix(".dbf")).exists() and _is_cut_off(attributes):
+            raise InputError(f"The .dbf file of {file.name} is cut off. Copy or export it again.")
         # Where the files declare no encoding, Arrow's stream would not apply the usual one.
         with warnings.catch_warnings(action="ignore"):
             encoding = pyogrio.read_info(path)["encoding"]
         yield from _read_layer(
             str(path), file.name, encoding=None if encoding == "UTF-8" else encoding
         )
+
+
+def _is_cut_off(dbf: Path) -> bool:
+    """Tell whether rows are missing from a dBASE table, which GDAL would pass over in silence."""
+    with dbf.open("rb") as file:
+        rows, header_bytes, row_bytes = struct.unpack("<4xIHH", file.read(12).ljust(12, b"\xff"))
+    return bool(dbf.stat().st_size < header_bytes + rows * row_bytes)
 
 
 @contextmanager
