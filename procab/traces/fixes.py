@@ -93,6 +93,7 @@ class LogReader:
             unused = [name for name in names if table.cells[name].null_count == len(table)]
             table = table.drop(unused).without_roles(table.roles)
             table = assign_roles(table, FIX_SCHEMA, self._reading.columns)
+            table = self.parser.resolve_time_role(table)
         return table
 
     def read(self, table: Table) -> pd.DataFrame:
