@@ -145,7 +145,7 @@ def _judge_motion(
     is_short = (legs.metres.max(axis=0) < MAX_HALF_LEG_M) | (duration < 0.01)
     is_leg[1:] &= is_short[1:] & (end[1:] > end[:-1])
     is_dated = time >= MIN_UNIX_TIME_S
-    goes_on = legs.goes_on | (~is_dated & (duration[-1] < 0.01))
+    goes_on = legs.goes_on | (~is_dated & (duration[-1] < 0.1))
     # A tracker that reports daily or weekly seems slow, because it is parked in between.
     is_sparse = is_dated & (metres > MAX_HALF_LEG_M) & (seconds < 30 * 86_400)
     for symptom, is_absurd in (
