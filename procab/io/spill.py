@@ -27,11 +27,10 @@ class DiskList(Generic[Item]):
         # The raw file is closed, since its buffer would try a failed write again.
         weakref.finalize(self, self._file.raw.close)
 
-    def __len__(self) -> int:
-        return len(self._starts)
-
     def __iter__(self) -> Iterator[Item]:
-        return map(self.get, range(len(self)))
+        for start in self._starts:
+            self._file.seek(start)
+            yield pickle.load(self._file)
 
     def append(self, item: Item) -> None:
         with _disk_errors():
@@ -39,34 +38,19 @@ class DiskList(Generic[Item]):
             pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
 
-    def get(self, index: int) -> Item:
-        self._file.seek(self._starts[index])
-        item: Item = pickle.load(self._file)
-        return item
-
 
 def partition_on_disk(tables: Iterable[tuple[pd.DataFrame, Ints]]) -> Generator[pd.DataFrame]:
-    """Yield the rows of part 0, 1 and so on, in order. Each table comes with its rows' parts.
-
-    Only the user can open the temporary folder. Closing the generator removes it.
-    """
+    """Regroup tables by each row's number of a part, in a private folder that closing removes."""
     import pyarrow.dataset as ds
 
     with _disk_errors(), tempfile.TemporaryDirectory(prefix="procab-") as folder:
         for number, (frame, part) in enumerate(tables):
             table = pa.Table.from_pandas(frame.assign(_part=part), preserve_index=False)
-            ds.write_dataset(
-                table,
-                folder,
-                format="arrow",
-                partitioning=["_part"],
-                basename_template=f"{number}.{{i}}",
-                existing_data_behavior="overwrite_or_ignore",
-                preserve_order=True,
-            )
-        for part_folder in sorted(Path(folder).iterdir(), key=lambda path: int(path.name)):
-            files = sorted(part_folder.iterdir(), key=lambda path: int(path.stem))
-            pieces = (ds.dataset(file, format="arrow").to_table() for file in files)
+            into = Path(folder, f"{number:09}")
+            ds.write_dataset(table, into, format="ipc", partitioning=["_part"], preserve_order=True)
+        for name in sorted({path.name for path in Path(folder).glob("*/*")}, key=int):
+            paths = sorted(Path(folder).glob(f"*/{name}"))
+            pieces = (ds.dataset(path, format="ipc").to_table() for path in paths)
             yield pa.concat_tables(pieces, promote_options="permissive").to_pandas()
 
 
@@ -75,7 +59,6 @@ def _disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OutputError(
-            f"Large logs need room in {tempfile.tempdir or 'a temporary folder'}: "
-            f"{error.strerror}. Name another folder in TMPDIR."
-        ) from error
+        where = tempfile.tempdir or "a temporary folder"
+        problem = f"Large logs need room in {where}: {error.strerror}."
+        raise OutputError(f"{problem} Name another folder in TMPDIR.") from error

@@ -24,6 +24,8 @@ from procab.traces.trips import Trips, unique_ids
 MAX_FIXES_IN_MEMORY = 4_000_000
 # Larger logs are segmented in parts of about this many fixes.
 FIXES_PER_PART = 1_000_000
+# Beyond this many parts, they grow: each is an open file, of which macOS allows 256 by default.
+MAX_PARTS = 200
 
 
 class SegmentedLogs:
@@ -46,11 +48,13 @@ class SegmentedLogs:
         tables = iter(tables)
         first_tables = _next_tables(tables, MAX_FIXES_IN_MEMORY + 1)
         self._parts: list[Segmented] | DiskList[Segmented] = []
+        self._part_count = 0
         self.trip_count = 0
 
         def add_part(part_tables: list[pd.DataFrame]) -> None:
             part = segment(part_tables, reading, thresholds, ledger, find_spans)
             self._parts.append(part)
+            self._part_count += 1
             self.trip_count += len(part.labels)
 
         if sum(map(len, first_tables)) > MAX_FIXES_IN_MEMORY:
@@ -59,7 +63,7 @@ class SegmentedLogs:
             with closing(_group_by_vehicle(all_tables)) as groups:
                 for group in groups:
                     add_part(group)
-                    ledger.progress("Cutting trips", len(self._parts), None)
+                    ledger.progress("Cutting trips", self._part_count, None)
             ledger.note("The logs are large, so the results come a few vehicles at a time.")
         elif first_tables:
             add_part(first_tables)
@@ -94,7 +98,7 @@ class SegmentedLogs:
     @cached_property
     def _ids(self) -> "pd.Series[str] | None":
         """The ids of all trips, if there are several parts, whose trips may share a label."""
-        if len(self._parts) < 2:
+        if self._part_count < 2:
             return None
         tables = [part.trips.table[["vehicle", "trip"]] for part in self._parts]
         labels = pd.concat(tables, ignore_index=True)
@@ -163,20 +167,23 @@ def _group_by_vehicle(tables: Iterator[pd.DataFrame]) -> Generator[list[pd.DataF
 
     # An empty table of each layout gives every part the columns of all files, in one order.
     empty_tables = list(layouts.values()) if len(layouts) > 1 else []
-    with closing(partition_on_disk(map(with_parts, kept))) as parts:
+    parts = partition_on_disk(map(with_parts, kept))
+    del kept  # Its file is then closed as soon as it has been read.
+    with closing(parts):
         for part in parts:
             yield [*empty_tables, part]
 
 
 def _fill_parts(fix_counts: Ints) -> Ints:
-    """Give each vehicle the number of its part, filling each part to `FIXES_PER_PART` in turn."""
+    """Give each vehicle the number of its part, filling each part in turn."""
+    full_load = max(FIXES_PER_PART, fix_counts.sum() / MAX_PARTS)
     parts = []
     full_parts = 0
     load = 0
     for count in fix_counts.tolist():
         parts.append(full_parts)
         load += count
-        if load >= FIXES_PER_PART:
+        if load >= full_load:
             full_parts += 1
             load = 0
     # The remainder joins the last full part, since a few fixes are too few to judge a log by.

@@ -129,16 +129,16 @@ def test_matched_trips_are_sought_in_large_logs_a_part_at_a_time(sample, monkeyp
     shrink(monkeypatch)
     parts = []
     held = []
-    get = spill.DiskList.get
+    iterate = spill.DiskList.__iter__
 
-    def watched(disk_list, index):
-        item = get(disk_list, index)
-        if isinstance(item, Segmented):
-            parts.append(weakref.ref(item.trips))
-            held.append(sum(part() is not None for part in parts))
-        return item
+    def watched(disk_list):
+        for item in iterate(disk_list):
+            if isinstance(item, Segmented):
+                parts.append(weakref.ref(item.trips))
+                held.append(sum(part() is not None for part in parts))
+            yield item
 
-    monkeypatch.setattr(spill.DiskList, "get", watched)
+    monkeypatch.setattr(spill.DiskList, "__iter__", watched)
     read = TraceInputs([repeated, logs, others], None, procab.Ledger()).prepare(
         read_network(town), keep_routes=True
     )
