@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import geopandas as gpd
 import pandas as pd
 
-from procab._util import ArgumentError, Ledger, PathLike, connect_cluster
+from procab._util import ArgumentError, Ledger, PathLike, connect_cluster, thread_limit
 from procab.api.accounting import Account, concat_batches
 from procab.api.arguments import Traces, as_tables
 from procab.api.model import Model
@@ -138,7 +138,8 @@ def stream_matches(
         inputs = TraceInputs(as_tables(traces, reading), reading, ledger)
         matcher = _make_matcher(inputs, map, profile, whole_map)
         with connect_cluster(cluster) as workers:
-            prepared = inputs.prepare(matcher.network, max_shifted_share=1)
+            with thread_limit(jobs):
+                prepared = inputs.prepare(matcher.network, max_shifted_share=1)
             checkpoints = MatchCheckpoints(parts, matcher) if parts else None
             for matches in prepared.batches(matcher, jobs, ledger, workers, checkpoints):
                 _count_unmatched(matches, ledger)
@@ -233,7 +234,9 @@ def stream_matched_fixes(
     with Account(ledger) as ledger:
         inputs = TraceInputs(as_tables(traces, reading), reading, ledger)
         matcher = _make_matcher(inputs, map, profile, whole_map)
-        for logs in inputs.segment(matcher.network.profile, matcher.network):
+        with thread_limit(jobs):
+            parts = inputs.segment(matcher.network.profile, matcher.network)
+        for logs in parts:
             is_shifted = check_shifts([logs.trips], matcher.network, 1, ledger)
             batches = list(matched_batches(matcher, [logs.trips], len(logs.trips), jobs, ledger))
             matches = Matches.join(batches) if batches else matcher.match(logs.trips)

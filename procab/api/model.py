@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import geopandas as gpd
 import pandas as pd
 
-from procab._util import ArgumentError, Ledger, PathLike, check_range, option, parallel_map
+from procab._util import (
+    ArgumentError,
+    Ledger,
+    PathLike,
+    check_range,
+    option,
+    parallel_map,
+    thread_limit,
+)
 from procab.api.accounting import Account, concat_batches, warn_of_unserved, watch_answers
 from procab.api.arguments import TableLike, Traces, as_tables
 from procab.api.points import Point, as_lat_lon, as_queries
@@ -806,7 +814,7 @@ class Model:
         from procab.analysis.evaluate import evaluate
 
         with Account(ledger) as ledger:
-            parts = self._read_whole_trips(traces, reading, ledger)
+            parts = self._read_whole_trips(traces, reading, jobs, ledger)
             return evaluate(self._costs_as_driven, parts, jobs, ledger, all_baselines=all_baselines)
 
     def report(
@@ -861,7 +869,7 @@ class Model:
             if traces is not None:
                 # The page shows these counts, and the caller's ledger may hold others.
                 own = Ledger(notes=ledger.notes, progress=ledger.progress)
-                parts = self._read_whole_trips(traces, reading, own)
+                parts = self._read_whole_trips(traces, reading, jobs, own)
                 figures = evaluate(self._costs_as_driven, parts, jobs, own)
                 replays = build_replays(
                     self._forecaster, self._matcher, parts, figures.predictions, trips, own
@@ -935,9 +943,10 @@ class Model:
         return prepared
 
     def _read_whole_trips(
-        self, traces: Traces, reading: Reading | None, ledger: Ledger
+        self, traces: Traces, reading: Reading | None, jobs: int | None, ledger: Ledger
     ) -> "list[Trips | Matches]":
-        prepared = self._read_trips(traces, reading, ledger)
+        with thread_limit(jobs):
+            prepared = self._read_trips(traces, reading, ledger)
         return [*prepared.matched, *prepared.trips]
 
     def _answer_trips(
@@ -953,7 +962,8 @@ class Model:
         from procab.predict.forecast import append_idle_vehicles
 
         account = Account(ledger)
-        prepared = self._read_trips(traces, reading, account.ledger)
+        with thread_limit(jobs):
+            prepared = self._read_trips(traces, reading, account.ledger)
         # One thread matches. That is quick beside the answers, which get all the cores.
         answers = parallel_map(answer, prepared.batches(matcher, 1, account.ledger), jobs)
         answers = watch_answers(answers, "trips")

@@ -46,9 +46,10 @@ def unix_seconds(times: "pd.Series[pd.Timestamp]") -> Floats:
 
 def as_timestamps(seconds: Floats) -> pd.DatetimeIndex:
     """Convert Unix seconds to timestamps in UTC. NaN becomes NaT."""
-    known = np.isfinite(seconds)
-    stamps = np.round(np.where(known, seconds, 0) * 1000).astype(np.int64).astype("datetime64[ms]")
-    return pd.DatetimeIndex(np.where(known, stamps, np.datetime64("NaT", "ms")), tz="UTC")
+    milliseconds = seconds * 1000.0
+    milliseconds[np.isinf(milliseconds)] = np.nan
+    stamps = milliseconds.round(out=milliseconds).astype("datetime64[ms]")
+    return pd.DatetimeIndex(stamps.view(np.int64), dtype="datetime64[ms, UTC]", copy=False)
 
 
 def local_hours(seconds: Floats, zone: str) -> Ints:

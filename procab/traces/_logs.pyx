@@ -67,6 +67,24 @@ def sort_fixes(
     return np.asarray(rows)
 
 
+def find_repeats(
+    const int64_t[::1] rows,
+    const int64_t[::1] log,
+    const double[:] time,
+    const double[:] lat,
+    const double[:] lon,
+):
+    """Flag the sorted rows that have the log, the time and the position of the one before."""
+    cdef uint8_t[::1] is_repeat = np.zeros(rows.shape[0], np.uint8)
+    cdef Py_ssize_t place, row, before
+    with nogil:
+        for place in range(1, rows.shape[0]):
+            row, before = rows[place], rows[place - 1]
+            if time[row] == time[before] and log[row] == log[before]:
+                is_repeat[place] = lat[row] == lat[before] and lon[row] == lon[before]
+    return np.asarray(is_repeat).view(bool)
+
+
 def steps(const int64_t[::1] log, const double[::1] time, const double[:, ::1] position):
     """Return the seconds and the metres from the fix before; NaN at the first fix of a log."""
     cdef double[::1] seconds = np.empty(log.shape[0])
@@ -80,24 +98,6 @@ def steps(const int64_t[::1] log, const double[::1] time, const double[:, ::1] p
             else:
                 seconds[fix] = metres[fix] = NAN
     return np.asarray(seconds), np.asarray(metres)
-
-
-def find_jumps(
-    const int64_t[::1] log,
-    const double[::1] time,
-    const double[:, ::1] position,
-    double speed,
-    double slack,
-):
-    """Flag the fixes that are out of reach of the fix before them in the same log."""
-    cdef uint8_t[::1] is_jump = np.zeros(log.shape[0], np.uint8)
-    cdef Reach reach = Reach(speed, slack)
-    cdef Py_ssize_t fix
-    with nogil:
-        for fix in range(1, log.shape[0]):
-            if log[fix] == log[fix - 1]:
-                is_jump[fix] = _is_jump(time, position, fix - 1, fix, reach)
-    return np.asarray(is_jump).view(bool)
 
 
 def find_outliers(

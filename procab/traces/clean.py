@@ -31,11 +31,11 @@ class DropReason(StrEnum):
 
     NO_POSITION = "no position"
     NO_FIX = "no fix"
+    UNLABELLED = "outside any trip"
     NO_TIME = "no time"
     REPEATED = "repeated"
     SAME_TIME = "same time as another fix"
     JUMP = "impossible jump"
-    UNLABELLED = "outside any trip"
     VACANT = "vacant"
     PARKED = "parked"
 
@@ -56,6 +56,11 @@ class Logs:
     time: Floats
     position: Floats
 
+    @classmethod
+    def from_rows(cls, fixes: pd.DataFrame, row: Ints, log: Ints) -> Self:
+        time, lat, lon = (fixes[name].to_numpy()[row] for name in ("time", "lat", "lon"))
+        return cls(row, log, time, to_earth_centred(lat, lon))
+
     def where(self, keep: Bools) -> Self:
         if keep.all():
             return self
@@ -72,16 +77,14 @@ class Logs:
         """Return the seconds and the metres from the fix before; NaN at the first fix of a log."""
         return _logs.steps(self.log, self.time, self.position)
 
-    def jumps(self, thresholds: TripThresholds) -> Bools:
-        """Flag the fixes that are out of reach of the fix before."""
-        speed, slack = thresholds.jump_speed_mps, thresholds.jump_slack_m
-        return _logs.find_jumps(self.log, self.time, self.position, speed, slack)
 
+def sort_into_logs(
+    fixes: pd.DataFrame, reading: Reading, ledger: Ledger
+) -> tuple[Ints, Ints, dict[DropReason, Ints]]:
+    """Sort the fixes that are complete and no repeats.
 
-def clean(
-    fixes: pd.DataFrame, reading: Reading, thresholds: TripThresholds, ledger: Ledger
-) -> tuple[Logs, dict[DropReason, Ints]]:
-    """Return the valid fixes in order, and the rows of the others by the reason for dropping them.
+    Returns:
+        `Logs.row` and `Logs.log`, and the rows of the other fixes by the reason for dropping them.
 
     Raises:
         InputError: If the logs seem to have been misread.
@@ -102,18 +105,20 @@ def clean(
 
     log = number_groups(fixes, ["cut_by", "timed", "vehicle", "trip"])
     row = _logs.sort_fixes(has_fix & ~lacks_label & ~lacks_time, log, time, lat, lon)
-    lat, lon = lat[row], lon[row]
-    logs = Logs(row, log[row], time[row], to_earth_centred(lat, lon))
-
-    is_repeat = ~run_starts(logs.log, logs.time, lat, lon)
+    is_repeat = _logs.find_repeats(row, log, time, lat, lon)
     dropped[DropReason.REPEATED] = row[is_repeat]
-    logs = logs.where(~is_repeat)
-    check_plausibility(fixes, logs.row, logs.log, reading, ledger)
+    if is_repeat.any():
+        row = row[~is_repeat]
+    log = log[row]
+    check_plausibility(fixes, row, log, reading, ledger)
+    return row, log, dropped
 
+
+def clean(logs: Logs, thresholds: TripThresholds) -> tuple[Logs, dict[DropReason, Ints]]:
+    """Remove the fixes that contradict others, and return their rows by the reason."""
     is_middle = _middle_of_simultaneous(logs)
-    dropped[DropReason.SAME_TIME] = logs.row[~is_middle]
+    dropped = {DropReason.SAME_TIME: logs.row[~is_middle]}
     logs = logs.where(is_middle)
-
     is_outlier = find_outliers(logs, thresholds)
     dropped[DropReason.JUMP] = logs.row[is_outlier]
     return logs.where(~is_outlier), dropped

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from procab._util import AssumptionWarning, InputError, Ledger
-from procab.traces.clean import clean
+from procab.traces.clean import sort_into_logs
 from procab.traces.cuts import MAX_LABELLED_SILENCE_S, MAX_SILENCE_S
 from procab.traces.fixes import CutBy
 from procab.traces.reading import Reading
@@ -223,9 +223,8 @@ class OnlineSegmenter:
 class StreamCheck:
     """Warns, once, if the first fixes of a stream would be refused as a misread file."""
 
-    def __init__(self, reading: Reading, thresholds: TripThresholds, ledger: Ledger) -> None:
+    def __init__(self, reading: Reading, ledger: Ledger) -> None:
         self._reading = reading
-        self._thresholds = thresholds
         self._ledger = ledger
         self._rows: list[tuple[str, str, float, float, float]] | None = []
         self._next_count = MIN_JUDGED_FIXES
@@ -245,7 +244,7 @@ class StreamCheck:
         table = table.assign(file="the stream", cut_by=cut_by, timed=True, void=False)
         table = table.astype(dict.fromkeys(["file", "vehicle", "trip"], "category"))
         try:
-            clean(table, self._reading, self._thresholds, Ledger())
+            sort_into_logs(table, self._reading, Ledger())
         except InputError as error:
             self._rows = None
             self._ledger.warn(str(error), AssumptionWarning)

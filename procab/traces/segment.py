@@ -1,8 +1,10 @@
 """Segmentation: from tables of fixes to trips."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,12 +14,13 @@ from procab._util import (
     Ints,
     Ledger,
     group_ids,
+    indptr_from_sizes,
     indptr_from_starts,
     parallel_map,
     run_starts,
 )
 from procab.io import as_timestamps
-from procab.traces.clean import DropReason, Logs, clean, find_outliers
+from procab.traces.clean import DropReason, Logs, clean, find_outliers, sort_into_logs
 from procab.traces.cuts import (
     END_REASONS,
     Cuts,
@@ -35,6 +38,11 @@ from procab.traces.reading import Reading
 from procab.traces.thresholds import TripThresholds
 from procab.traces.trips import EndReason, Trips, unique_ids
 
+# Whole logs are cleaned and cut in batches of about this many fixes, which fit a processor's cache.
+BATCH_FIXES = 50_000
+# Each reason for dropping a fix has a code, which is its place here. Zero means that it is kept.
+DROP_REASONS = ("", *DropReason)
+
 
 @dataclass(frozen=True)
 class Segmented:
@@ -45,14 +53,14 @@ class Segmented:
         row: The rows of `fixes` that are in a trip, trip by trip and in the order of time.
         indptr: Which of those belong to each trip.
         labels: Each trip's `trip`, which is its label or number, and `ended`.
-        dropped: The rows of `fixes` that are in no trip, by reason.
+        drop_code: For each row of `fixes`, the place in `DROP_REASONS` of why it is in no trip.
     """
 
     fixes: pd.DataFrame
     row: Ints
     indptr: Ints
     labels: pd.DataFrame
-    dropped: dict[DropReason, Ints]
+    drop_code: Ints
 
     @cached_property
     def trips(self) -> Trips:
@@ -128,10 +136,16 @@ class Segmented:
 
     def _drop_reasons(self) -> "pd.Series[str]":
         """Give each row of `fixes` the reason why it is in no trip; empty if it is in one."""
-        codes = np.zeros(len(self.fixes), np.int8)
-        for code, rows in enumerate(self.dropped.values(), 1):
-            codes[rows] = code
-        return as_strings(["", *self.dropped], codes)
+        return as_strings(DROP_REASONS, self.drop_code)
+
+
+class _FoundTrips(NamedTuple):
+    """The rows of some trips, each trip's size and `END_CODE`, and the rows that were dropped."""
+
+    row: Ints
+    sizes: Ints
+    end_code: Ints
+    dropped: dict[DropReason, Ints]
 
 
 def segment(
@@ -143,9 +157,46 @@ def segment(
 ) -> Segmented:
     """Clean the fixes and cut them into trips. The list of tables is emptied, to free them."""
     fixes = merge_logs(tables, ledger)
-    logs, dropped = clean(fixes, reading, thresholds, ledger)
+    row, log, dropped = sort_into_logs(fixes, reading, ledger)
+
+    def find_trips(batch: slice) -> _FoundTrips:
+        logs = Logs.from_rows(fixes, row[batch], log[batch])
+        return _find_trips(logs, fixes, reading.min_stop, thresholds, find_spans)
+
+    # Finding spans has a high cost for each call, so it gets all logs at once.
+    batches = list(parallel_map(find_trips, [slice(None)] if find_spans else _batches_of_logs(log)))
+    row = np.concatenate([batch.row for batch in batches])
+    indptr = indptr_from_sizes(np.concatenate([batch.sizes for batch in batches]))
+    end_code = np.concatenate([batch.end_code for batch in batches])
+    labels = _label_trips(fixes, row[indptr[:-1]], row[indptr[1:] - 1], end_code)
+
+    drop_code = np.zeros(len(fixes), np.int8)
+    for rows_by_reason in (dropped, *(batch.dropped for batch in batches)):
+        for reason, rows in rows_by_reason.items():
+            drop_code[rows] = DROP_REASONS.index(reason)
+    ledger.fixes.read += len(fixes)
+    ledger.trips.read += len(labels)
+    for code, reason in enumerate(DropReason, 1):
+        ledger.fixes.drop(reason, int(np.count_nonzero(drop_code == code)))
+    return Segmented(fixes, row, indptr, labels, drop_code)
+
+
+def _batches_of_logs(log: Ints) -> list[slice]:
+    """Divide sorted fixes into one or more batches of whole logs."""
+    starts = np.union1d(0, np.searchsorted(log, log[::BATCH_FIXES]))
+    return [slice(start, stop) for start, stop in itertools.pairwise([*starts, len(log)])]
+
+
+def _find_trips(
+    logs: Logs,
+    fixes: pd.DataFrame,
+    min_stop: float,
+    thresholds: TripThresholds,
+    find_spans: SpanFinder | None,
+) -> _FoundTrips:
+    logs, dropped = clean(logs, thresholds)
     cut_by = fixes["cut_by"].to_numpy()[logs.row]
-    cuts = _cut(logs, fixes, cut_by, reading.min_stop, thresholds)
+    cuts = _cut(logs, fixes, cut_by, min_stop, thresholds)
     if find_spans and (cut_by != CutBy.LABEL).any():
         lat, lon = fixes[["lat", "lon"]].to_numpy(float)[logs.row].T
         cuts = join_within(cuts, find_spans(lat, lon, logs.time, indptr_from_starts(logs.is_first)))
@@ -160,15 +211,8 @@ def segment(
     is_outlier = find_outliers(logs, thresholds)
     dropped[DropReason.JUMP] = np.append(dropped[DropReason.JUMP], logs.row[is_outlier])
 
-    row = logs.row[~is_outlier]
-    indptr = indptr_from_starts(run_starts(logs.log[~is_outlier]))
-    labels = _label_trips(fixes, row[indptr[:-1]], row[indptr[1:] - 1], end_code[end_code != 0])
-
-    ledger.fixes.read += len(fixes)
-    ledger.trips.read += len(labels)
-    for reason, rows in dropped.items():
-        ledger.fixes.drop(reason, len(rows))
-    return Segmented(fixes, row, indptr, labels, dropped)
+    sizes = np.diff(indptr_from_starts(run_starts(logs.log[~is_outlier])))
+    return _FoundTrips(logs.row[~is_outlier], sizes, end_code[end_code != 0], dropped)
 
 
 def _cut(
@@ -184,7 +228,7 @@ def _cut(
         if method == CutBy.LABEL:
             found = cut_by_label(part)
         elif method == CutBy.OCCUPIED:
-            found = cut_by_occupancy(part, fixes["occupied"].to_numpy()[part.row].astype(bool))
+            found = cut_by_occupancy(part, np.asarray(fixes["occupied"].array[part.row], bool))
         else:
             found = cut_by_stops(part, min_stop, thresholds)
         cuts.in_trip[chosen] = found.in_trip

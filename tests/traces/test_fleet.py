@@ -14,7 +14,7 @@ from full_disk import disk_with_room_for
 import procab
 from procab import Ledger, OutputError
 from procab.io import partition_on_disk
-from procab.traces import fleet
+from procab.traces import fleet, segment
 
 
 @pytest.fixture
@@ -25,6 +25,16 @@ def small_parts(monkeypatch, tmp_path):
     (folder := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     return folder
+
+
+@pytest.mark.parametrize("hidden", [[], ["trip"]])
+def test_batches_and_threads_change_nothing(sample, monkeypatch, hidden):
+    logs = pd.read_csv(sample / "train.csv").sample(frac=1, random_state=0)
+    logs = logs.assign(trip=logs["time"].str[:13]).drop(columns=hidden)
+    whole = procab.segment(logs, jobs=1)
+    monkeypatch.setattr(segment, "BATCH_FIXES", len(logs) // 7)
+    assert procab.segment(logs, jobs=3).equals(whole)
+    assert whole["trip"].nunique() > 7
 
 
 def test_parts_keep_the_order_of_their_rows():

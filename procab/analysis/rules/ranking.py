@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from procab._util import ArgumentError, DroppedDataWarning, InputError, Ledger, PathLike, option
+from procab._util import (
+    ArgumentError,
+    DroppedDataWarning,
+    InputError,
+    Ledger,
+    PathLike,
+    option,
+    thread_limit,
+)
 from procab.analysis.rules.baselines import Baselines
 from procab.analysis.rules.evaluator import BaselineChoice, RuleEvaluator, RuleResult
 from procab.analysis.rules.evidence import SIGNIFICANT_LOG_RATIO
@@ -138,7 +146,8 @@ def _match_trips(
     model: FittedModel, traces: Traces, reading: Reading | None, jobs: int | None, ledger: Ledger
 ) -> Matches:
     """Read and match the logs, and keep the trips on which rules can be checked."""
-    inputs = TraceInputs(traces, reading, ledger).prepare(model.network)
+    with thread_limit(jobs):
+        inputs = TraceInputs(traces, reading, ledger).prepare(model.network)
     # Matched with the model's learned costs, a route would look more ordinary than it was.
     matches = Matches.join(list(inputs.batches(Matcher(model.network), jobs, ledger)))
     matches = drop_unusable_trips(matches, model, ledger)

@@ -126,7 +126,9 @@ def _arrow_options(names: tuple[str, ...], delimiter: str, has_quotes: bool) -> 
     as_text = dict.fromkeys(names, pa.large_string())
     return (
         arrow_csv.ReadOptions(use_threads=False, block_size=2**24, column_names=names),
-        arrow_csv.ParseOptions(delimiter=delimiter, quote_char=has_quotes and '"', ignore_empty_lines=False),
+        arrow_csv.ParseOptions(
+            delimiter=delimiter, quote_char=has_quotes and '"', ignore_empty_lines=False
+        ),
         arrow_csv.ConvertOptions(check_utf8=False, column_types=as_text),
     )
 

@@ -117,7 +117,7 @@ class Tracker:
         self._lock = threading.Lock()
         self._reader = FixReader(reading, forecaster.model.timezone, ledger)
         self._context_check = ContextCheck(forecaster.cost_cache, ledger)
-        self._stream_check = StreamCheck(reading, self._thresholds, ledger)
+        self._stream_check = StreamCheck(reading, ledger)
         self._vehicles: OrderedDict[str, tuple[OnlineSegmenter, _Trip]] = OrderedDict()
         self._line_number = 0
         # The first fix would otherwise wait for all that is built on demand.
