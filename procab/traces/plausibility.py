@@ -206,7 +206,8 @@ def _judge_dropping(
 ) -> Iterator[_Finding]:
     """Find columns that drop nearly all fixes and all places. A parked vehicle loses few places."""
     cut_by = fixes["cut_by"].to_numpy()
-    drops = {Symptom.ALL_VOID: fixes["void"].to_numpy()}
+    # A void fix without a time, as in NMEA, would be of no use if its status were ignored.
+    drops = {Symptom.ALL_VOID: fixes["void"].to_numpy() & np.isfinite(fixes["time"].to_numpy())}
     if (is_labelled := cut_by == np.int8(CutBy.LABEL)).any():
         drops[Symptom.ALL_UNLABELLED] = is_labelled & (fixes["trip"] == "").to_numpy()
     if (has_occupancy := cut_by == np.int8(CutBy.OCCUPIED)).any():

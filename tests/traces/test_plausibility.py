@@ -186,6 +186,13 @@ def test_the_status_of_a_gpx_file_can_be_ignored(read):
     assert is_one_trip(read(gpx, "log.gpx", columns={"fix": "-"}))
 
 
+def test_a_receiver_that_never_had_a_fix_is_no_misreading(read):
+    lines = (f"$GPRMC,1200{i:02},V,48{i:02}.000,N,01131.000,E,,,230324,,\n" for i in range(20))
+    first = "$GPRMC,115959,A,4800.000,N,01131.000,E,,,230324,,\n"
+    with pytest.warns(DroppedDataWarning, match="20 no fix"):
+        read(first + "".join(lines), "log.nmea")
+
+
 def test_advice_keeps_the_columns_that_were_given(advised):
     frame = drive().rename(columns={"time": "zeit"}).assign(occupied=0)
     assert is_one_trip(advised(frame, "time=zeit,occupied=-", "--columns", "time=zeit"))
