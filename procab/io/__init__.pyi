@@ -49,6 +49,7 @@ from .folders import files_at, find_sources
 from .header import (
     DELIMITERS,
     MAX_TITLE_ROWS,
+    Header,
     WrongColumnsError,
     find_header,
     find_roles,
@@ -106,6 +107,7 @@ __all__ = [
     "DiskList",
     "EmptyFileError",
     "GeometryKind",
+    "Header",
     "Schema",
     "Source",
     "Table",

@@ -1,12 +1,11 @@
 """Finding the header of a table, and the roles among its names."""
 
 import csv
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
-
-import pandas as pd
 
 from procab._util import InputError, option
 from procab.io.columns import NO_COLUMN, ColumnSpec, Schema
@@ -24,11 +23,19 @@ class WrongColumnsError(InputError):
 
 
 class Header(NamedTuple):
-    """The names of the columns, the delimiter, and the number of lines before the first row."""
+    """What precedes the rows of a delimited file.
+
+    Attributes:
+        names: The names of the columns.
+        delimiter: The character between cells.
+        end: The number of lines before the first row.
+        rows: The cells of the header's own rows, which recur where files were joined.
+    """
 
     names: list[str]
     delimiter: str
     end: int
+    rows: Sequence[list[str]] = ()
 
 
 def named_columns(columns: ColumnSpec | None) -> Mapping[str, str]:
@@ -52,26 +59,31 @@ def score_header(names: list[str], schema: Schema, given: Mapping[str, str]) -> 
     return is_complete, required, len(roles) + has_geometry
 
 
-def find_header(lines: list[str], schema: Schema, columns: ColumnSpec | None) -> Header:
+def find_header(lines: list[str], name: str, schema: Schema, columns: ColumnSpec | None) -> Header:
     """Find the first complete header among a file's first lines, or else the likeliest."""
     stated = re.match(r'"?sep=([!#-/:-@^|~])', lines[0])  # Excel's way to state a delimiter
     delimiters = stated[1] if stated else DELIMITERS
     if listed := positional_roles(columns):
-        return _find_first_row(lines, listed, delimiters)
-    given = tuple(named_columns(columns).items())
-    candidates = []
+        return _find_first_row(lines, name, listed, delimiters)
+    given = named_columns(columns)
+    best: tuple[int, ...] = ()
     # Spaces come last: they also split a title such as "lat and lon of the fleet".
-    for delimiter in filter("".join(lines).__contains__, delimiters):
-        for start, line in enumerate(lines):
-            end = start + 1
-            if line.count('"') % 2:  # A name may have a line break within its quotes.
-                end = next((i + 1 for i in range(end, len(lines)) if lines[i].count('"') % 2), end)
-            score, names = _score_line(" ".join(lines[start:end]), delimiter, schema, given)
-            candidates.append((score, Header(names, delimiter, end)))
-            if score[0]:
-                return candidates[-1][1]
-    one_column = (), Header(split_line(lines[0], ","), ",", 1)
-    return max(candidates, key=lambda candidate: candidate[0], default=one_column)[1]
+    present = list(filter("".join(lines).__contains__, delimiters)) or [","]
+    for delimiter, start in itertools.product(present, range(len(lines))):
+        end = start + 1
+        if lines[start].count('"') % 2:  # A name may have a line break within its quotes.
+            end = next((i + 1 for i in range(end, len(lines)) if lines[i].count('"') % 2), end)
+        line = " ".join(lines[start:end])
+        score, names = _score_line(line, delimiter, schema, tuple(given.items()))
+        if score > best:
+            best = score
+            header = Header(names, delimiter, end, [split_line(line, delimiter), names])
+        if score[0] and not line.startswith("#"):
+            break
+    below = split_line("".join(lines[header.end :][:1]), header.delimiter)
+    if names := add_units(header.names, below, schema, given):
+        return Header(names, header.delimiter, header.end + 1, [*header.rows, below])
+    return header
 
 
 @lru_cache(256)
@@ -79,19 +91,26 @@ def _score_line(
     line: str, delimiter: str, schema: Schema, given: tuple[tuple[str, str], ...]
 ) -> tuple[tuple[int, ...], list[str]]:
     names = split_line(re.sub(r'^#+ *(?=["\w])', "", line), delimiter)
-    return score_header(names, schema, dict(given)), names
+    is_complete, *counts = score_header(names, schema, dict(given))
+    # A comment may describe the header that follows it.
+    return (is_complete, is_complete and not line.startswith("#"), *counts), names
 
 
-def _find_first_row(lines: list[str], listed: list[str], delimiters: str) -> Header:
+def _find_first_row(lines: list[str], name: str, listed: list[str], delimiters: str) -> Header:
     """Lay out a file without a header, by the delimiter that best gives the listed columns."""
     rows = {delimiter: [split_line(line, delimiter) for line in lines] for delimiter in delimiters}
     width = len(listed)
     delimiter = max(
         rows, key=lambda d: sum(len(r) >= width and not any(r[width:]) for r in rows[d])
     )
+    if all(len(row) < width for row in rows[delimiter]):
+        raise WrongColumnsError(
+            f"{name} does not have the {width} columns that {option('columns')} lists. "
+            "Give a role for each, with - for a column to skip."
+        )
     # A title fills at most one cell.
     is_row = [sum(map(bool, r)) > 1 and not re.match("#( |$)", r[0]) for r in rows[delimiter]]
-    return Header(listed, delimiter, is_row.index(True) if any(is_row) else 0)
+    return Header(listed, delimiter, [*is_row, True].index(True), [listed])
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
@@ -100,24 +119,17 @@ def split_line(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def add_units(names: list[str], row: Sequence[object], roles: Mapping[str, str]) -> list[str]:
-    """Add the units in the row below a header to the names with a role; [] if it is a fix."""
-    units = dict(zip(names, map(str, row), strict=False))
-    has_number = any(re.search(r"^-?\d|\d[.,:]\d", unit) for unit in units.values())
-    if has_number or not units.get(roles.get("lat", NO_COLUMN)):
+def add_units(
+    names: list[str], row: list[str], schema: Schema, given: Mapping[str, str]
+) -> list[str]:
+    """Add the units in the row below a header to the names with a role; [] if it holds none."""
+    if row == names or any(re.search(r"^-?\d|\d[.,:]\d", cell) for cell in row):
         return []
-    return [f"{n} ({units[n]})" if n in roles.values() and units.get(n) else n for n in names]
-
-
-def apply_header(rows: pd.DataFrame, header: list[str]) -> pd.DataFrame:
-    """Name the columns of rows of text, and drop empty rows and repeats of the header."""
-    rows = rows.set_axis([cell.strip() for cell in header], axis=1)
-    # In most files the first column shows that there is nothing to drop, which is far quicker.
-    if not header or not rows.iloc[:, 0].isin(["", header[0]]).any():
-        return rows
-    is_empty = (rows == "").all(axis=1)
-    is_header = (rows == header).all(axis=1)
-    return rows.loc[~(is_empty | is_header)]
+    roles = schema.match_roles(names, given)
+    units = {n: unit for n, unit in zip(names, row, strict=False) if unit and n in roles.values()}
+    if roles.get("lat") not in units or roles.get("lon") not in units:
+        return []
+    return [f"{name} ({units[name]})" if name in units else name for name in names]
 
 
 def find_roles(

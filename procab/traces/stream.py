@@ -15,15 +15,15 @@ from procab.io import (
     FIX_SCHEMA,
     MAX_TITLE_ROWS,
     CellError,
+    Header,
     Table,
     assign_roles,
     find_header,
     find_roles,
     named_columns,
-    positional_roles,
     split_line,
 )
-from procab.io.readers import parse_json_line, table_from_documents
+from procab.io.readers import RowFitter, parse_json_line, split_rows, table_from_documents
 from procab.traces.fix_parser import (
     CONTEXT_PREFIX,
     OPTIONAL_NUMBERS,
@@ -102,9 +102,11 @@ class FixReader:
         self._ledger = ledger
         self._named_columns = named_columns(reading.columns)
         FIX_SCHEMA.match_roles([], self._named_columns)  # An unknown role is refused at once.
-        self._header = positional_roles(reading.columns)
-        self._delimiter = ""
-        self._title_lines = 0
+        self._columns = reading.columns
+        # Of CSV: the lines before the first row, the header among them, and the rules for rows.
+        self._head: list[str] = []
+        self._header: Header | None = None
+        self._fitter: RowFitter | None = None
         self._has_json = False
         self._has_vehicles = False
         self._has_explained = False
@@ -116,70 +118,94 @@ class FixReader:
         """List for each input its fixes, or why it has none. A header has an empty list."""
         results: list[list[Fix | BadFixError]] = [[] for _ in inputs]
         # Rows of CSV are under None, and JSON objects under their keys.
-        batches: dict[tuple[str, ...] | None, dict[int, Any]] = {}
+        batches: dict[tuple[str, ...] | None, list[tuple[int, Any]]] = {}
         for index, given in enumerate(inputs):
             try:
                 if given is None:
                     raise BadFixError(NOT_A_FIX_MESSAGE)
-                row = self._split(given) if isinstance(given, str) else given
-                if row is not None:
-                    batches.setdefault(tuple(row) if isinstance(row, dict) else None, {})[index] = (
-                        row
-                    )
+                for row in self._split(given) if isinstance(given, str) else [given]:
+                    keys = tuple(row) if isinstance(row, dict) else None
+                    batches.setdefault(keys, []).append((index, row))
             except BadFixError as reason:
                 results[index].append(reason)
         for batch in batches.values():
-            for index, fix in self._read_batch(list(batch.items())):
+            for index, fix in self._read_batch(batch):
                 results[index].append(fix)
         for fix in (fix for fixes in results for fix in fixes if isinstance(fix, Fix)):
             self._check_vehicle(fix)
         return results
 
-    def _split(self, line: str) -> list[str] | dict[str, Any] | None:
-        """Split a line into its cells or its JSON fields; None for a header or an empty line."""
+    def _split(self, line: str) -> Sequence[Sequence[str] | dict[str, Any]]:
+        """Split a line into its JSON fields or its rows of cells. A header has no rows."""
         if len(line) > MAX_LINE_LENGTH:
             raise BadFixError(f"the line is longer than {MAX_LINE_LENGTH:,} characters")
         if "\0" in line.strip("\0"):
             raise BadFixError("the line holds NUL bytes, as text in UTF-16 does; send UTF-8")
         line = re.sub("[\r\n]", " ", line).strip("\ufeff\0 ")
         if not line.strip(DELIMITERS):
-            return None
+            return []
         if line.startswith(("{", "[")) or (line.endswith("}") and not self._header):
             self._has_json = True
             if (fields := parse_json_line(line)) is None:
                 raise BadFixError(NOT_JSON_MESSAGE)
-            return fields
-        if not self._header:
+            return [fields]
+        if self._fitter is None:
             self._take_header(line)
-            return None
-        width = len(self._header)
-        if not self._delimiter:
-            self._delimiter = max(DELIMITERS, key=lambda d: len(split_line(line, d)) == width)
-        cells = split_line(line, self._delimiter)
-        if len(cells) < width or any(cells[width:]):
-            raise BadFixError(f"the line does not have the {width} cells of the header")
-        return None if cells == self._header else cells[:width]
+        return self._split_csv(line)
+
+    def _split_csv(self, line: str) -> Sequence[Sequence[str]]:
+        """Fit a line to the header by the rules of a file. One line may hold several fixes."""
+        if self._fitter is None or self._header is None:
+            return []
+        cells = split_line(line, self._header.delimiter)
+        if cells in self._header.rows or not any(cells):
+            return []
+        if len(cells) == len(self._header.names):
+            self._fitter.has_closing_delimiter = False
+            return [cells]
+        misfit = BadFixError(
+            f"the line does not have the {len(self._header.names)} cells of the header"
+        )
+        try:
+            lists, lines, open_quote = split_rows(
+                f"{line}\n".encode(errors="replace"), self._fitter, 0
+            )
+            table = self._fitter.fit(lists, lines[:-1])
+        except InputError as error:
+            raise misfit from error
+        needed = max(self._fitter.roles.get(role, 0) for role in ("lat", "lon", "time"))
+        if open_quote or (len(table) and len(cells) <= needed):
+            raise misfit
+        table.issue_warnings(self._ledger)
+        return list(zip(*(column.to_pylist() for column in table.cells.columns), strict=True))
 
     def _take_header(self, line: str) -> None:
-        """Take a line as the CSV header. A few titles may come before."""
-        if self._has_json:
+        """Seek the CSV header in the lines so far, as in a file, until this one is below it."""
+        if self._has_json and not isinstance(self._columns, Sequence):
             raise BadFixError(NOT_JSON_MESSAGE)
+        self._head = [*self._head[-MAX_TITLE_ROWS:], line]
         given = self._named_columns
-        header, delimiter, _ = find_header([line], FIX_SCHEMA, given)
-        roles = FIX_SCHEMA.match_roles(header, given)
-        has_geometry = bool(FIX_SCHEMA.geometry_columns(header, given))
-        time = "date" if "date" in roles else "time"
-        required = (time,) if has_geometry else ("lat", "lon", time)
-        columns = {role: name for role, name in given.items() if role in FIX_SCHEMA.names}
+        roles: dict[str, str] = {}
         try:
-            find_roles(header, STREAM_NAME, replace(FIX_SCHEMA, required=required), columns)
+            header = find_header(self._head, STREAM_NAME, FIX_SCHEMA, self._columns)
+            roles = FIX_SCHEMA.match_roles(header.names, given)
+            time = "date" if "date" in roles else "time"
+            has_geometry = FIX_SCHEMA.geometry_columns(header.names, given)
+            schema = replace(FIX_SCHEMA, required=(time,) if has_geometry else ("lat", "lon", time))
+            find_roles(
+                header.names, STREAM_NAME, schema, {r: given[r] for r in given if r in schema.names}
+            )
         except InputError as error:
-            self._title_lines += 1
-            if "lat" in roles or self._title_lines == MAX_TITLE_ROWS:
+            if len(self._head) < MAX_TITLE_ROWS and (
+                re.match('#|"?sep=', line) or line.count('"') % 2
+            ):
+                return
+            if "lat" in roles or len(self._head) >= MAX_TITLE_ROWS:
                 raise
             raise BadFixError("it is neither JSON nor a header with lat, lon and time") from error
         self._header = header
-        self._delimiter = delimiter
+        if header.end < len(self._head) and not re.match("#+( |$)", line):
+            self._fitter = RowFitter(STREAM_NAME, header, FIX_SCHEMA, given)
 
     def _read_batch(self, rows: list[tuple[int, Any]]) -> Iterator[tuple[int, Fix | BadFixError]]:
         """Parse rows together where that gives what they would give one at a time."""
@@ -201,7 +227,8 @@ class FixReader:
             table = table_from_documents(values, indices, STREAM_NAME, FIX_SCHEMA)
         else:
             cells = [pa.array(column, pa.string()) for column in zip(*values, strict=True)]
-            table = Table(STREAM_NAME, pa.table(cells, self._header), indices)
+            assert self._header is not None
+            table = Table(STREAM_NAME, pa.table(cells, self._header.names), indices)
         table = self._parser.resolve_time_role(assign_roles(table, FIX_SCHEMA, self._named_columns))
         fixes = self._parser.parse(table)
         table.issue_warnings(self._ledger)

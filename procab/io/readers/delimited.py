@@ -15,18 +15,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from procab._util import InputError, Ints, option, parallel_map
+from procab._util import InputError, Ints, parallel_map
 from procab.io.files import check_table_size
 from procab.io.header import (
     MAX_TITLE_ROWS,
     Header,
-    WrongColumnsError,
-    add_units,
     find_header,
     find_roles,
     named_columns,
-    positional_roles,
-    split_line,
 )
 from procab.io.readers.input_file import InputFile
 from procab.io.readers.ragged import RowFitter
@@ -41,38 +37,24 @@ def read_delimited(file: InputFile, header: Header | None = None) -> Iterator[Ta
     """Read batches of rows, as text. The header is sought, unless the format prescribes one."""
     blocks = line_blocks(file.blocks(), file.name)
     first = next(blocks, b"")
-    if len(first) <= len(file.head) < 2**20:  # A last line without an end comes by itself.
+    if len(first) < 2**20:  # A last line without an end comes by itself.
         first += next(blocks, b"")
     if not first or first.isspace():
         return
-    raw_lines = list(itertools.islice(io.BytesIO(first), MAX_TITLE_ROWS + 1))
-    lines = [line.decode()[:-1] for line in raw_lines]
-    names, delimiter, end = header or find_header(lines[:MAX_TITLE_ROWS], file.schema, file.columns)
+    _refuse_binary(first, file.name)
+    head = list(itertools.islice(io.BytesIO(first), MAX_TITLE_ROWS + 1))
+    lines = [line.decode()[:-1] for line in head]
+    header = header or find_header(lines, file.name, file.schema, file.columns)
     given = named_columns(file.columns)
-    roles = file.schema.match_roles(names, given)
-    repeats = [[""] * len(names), names]
-    if positional_roles(file.columns) and not header:
-        if all(len(split_line(line, delimiter)) < len(names) for line in lines):
-            raise WrongColumnsError(
-                f"{file.name} does not have the {len(names)} columns that {option('columns')} "
-                "lists. Give a role for each, with - for a column to skip."
-            )
-    elif not header:
-        repeats.append(split_line(lines[end - 1], delimiter))
-        below = split_line("".join(lines[end : end + 1]), delimiter)
-        if with_units := add_units(names, below, roles):
-            repeats.append(below)
-            names = with_units
-    fitter = RowFitter(file.name, names, delimiter, file.schema, given)
-    blocks = itertools.chain([first[sum(map(len, raw_lines[:end])) :]], blocks)
+    fitter = RowFitter(file.name, header, file.schema, given)
+    blocks = itertools.chain([first[sum(map(len, head[: header.end])) :]], blocks)
     try:
-        _refuse_binary(first, file.name)
-        for table in _parse_blocks(blocks, fitter, end):
-            yield _drop_rows(table, repeats)
+        for table in _parse_blocks(blocks, fitter, header.end):
+            yield _drop_rows(table, [[""] * len(header.names), *header.rows])
     except InputError:
         # A wrong header is reported first, since it makes the rows seem irregular too.
-        if not (header or b"\0" in first or file.schema.geometry_columns(names, given)):
-            find_roles(names, file.name, file.schema, file.columns)
+        if header.rows and not file.schema.geometry_columns(header.names, given):
+            find_roles(header.names, file.name, file.schema, file.columns)
         raise
 
 

@@ -12,8 +12,7 @@ from procab.io.readers.json import is_json, read_json
 from procab.io.readers.nmea import is_nmea, read_nmea
 from procab.io.readers.parquet import read_parquet
 from procab.io.readers.text import SNIFF_BYTES, decode
-from procab.io.readers.unsupported import refuse_unsupported
-from procab.io.readers.xlsx import read_xlsx
+from procab.io.readers.workbook import XLS_SIGNATURE, read_workbook
 from procab.io.table import EmptyFileError, Table
 
 # A zip archive whose first member is KML.
@@ -33,7 +32,6 @@ def read_batches(file: InputFile) -> Iterator[Table]:
 
 
 def _choose_reader(file: InputFile) -> Iterator[Table]:
-    refuse_unsupported(file.head, file.name)
     if is_fit(file.head):
         return read_fit(file)
     if file.head.startswith(b"PAR1"):
@@ -42,12 +40,12 @@ def _choose_reader(file: InputFile) -> Iterator[Table]:
         return read_geopackage(file)
     if file.head.startswith(SHAPEFILE_SIGNATURE):
         return read_shapefile(file)
-    if file.head.startswith(b"PK\3\4"):
+    if file.head.startswith((b"PK\3\4", XLS_SIGNATURE)):
         if file.source.suffix == ".kmz" or KML_MEMBER.match(file.head):
             from procab.io.readers.xml import read_kmz
 
             return read_kmz(file)
-        return read_xlsx(file)
+        return read_workbook(file)
     text = decode(file.head[:SNIFF_BYTES])
     if text.lstrip().startswith("<"):
         from procab.io.readers.xml import read_xml
