@@ -28,6 +28,10 @@ CERTAIN_SUFFIXES = {
 }
 # The files of a folder that are read.
 LOG_SUFFIXES = CERTAIN_SUFFIXES | AMBIGUOUS_SUFFIXES | ARCHIVE_SUFFIXES
+SUPPORTED_FORMATS_HINT = (
+    "procab reads CSV, workbooks, Parquet, JSON, GeoJSON, GeoPackage, shapefiles, GPX, TCX, KML, "
+    "KMZ, FIT, NMEA and GeoLife PLT."
+)
 
 # A file that must be read whole is refused if it unpacks to more than this.
 MAX_UNPACKED_BYTES = 2**31

@@ -24,6 +24,7 @@ from procab.io import (
     Column,
     Table,
     TimeParser,
+    WrongColumnsError,
     describe_zone,
     factorize,
     find_time_column,
@@ -67,7 +68,7 @@ class FixParser:
         """Decide whether a `date` column holds half of the time, all of it, or just text.
 
         Raises:
-            InputError: If no column has the role `time`, but one seems to hold times.
+            WrongColumnsError: If no column has the role `time`, but one seems to hold times.
         """
         if "time" in table.roles:
             return resolve_date_column(table)
@@ -77,7 +78,7 @@ class FixParser:
         if matches(to_text(table.column("date")), r":|\d{10}|^\d{5}[.,]\d{4}").any():
             return table.with_roles(time=table.roles["date"]).without_roles(["date"])
         if name := find_time_column(table):
-            raise InputError(
+            raise WrongColumnsError(
                 f"{table.name} has no column 'time'. If {name!r} holds the times, "
                 f"say so with {option('columns', {'time': name})}; "
                 f"if no column does, with {option('columns', {'time': NO_COLUMN})}."

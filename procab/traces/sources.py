@@ -151,7 +151,7 @@ class TraceReader:
             table = reader.find_roles(replace(joined, name=short_list(t.name for t in tables)))
             fixes = reader.read(table)
             if any(each.needs_times for each in logs):
-                _require_times(table, all(fixes.groupby("file")["time"].count()))
+                _require_times(table, fixes.groupby("file")["time"].count().min())
         except InputError:
             for half in (logs[: len(logs) // 2], logs[len(logs) // 2 :]):
                 yield from self._read_logs(half, on_links)
@@ -165,7 +165,7 @@ class TraceReader:
         try:
             table = reader.find_roles(batch)
             if log.needs_times:
-                _require_times(table, any(table.has_value(r).any() for r in ("time", "start")))
+                _require_times(table, max(table.has_value(r).sum() for r in ("time", "start")))
         except WrongColumnsError as error:
             is_optional = log.source is not None and log.source.found_in_folder
             if is_optional and (log.needs_times or not _seems_to_hold_positions(batch)):
@@ -252,9 +252,12 @@ def _once_dates_are_clear(tables: Iterator[Table], reader: LogReader) -> Iterato
             yield table
 
 
-def _require_times(table: Table, has_times: bool) -> None:
-    if not has_times:
+def _require_times(table: Table, count: int) -> None:
+    if not count:
         raise WrongColumnsError(f"{table.name} has no column of times.")
+    # Such is the description of a photo.
+    if count == 1 and "vehicle" not in table.roles:
+        raise WrongColumnsError(f"{table.name} has only one fix with a time, and names no vehicle.")
 
 
 def _seems_to_hold_positions(table: Table) -> bool:

@@ -115,7 +115,9 @@ EXPORT = {
     "activities/1.gpx.gz": gzip.compress(GPX.encode()),
     "activities/more.zip": zipped({"a/inner.zip": zipped({"2.gpx": loggers.gpx(LATER)})}),
     "export.xml": '<?xml version="1.0"?><HealthData><Record value="1"/></HealthData>',
-    "privacy_zones.csv": "Latitude,Longitude,Radius\n41.15,-8.61,200\n",
+    "media/0.jpg.json": '{"time": 1720864800, "geoData": {"latitude": 41.1, "longitude": -8.6}}',
+    "media/voice.rec": b"RIFF\0\0\1",
+    "places.csv": "Latitude,Longitude,Created At\n41.15,-8.61,2024-07-13 10:00:00\n",
     "routes/1.gpx": GPX.replace("time>", "name>"),
     **{f"media/{n}.jpg": "" for n in range(20)},
 }
@@ -137,7 +139,7 @@ def test_only_the_recordings_of_an_export_are_read(tmp_path, monkeypatch, name):
         fixes = procab.segment(name)
     assert_same_fixes(fixes.assign(vehicle="007"), pd.concat([DRIVE, LATER]))
     (warning,) = map(str, (each.message for each in caught))
-    assert all(words in warning for words in ("activities.csv", "21 more", "20 .jpg", "1 .gpx"))
+    assert all(words in warning for words in ("activities.csv", "23 more", "20 .jpg", "1 .gpx"))
 
 
 def test_routes_without_times_are_read_if_there_is_nothing_else(tmp_path):
@@ -162,6 +164,13 @@ def test_archives_are_not_nested_without_end(read):
         content = zipped({"a.zip": content})
     with pytest.raises(InputError, match="inside 4 other archives"):
         read(content, "a.zip")
+
+
+def test_a_tar_archive_needs_its_suffix(read):
+    content = tarred({"007.csv": CSV}, "gz")
+    with pytest.raises(InputError, match=r"ends in \.tar"):
+        read(content, "logs")
+    assert_same_fixes(read(content, "logs.tar"))
 
 
 def test_a_tar_archive_that_is_cut_between_two_files(read):

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from procab._util import InputError
+from procab.io.files import SUPPORTED_FORMATS_HINT
+from procab.io.header import WrongColumnsError
 from procab.io.readers.delimited import read_delimited
 from procab.io.readers.fit import is_fit, read_fit
 from procab.io.readers.geolife import is_geolife, read_geolife
@@ -46,6 +49,8 @@ def _choose_reader(file: InputFile) -> Iterator[Table]:
 
             return read_kmz(file)
         return read_workbook(file)
+    if file.head.startswith((b"ustar\0", b"ustar  \0"), 257):
+        raise InputError(f"{file.name} is a tar archive. Give it as a file that ends in .tar.")
     text = decode(file.head[:SNIFF_BYTES])
     if text.lstrip().startswith("<"):
         from procab.io.readers.xml import read_xml
@@ -55,4 +60,6 @@ def _choose_reader(file: InputFile) -> Iterator[Table]:
         return read_json(file)
     if is_nmea(file.head):
         return read_nmea(file)
+    if file.source.needs_times and "\0" in text.rstrip("\0"):
+        raise WrongColumnsError(f"{file.name} is not a text file. {SUPPORTED_FORMATS_HINT}")
     return read_geolife(file) if is_geolife(text) else read_delimited(file)
