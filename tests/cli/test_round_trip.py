@@ -1,5 +1,7 @@
 """Tables of fixes that procab writes, read again by procab and by other programs."""
 
+from pathlib import Path
+
 import gpxpy
 import numpy as np
 import pandas as pd
@@ -75,8 +77,7 @@ def test_other_programs_read_a_track_for_each_trip(run):
     LOGS["reused label"].to_csv("log.csv", index=False)
     run("segment", "log.csv", "-o", "out.gpx")
     fixes = in_trips(procab.segment("log.csv"))
-    with open("out.gpx", encoding="utf-8") as file:  # noqa: PTH123
-        document = gpxpy.parse(file)
+    document = gpxpy.parse(Path("out.gpx").read_text("utf-8"))
     assert [track.name for track in document.tracks] == sorted(f"{n}/to work" for n in NAMES * 2)
     points = [(p.time, p.latitude, p.longitude) for p in document.walk(only_points=True)]
     assert points == list(fixes[["time", "lat", "lon"]].itertuples(index=False, name=None))
@@ -86,6 +87,14 @@ def test_other_programs_read_a_track_for_each_trip(run):
     assert pyogrio.read_dataframe("out.gpx", "track_points").geometry.y.tolist() == list(
         fixes["lat"]
     )
+
+
+def test_routes_are_tracks_along_their_lines(run, sample, model, model_file):
+    run("predict-route", model_file, sample / "queries.csv", "-o", "out.gpx")
+    routes = model.predict_routes(sample / "queries.csv").dropna(subset="geometry")
+    tracks = pyogrio.read_dataframe("out.gpx", "tracks")
+    assert tracks["name"].tolist() == routes["id"].astype(str).tolist()
+    assert np.allclose(tracks.get_coordinates(), routes.get_coordinates(), rtol=0, atol=1e-7)
 
 
 def test_each_kind_of_gpx_is_recognised(run, sample, model_file, tmp_path):

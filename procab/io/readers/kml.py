@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from procab._util import AssumptionWarning, ProcabWarning
 from procab.io.cells import Column, to_numbers
-from procab.io.readers.xml_trees import Element, select
+from procab.io.readers.xml_trees import MAX_NAME_CHARACTERS, Element, select
 from procab.io.table import TRACK_COLUMN
 
 POSITION = r"^\s*(?P<lon>[^\s,]+)[\s,]+(?P<lat>[^\s,]+)(?:[\s,]+[^\s,]+)?[\s,]*$"
@@ -37,6 +37,7 @@ def kml_cells(trees: list[Element], name: str) -> tuple[list[pa.Table], list[Pro
     time = "TimeStamp/when" if tracks or lines else "TimeStamp/when|TimeSpan/begin"
     min_points = MIN_POINTS_BESIDE_TRACK if tracks else MIN_POINTS_BESIDE_LINE if lines else 1
     points = [t for tree in trees for t in _timed_points(tree, time) if len(t.times) >= min_points]
+    # Points or a line are a copy if most of their places are among those taken already.
     for others in (points, lines):
         known = {place for track in tracks for place in _places(track)} if others else set()
         tracks += [t for t in others if 2 * sum(map(known.__contains__, _places(t))) < len(t.times)]
@@ -89,17 +90,17 @@ def _timed_points(tree: Element, time: str) -> Iterator[Track]:
             by_name = np.lexsort([track.times, names])
             steps = np.abs(np.diff(np.array(_places(track))[[by_time, by_name]]))
             if np.nansum(steps[0]) > 1.5 * np.nansum(steps[1]):
-                for label, rows in itertools.groupby(by_name.tolist(), names.__getitem__):
-                    times, positions = zip(
-                        *((track.times[r], track.positions[r]) for r in rows), strict=True
-                    )
+                rows = sorted(zip(names, track.times, track.positions, strict=True))
+                for label, group in itertools.groupby(rows, lambda row: row[0]):
+                    _, times, positions = zip(*group, strict=True)
                     yield Track((*track.names, label), times, positions)
                 continue
         yield track
 
 
 def _names(element: Element) -> tuple[str, ...]:
-    return tuple(name.text or "" for name in element.xpath("ancestor-or-self::*/name"))
+    names = element.xpath("ancestor-or-self::*/name[1]")
+    return tuple((name.text or "")[:MAX_NAME_CHARACTERS] for name in names)
 
 
 def _vehicles(tracks: list[Track]) -> list[str]:

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from procab._util import AssumptionWarning, DroppedDataWarning, ProcabWarning
 from procab.io.files import check_unpacked_size, read_errors, unpacked_limit
-from procab.io.header import WrongColumnsError
+from procab.io.header import WrongColumnsError, named_columns
 from procab.io.readers.input_file import BLOCK_BYTES, InputFile
 from procab.io.readers.kml import kml_cells
 from procab.io.readers.text import decode
-from procab.io.readers.xml_trees import Element, parse_pieces, select
+from procab.io.readers.xml_trees import MAX_NAME_CHARACTERS, Element, parse_pieces, select
 from procab.io.table import TRACK_COLUMN, EmptyFileError, Table
 
 BATCH_ROWS = 100_000
@@ -58,8 +58,11 @@ def read_xml(file: InputFile) -> Iterator[Table]:
             "Export the log in one of those formats, or as CSV."
         )
     names = [name for name in OWN_FIELDS if f":{name}" in head] if OWN_NAMESPACE in head else []
-    own_fields = {name: f"../../extensions/{name}" for name in names}
-    return _read_points(parse_pieces(file.blocks(), file.name), file.name, own_fields)
+    paths = {name: f"extensions/{name}" for name in names}
+    if named_columns(file.columns).get("vehicle", "").lower() == "name":
+        paths["vehicle"] = "name"
+    own = {c: f"substring(../../{path}, 1, {MAX_NAME_CHARACTERS})" for c, path in paths.items()}
+    return _read_points(parse_pieces(file.blocks(), file.name), file.name, own)
 
 
 def read_kmz(file: InputFile) -> Iterator[Table]:
@@ -87,7 +90,9 @@ def _read_points(trees: Iterable[Element], name: str, own: dict[str, str]) -> It
     batch: list[pa.Table] = []
     rows_before = 0
     track_count = 0
+    is_cut_off = False
     for tree in trees:
+        is_cut_off |= "cut_off" in tree.attrib
         kind = next((tag for tag in kinds if next(tree.iter(tag), None) is not None), None)
         if kind is None:
             continue
@@ -105,9 +110,10 @@ def _read_points(trees: Iterable[Element], name: str, own: dict[str, str]) -> It
     warnings: list[ProcabWarning] = []
     if batch and kinds[-1] == "wpt":
         times = pa.concat_tables(batch)["time"].to_pylist()
+        # One place is no log, and nor is a list of places of which few have a time.
         batch = batch if 2 * sum(map(bool, times)) > max(len(times), 2) else []
         warnings = [AssumptionWarning(f"{name} has only waypoints, which are taken for fixes.")]
-    yield _table(name, batch, rows_before, warnings, bool(tree.get("cut_off")))
+    yield _table(name, batch, rows_before, warnings, is_cut_off)
 
 
 def _cells(tree: Element, kind: str, own: dict[str, str]) -> pa.Table:
@@ -138,7 +144,7 @@ def _table(
     is_cut_off: bool,
 ) -> Table:
     if not batch:
-        reason = "It is cut off." if is_cut_off else "Places without times are not taken for fixes."
+        reason = "It is cut off." if is_cut_off else "Places are not taken for fixes."
         raise EmptyFileError(f"{name} has no track points. {reason}")
     if is_cut_off:
         warnings = [*warnings, DroppedDataWarning(f"{name} is cut off. Its whole points are read.")]

@@ -20,7 +20,10 @@ Element = etree._Element
 PIECE_BYTES = 2**18
 # A piece ends before a point, so that none is divided.
 POINT_START = re.compile(rb"<(?:[\w.-]++:)?(?:trkpt|rtept|wpt|Trackpoint)\b")
-# One root holds all the documents of a file. Within it no entity can be defined.
+DECLARATION = b"<?xml "
+# A cell that is repeated for each point is cut to this length, so that tables stay small.
+MAX_NAME_CHARACTERS = 500
+# This root may hold several documents. Within it no entity can be defined.
 ROOT = b"<file>"
 # This element is put after each piece. Its ancestors are those that are still open.
 END = "end-of-piece"
@@ -43,16 +46,19 @@ UNFINISHED = {f"ERR_{part}_NOT_FINISHED" for part in ("TAG", "CDATA", "COMMENT")
 
 
 def parse_pieces(blocks: Iterator[bytes], name: str) -> Iterator[Element]:
-    """Yield a tree for each piece of a file, in which the open elements are `continued`.
-
-    If the file is cut off, the last root has the attribute `cut_off` and lacks any partial point.
-    """
+    """Yield a tree for each piece of a file, in which the open elements are `continued`."""
     opening = ROOT
     held = bytearray()
     lines_before = 0
     can_divide = True
     for text in _slices(blocks):
-        if held and can_divide and (point := POINT_START.search(text)):
+        # A logger that starts again may have left the document before this one unfinished.
+        if text.startswith(DECLARATION) and b">" in held:
+            yield _parse_last(opening + held, name, lines_before)
+            lines_before += held.count(b"\n")
+            opening = ROOT
+            held.clear()
+        if len(held) > PIECE_BYTES // 2 and can_divide and (point := POINT_START.search(text)):
             piece = held + text[: point.start()]
             root, end = _parse(opening + piece, name, lines_before)
             # A point in a comment is no place to divide.
@@ -64,16 +70,7 @@ def parse_pieces(blocks: Iterator[bytes], name: str) -> Iterator[Element]:
                 continue
         held += text
         check_unpacked_size(name, len(held), MAX_UNPACKED_BYTES)
-    # A partial tag or number at the end is left out, and with it any padding.
-    in_tag = held.rfind(b"<") > held.rfind(b">")
-    length = held.rfind(b"<") if in_tag else max(map(held.rfind, b"> \n")) + 1
-    root, end = _parse(opening + held[:length], name, lines_before)
-    if end is None or end.getparent() is not root:
-        root.set("cut_off", "yes")
-    if end is not None:
-        for partial in end.iterancestors("trkpt", "rtept", "wpt", "Trackpoint", "Point", "coord"):
-            partial.tag = "partial"
-    yield root
+    yield _parse_last(opening + held, name, lines_before)
 
 
 def select(element: Element, points: str, fields: Mapping[str, str]) -> dict[str, list[str]]:
@@ -93,12 +90,31 @@ def _stylesheet(points: str, *fields: str) -> etree.XSLT:
 
 
 def _slices(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Yield short runs of bytes in which markup is ASCII, as it is not in UTF-16."""
+    """Yield short runs of bytes that lie within one document. UTF-16 becomes UTF-8."""
     head = next(blocks, b"")
     blocks = itertools.chain([head], blocks)
     if (encoding := json.detect_encoding(head)) in ("utf-16", "utf-32"):
         blocks = map(str.encode, codecs.iterdecode(blocks, encoding, "replace"))
-    return (b[i : i + PIECE_BYTES] for b in blocks for i in range(0, len(b), PIECE_BYTES))
+    for block in blocks:
+        first, *later = block.split(DECLARATION)
+        for text in (first, *(DECLARATION + document for document in later)):
+            yield from (text[i : i + PIECE_BYTES] for i in range(0, len(text), PIECE_BYTES))
+
+
+def _parse_last(text: bytes, name: str, lines_before: int) -> Element:
+    """Parse the last piece of a document. If that is cut off, mark the root as `cut_off`."""
+    if (padding := text.find(b"\0", text.rfind(b">"))) >= 0:
+        text = text[:padding]
+    # A partial tag or number at the end is left out.
+    in_tag = text.rfind(b"<") > text.rfind(b">")
+    length = text.rfind(b"<") if in_tag else max(map(text.rfind, b"> \n")) + 1
+    root, end = _parse(text[:length], name, lines_before)
+    if end is None or end.getparent() is not root:
+        root.set("cut_off", "yes")
+    if end is not None:
+        for partial in end.iterancestors("trkpt", "rtept", "wpt", "Trackpoint", "Point", "coord"):
+            partial.tag = "partial"
+    return root
 
 
 def _parse(text: bytes, name: str, lines_before: int) -> tuple[Element, Element | None]:
@@ -132,6 +148,6 @@ def _mend_reference(match: re.Match[bytes]) -> bytes:
 
 
 def _reopen(element: Element) -> bytes:
-    """Begin an element again in the next piece, with the extensions that apply to its points."""
-    extensions = (etree.tostring(child, with_tail=False) for child in element.findall("extensions"))
-    return f'<{element.tag!s} continued="yes">'.encode() + b"".join(extensions)
+    """Begin an element again in the next piece, with the children that apply to its points."""
+    children = map(etree.tostring, element.xpath("name[1]|extensions[1]"))
+    return f'<{element.tag!s} continued="yes">'.encode() + b"".join(children)

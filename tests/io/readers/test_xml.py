@@ -99,7 +99,7 @@ SAME_DRIVE = {
     "utf-16": GPX.encode("utf-16"),
     "prolog": "\n\n" + GPX.replace("<gpx", "<!-- <b> --><!DOCTYPE gpx SYSTEM 'a.dtd'><gpx"),
     "commas": GPX.replace("47.", "47,").replace('"8.', '"8,'),
-    "padding": GPX + "\0" * 999,
+    "padding": GPX + "\0" * 999 + "\n",
     "documents": gpx(DRIVE[:5]) + "\n\ufeff" + gpx(DRIVE[5:]),
     "comment": GPX.replace("</trkseg>", f"<!-- {spell(POINT, OTHER)} --></trkseg>"),
     "route first": GPX.replace("<trk>", f"{ROUTE}<trk>"),
@@ -195,6 +195,18 @@ def test_a_file_that_is_cut_off_anywhere_gives_its_whole_points(batches, text, e
         fixes = [(time, float(lat), float(lon)) for time, lat, lon in zip(*cells, strict=True)]
         assert fixes == DRIVE[: text[:length].count(end)]
         assert "is cut off" in str(table.warnings[-1])
+
+
+def test_a_document_that_is_cut_off_may_be_followed_by_another(read):
+    with pytest.warns(procab.ProcabWarning, match="is cut off"):
+        fixes = read(GPX[: GPX.index(DRIVE[6][0]) + 18] + "\0" * 40 + gpx(LATER))
+    assert listed(fixes) == DRIVE[:6] + LATER
+
+
+def test_the_names_of_gpx_tracks_may_be_given_as_vehicles(read, monkeypatch):
+    monkeypatch.setattr(xml_trees, "PIECE_BYTES", 300)
+    fixes = read(GPX + gpx(OTHER).replace("Drive", "Van"), columns={"vehicle": "name"})
+    assert fixes["vehicle"].tolist() == ["Drive"] * 12 + ["Van"] * 12
 
 
 @pytest.mark.parametrize("damage", ["", "\0" * 9, "</trkpt></trkpt>"])
