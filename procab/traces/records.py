@@ -3,6 +3,8 @@
 `procab.matching.record` writes them.
 """
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, cast
@@ -31,6 +33,7 @@ RECORD_VERSION = 1
 # A negative `segment_index` is a reason why the fix is unmatched; see `matching.Unmatched`.
 MIN_SEGMENT_INDEX = -3
 NOT_A_RECORD = "is not a whole trip record from procab match. Match the logs again."
+ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 Record = dict[str, Any]
 
 
@@ -111,14 +114,22 @@ def _frame_records(frame: pd.DataFrame, name: str) -> list[Record]:
 
 
 def _parse_geojson(text: str, name: str) -> Iterator[Record]:
-    for line, document in json_documents(text, name, NOT_A_RECORD):
-        try:
+    read_up_to = version = 0
+    try:
+        for _, end, document in json_documents(text):
+            if ESCAPED_SURROGATE.search(text, read_up_to, end):
+                # An unpaired one fails here, and not when results are written.
+                json.dumps(document, ensure_ascii=False).encode()
             records = [feature["properties"] for feature in document.get("features", [document])]
             version = max(int(record["record_version"]) for record in records)
-        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-            raise InputError(f"{name}, line {line} {NOT_A_RECORD}") from error
-        _refuse_newer_version(version, name)
-        yield from records
+            if version > RECORD_VERSION:
+                break
+            yield from records
+            read_up_to = end
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as e:
+        line = 1 + text.count("\n", 0, len(text) - len(text[read_up_to:].lstrip()))
+        raise InputError(f"{name}, line {line} {NOT_A_RECORD}") from e
+    _refuse_newer_version(version, name)
 
 
 def _refuse_newer_version(version: int, name: str) -> None:
