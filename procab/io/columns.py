@@ -29,7 +29,7 @@ TIME_NAMES = (
 WAY_NAMES = "way wayid osmway osmwayid link linkid osmid"
 GEOMETRY_NAMES = (
     "geometry geom wkt wkb thegeom geometrywkt wkbgeometry point polyline position location shape"
-    " latlng latlon latlong lonlat lnglat coordinates coords"
+    " latlng latlon latlong lonlat lnglat coordinates coords path loc"
 )
 
 # A column with one of these words in its name may tell vehicles apart.
@@ -212,11 +212,12 @@ FIX_SCHEMA = Schema(
         "lat": f"{LATITUDE_NAMES} {_affixed(_GPS, LATITUDE_NAMES)} {NORTHING_NAMES}",
         "lon": f"{LONGITUDE_NAMES} {_affixed(_GPS, LONGITUDE_NAMES)} {EASTING_NAMES}",
         "time": f"{TIME_NAMES} {_affixed(_GPS, 'time timestamp datetime')} devicetime"
-        " unixtimestamp isotst durationoffsetfromstarttime",
+        " unixtimestamp isotst recordedattime durationoffsetfromstarttime",
         "date": "date gpsdate utcdate dateutc",
         "start": "starttime",
         "end": "",
-        "vehicle": f"{VEHICLE_NAMES} devicetag vehiclelabel vehiclename devicename assetid",
+        "vehicle": f"{VEHICLE_NAMES} devicetag vehiclelabel vehiclename devicename assetid"
+        " vehicleref",
         "trip": "trip tripid tripno tripnumber journey journeyid trackid trajid trajectoryid",
         "occupied": "occupied occupancy hired",
         "fix": "fix fixtype fixquality fixstatus gpsfix gpsstatus gpsvalid valid validity",

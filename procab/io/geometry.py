@@ -124,7 +124,7 @@ def _parse_polyline(cell: str) -> object:
 
     try:
         xy = np.array(orjson.loads(cell), np.float64)
-        xy = xy.reshape(len(xy), 2)
+        xy = xy.reshape(len(xy), 3 if xy.shape[1:] == (3,) else 2)
         # A LineString needs two vertices, but a trip may have fewer.
         return shapely.multipoints(xy) if len(xy) < 2 else shapely.linestrings(xy)
     except (ValueError, TypeError):

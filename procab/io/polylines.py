@@ -16,8 +16,11 @@ from procab.io.table import OWN_PREFIX, TRACK_COLUMN, Table
 
 # The seconds since a line's start or, beside the role `end`, the share of its duration.
 ELAPSED_COLUMN = f"{OWN_PREFIX}elapsed"
-# The columns in which converters from GPX list the time of each vertex.
-VERTEX_TIME_NAMES = ("coordtimes", "coordinatepropertiestimes", "times", "timestamps")
+# The columns in which converters from GPX, deck.gl and MF-JSON list the time of each vertex.
+VERTEX_TIME_NAMES = (
+    *("coordtimes", "coordinatepropertiestimes", "times", "timestamps"),
+    *("datetimes", "temporalgeometrydatetimes"),
+)
 # What a column says of a line's times, by the words of its name, once `FILLER_WORDS` are left out.
 TIMING_NAMES = {
     "start": "start started begin departure depart departed pickup",

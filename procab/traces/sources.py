@@ -203,9 +203,11 @@ class _OpenLog(NamedTuple):
     def layout(self) -> object:
         """What logs must share to be parsed together; None if this one cannot be."""
         table, *more = self.first_batches
-        if more or table.warnings or self.source is None or not len(table):
+        if more or self.source is None or not len(table):
             return None
-        return table.cells.schema, table.zone, table.day_zero, table.crs, table.geometry is None
+        warnings = list(map(str, table.warnings))
+        geometry = table.crs, table.geometry is None
+        return table.cells.schema, table.zone, table.day_zero, geometry, warnings
 
 
 def as_fixes(part: TracePart) -> pd.DataFrame:

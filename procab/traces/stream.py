@@ -224,7 +224,9 @@ class FixReader:
         indices = np.array([index for index, _ in rows])
         values = [row for _, row in rows]
         if isinstance(values[0], dict):
-            table = table_from_documents(values, indices, STREAM_NAME, FIX_SCHEMA)
+            table = table_from_documents(
+                values, indices, STREAM_NAME, FIX_SCHEMA, self._named_columns
+            )
         else:
             cells = [pa.array(column, pa.string()) for column in zip(*values, strict=True)]
             assert self._header is not None

@@ -1,6 +1,7 @@
 """The reader of Parquet and GeoParquet."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any
@@ -14,6 +15,7 @@ from procab.io.crs import declared_crs
 from procab.io.files import check_ratio, unpacked_limit
 from procab.io.readers import input_file
 from procab.io.readers.input_file import InputFile
+from procab.io.readers.nested import RecordFinder
 from procab.io.table import Table
 
 # Without these, Arrow holds whole row groups, and INT96 wraps round after the year 2262.
@@ -22,11 +24,22 @@ DEFAULT_CRS = "OGC:CRS84"
 
 
 def read_parquet(file: InputFile) -> Iterator[Table]:
+    finder = RecordFinder(file.name, file.schema, file.columns)
     with file.open_seekable() as stream:
         try:
-            yield from _read_batches(stream, file.name)
+            for table in _read_batches(stream, file.name):
+                if table.geometry is None and any(map(_lists_fixes, table.cells.schema.types)):
+                    rows = table.cells.to_pylist()
+                    yield from finder.find(rows, table.row_numbers.tolist(), table.cells.nbytes)
+                else:
+                    yield table
         except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{file.name} is a damaged Parquet file: {error}") from error
+
+
+def _lists_fixes(kind: pa.DataType) -> bool:
+    """Tell whether a type has a list of structs with a latitude, which is read as in JSON."""
+    return bool(re.search(r"(?i)list<.*struct<.*lat(?:itude)?(?:_?e\d)?: ", str(kind)))
 
 
 def _read_batches(stream: IO[bytes], name: str) -> Iterator[Table]:

@@ -227,7 +227,7 @@ def test_gpx_points_without_a_fix(read):
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "Save it as xlsx"),
         (b"SQLite format 3\0", "as a GeoPackage"),
         (loggers.xlsx(DRIVE)[:-30], "damaged workbook"),
-        (json_lines(records(DRIVE))[:-9], "line 3.*JSON"),
+        (json_lines(records(DRIVE))[:9], "line 1.*JSON"),
         ("[[41.1, -8.6]]", "no object"),
         ('{"type": "FeatureCollection", "features": []}', "is empty"),
         (json.dumps(feature("Point", ["a"])), "line 1 has no valid geometry"),
