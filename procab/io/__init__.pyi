@@ -44,7 +44,7 @@ from .columns import (
     seconds_per_unit,
 )
 from .crs import crs_remedy, parse_crs, refuse_file_references, to_degrees
-from .files import LOG_SUFFIXES, STANDARD_STREAM, Source, read_error
+from .files import LOG_SUFFIXES, STANDARD_STREAM, SUPPORTED_FORMATS, Source, read_error
 from .folders import files_at, find_sources
 from .header import (
     DELIMITERS,
@@ -96,6 +96,7 @@ __all__ = [
     "OWN_PREFIX",
     "QUERY_SCHEMA",
     "STANDARD_STREAM",
+    "SUPPORTED_FORMATS",
     "TIME_NAMES",
     "TIME_PATTERN",
     "TRACK_COLUMN",

@@ -23,7 +23,10 @@ COMPANION = re.compile(r"(?i)(.*)(?:\.(?:shx|dbf|prj|cpg|sbn|sbx|qix|qmd|shp\.xm
 PARTITION = re.compile(r"(\w[\w .%-]*)=(.*)")
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # How Spark and Dask, Hive, Athena and Arrow name the parts of one data set.
-PART_NAME = re.compile(r"part[-.]([mr]-)?\d|00\d{4}_\d|\d{8}_\d{6}_\d{5}_\w{5}[-_]|[\da-f]{32}-\d")
+PART_NAME = re.compile(
+    r"part[-.]([mr]-)?\d|00\d{4}_\d(_copy_\d+)?(\.gz)?$|\d{8}_\d{6}_\d{5}_\w{5}[-_]"
+    r"|[\da-f]{32}-\d+\.parquet"
+)
 # DuckDB's and Polars' names, which mean the same only in the folder of a data set.
 PLAIN_PART_NAME = re.compile(r"data(_\d+)?|0+|0\d{7}")
 # Where Delta Lake, Hudi and Iceberg record which of a table's files are current.
@@ -46,27 +49,27 @@ def describe_export(files: list[Source], path: PathLike) -> None:
             for pair in pairs
         }
         if source.found_in_folder:
-            is_bare_part = not source.suffix and bool(source.partitions or PART_NAME.match(name))
-            source.is_log = is_bare_part or (
-                source.suffix in LOG_SUFFIXES and name not in INDEX_FILES
-            )
+            # Hive and Athena give their files no suffix, and Spark may give them a count.
+            is_part = bool(source.partitions or PART_NAME.match(name))
+            is_log = source.suffix in LOG_SUFFIXES or (is_part and source.suffix in ("", ".c000"))
+            source.is_log = is_log and name not in INDEX_FILES
             source.needs_times |= source.suffix in AMBIGUOUS_SUFFIXES
             source.needs_times |= has_recordings and source.suffix in (".csv", ".txt", ".geojson")
-            if source.is_log and not PLANNED_FOLDERS.isdisjoint(map(str.lower, below)):
+            if not PLANNED_FOLDERS.isdisjoint(map(str.lower, below)):
                 planned.append(source)
     # Beside recorded activities, a route without times was only planned.
-    has_others = any(source.is_log and not source.needs_times for source in {*files} - {*planned})
-    for source in planned:
-        source.needs_times |= has_others
+    if any(source.suffix in RECORDING_SUFFIXES for source in {*files} - {*planned}):
+        for source in planned:
+            source.needs_times = True
 
 
 def without_companions(sources: list[Source]) -> list[Source]:
     """Leave out the files that are read as parts of a shapefile or a GeoPackage in the list."""
     mains = {splitext(s.name)[0] for s in sources if s.suffix == ".shp"}
     mains |= {source.name for source in sources if source.suffix == ".gpkg"}
-    return [
-        s for s in sources if not (mains and (m := COMPANION.fullmatch(s.name)) and m[1] in mains)
-    ]
+    matches = filter(None, (COMPANION.fullmatch(source.name) for source in sources if mains))
+    companions = {match[0] for match in matches if match[1] in mains}
+    return [source for source in sources if source.name not in companions]
 
 
 def name_vehicles(logs: list[Source]) -> None:
@@ -90,9 +93,8 @@ def _owner(log: Source) -> tuple[tuple[str, ...], str]:
         return folders[-2:-1], folders[-2]
     data_set = folders[: len(folders) - len(_last_partitions(folders))]
     in_data_set = data_set != folders or folder.endswith(".parquet")
-    if data_set and (
-        PART_NAME.match(name) or (in_data_set and PLAIN_PART_NAME.fullmatch(log.stem))
-    ):
+    is_part = PART_NAME.match(name) or (in_data_set and PLAIN_PART_NAME.fullmatch(log.stem))
+    if data_set and is_part:
         return data_set, data_set[-1].removesuffix(".parquet")
     return (*folders, name), log.stem
 
@@ -100,12 +102,10 @@ def _owner(log: Source) -> tuple[tuple[str, ...], str]:
 def refuse_transaction_logs(sources: list[Source]) -> None:
     """Refuse a table whose folder also keeps the files of rows that were changed or deleted."""
     in_folder = {dirname(source.name): source for source in sources if source.suffix == ".parquet"}
-    tables = {
-        normpath(
-            PurePath(folder, *[".."] * len(_last_partitions(_folders(abspath(folder)))))
-        ): source
-        for folder, source in in_folder.items()
-    }
+    tables = {}
+    for folder, source in in_folder.items():
+        depth = len(_last_partitions(_folders(abspath(folder))))
+        tables[normpath(PurePath(folder, "../" * depth))] = source
     for table, source in tables.items():
         for pattern in (normpath(f"{glob.escape(table)}/{log}") for log in TRANSACTION_LOGS):
             if fnmatch.filter(source.archive, pattern) or glob.glob(pattern):

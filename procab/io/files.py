@@ -23,12 +23,12 @@ AMBIGUOUS_SUFFIXES = {
     *(".fit", ".kml", ".kmz", ".xml", ".ods", ".xls", ".xlsb", ".xlsm", ".xlsx"),
 }
 CERTAIN_SUFFIXES = {
-    *(".csv", ".tsv", ".txt", ".parquet", ".gpx", ".nmea", ".plt", ".tcx"),
+    *(".csv", ".tsv", ".txt", ".parquet", ".parq", ".pq", ".gpx", ".nmea", ".plt", ".tcx"),
     *(".geojson", ".geojsonl", ".jsonl"),
 }
 # The files of a folder that are read.
 LOG_SUFFIXES = CERTAIN_SUFFIXES | AMBIGUOUS_SUFFIXES | ARCHIVE_SUFFIXES
-SUPPORTED_FORMATS_HINT = (
+SUPPORTED_FORMATS = (
     "procab reads CSV, workbooks, Parquet, JSON, GeoJSON, GeoPackage, shapefiles, GPX, TCX, KML, "
     "KMZ, FIT, NMEA and GeoLife PLT."
 )

@@ -105,9 +105,8 @@ def _unpack(
     limit = source.max_bytes or unpacked_limit(getsize(source.name))
     ratio = limit / max(sum(sizes.values()) + len(sizes), 1)
     members: dict[str, Source] = {}
-    for parts, name in sorted(
-        (re.split(r"[/\\]", name.removeprefix("./")), name) for name in sizes
-    ):
+    paths = {name: re.split(r"[/\\]", name.removeprefix("./")) for name in sizes}
+    for name, parts in sorted(paths.items(), key=lambda pair: pair[1]):
         if not any(map(HIDDEN_NAME.match, parts)):
             member = Source.from_path("/".join([source.name, *parts]), found_in_folder=True)
             member.opener = partial(lambda name: open_archive(source).open(name), name)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from procab._util import DroppedDataWarning, InputError, PathLike
 from procab.io.columns import GEOMETRY_ROLE, NO_COLUMN, ColumnSpec, Schema
-from procab.io.files import Source
+from procab.io.files import SUPPORTED_FORMATS, Source
 from procab.io.folders import find_sources
 from procab.io.geometry import add_coordinates
 from procab.io.header import (
@@ -18,7 +18,7 @@ from procab.io.header import (
     positional_roles,
     refuse_matched_trips,
 )
-from procab.io.readers import SUPPORTED_FORMATS_HINT, InputFile, read_batches
+from procab.io.readers import InputFile, read_batches
 from procab.io.table import OWN_PREFIX, EmptyFileError, Table
 
 
@@ -31,7 +31,7 @@ def load_table(
     name = Source.from_path(given).name
     parts = _read_parts(given, schema, columns)
     if not parts:
-        raise InputError(f"There is no table in {name}. {SUPPORTED_FORMATS_HINT}")
+        raise InputError(f"There is no table in {name}. {SUPPORTED_FORMATS}")
     if len(parts) > 1:
         parts = choose_parts(parts, name, schema, columns)
     if len(parts) > 1:

@@ -17,6 +17,7 @@ from procab._util import DroppedDataWarning, Floats, InputError, Ledger, PathLik
 from procab.io import (
     FILE_COLUMN,
     FIX_SCHEMA,
+    SUPPORTED_FORMATS,
     DiskList,
     EmptyFileError,
     Source,
@@ -27,7 +28,7 @@ from procab.io import (
     mostly_matches,
     to_numbers,
 )
-from procab.io.readers import SUPPORTED_FORMATS_HINT, InputFile, read_batches
+from procab.io.readers import InputFile, read_batches
 from procab.traces.fix_parser import has_position
 from procab.traces.fixes import Log, LogReader
 from procab.traces.link_paths import PATH_SCHEMA, LinkPaths, find_path_table, read_link_paths
@@ -282,7 +283,7 @@ def _list_inputs(traces: Traces) -> tuple[list[Source | pd.DataFrame], list[str]
     logs = [source for source in sources if source.is_log]
     if not (logs or frames):
         where = ", ".join(map(str, paths))
-        raise InputError(f"There is no log in {where}. {SUPPORTED_FORMATS_HINT}")
+        raise InputError(f"There is no log in {where}. {SUPPORTED_FORMATS}")
     return [*logs, *frames], [source.name for source in sources if not source.is_log]
 
 

@@ -83,6 +83,7 @@ def test_a_column_in_the_file_outranks_its_partition(tmp_path):
         "part-0000{}-c000.snappy.parquet",
         "day={}/data_0.parquet",
         "00000{}_0",
+        "part-0000{}-1f2e.c000",
         "20240713_100000_00012_ab3de_{}",
         "0123456789abcdef0123456789abcdef-{}.parquet",
     ],
@@ -90,6 +91,11 @@ def test_a_column_in_the_file_outranks_its_partition(tmp_path):
 def test_the_parts_of_a_data_set_are_one_vehicle(tmp_path, name):
     parts = {name.format(0): BARE[:2].to_parquet(), name.format(1): BARE[2:].to_parquet()}
     assert_same_fixes(quietly(write(tmp_path / "007.parquet", parts)))
+
+
+def test_numbered_devices_are_not_taken_for_parts(tmp_path):
+    logs = {"001234_20240713.csv": CSV, "001235_20240714.gpx": loggers.gpx(LATER)}
+    assert quietly(write(tmp_path, logs))["vehicle"].nunique() == 2
 
 
 def test_an_unknown_partition_may_name_the_vehicles(tmp_path):

@@ -4,14 +4,12 @@ from .input_file import InputFile
 from .json import is_json, json_documents, parse_json_line, table_from_documents
 from .ragged import RowFitter
 from .text import SNIFF_BYTES, decode, line_blocks
-from .unsupported import SUPPORTED_FORMATS_HINT
 from .xml import OWN_FIELDS, OWN_NAMESPACE
 
 __all__ = [
     "OWN_FIELDS",
     "OWN_NAMESPACE",
     "SNIFF_BYTES",
-    "SUPPORTED_FORMATS_HINT",
     "InputFile",
     "RowFitter",
     "decode",

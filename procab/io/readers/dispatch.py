@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from procab._util import InputError
-from procab.io.files import SUPPORTED_FORMATS_HINT
+from procab.io.files import SUPPORTED_FORMATS
 from procab.io.header import WrongColumnsError
 from procab.io.readers.delimited import read_delimited
 from procab.io.readers.fit import is_fit, read_fit
@@ -51,6 +51,10 @@ def _choose_reader(file: InputFile) -> Iterator[Table]:
         return read_workbook(file)
     if file.head.startswith((b"ustar\0", b"ustar  \0"), 257):
         raise InputError(f"{file.name} is a tar archive. Give it as a file that ends in .tar.")
+    return _choose_text_reader(file)
+
+
+def _choose_text_reader(file: InputFile) -> Iterator[Table]:
     text = decode(file.head[:SNIFF_BYTES])
     if text.lstrip().startswith("<"):
         from procab.io.readers.xml import read_xml
@@ -61,5 +65,5 @@ def _choose_reader(file: InputFile) -> Iterator[Table]:
     if is_nmea(file.head):
         return read_nmea(file)
     if file.source.needs_times and "\0" in text.rstrip("\0"):
-        raise WrongColumnsError(f"{file.name} is not a text file. {SUPPORTED_FORMATS_HINT}")
+        raise WrongColumnsError(f"{file.name} is not a text file. {SUPPORTED_FORMATS}")
     return read_geolife(file) if is_geolife(text) else read_delimited(file)
