@@ -25,6 +25,9 @@ The data structures are in `network`, `roads`, `link_data`, `shapes`, `spatial_i
     OpenStreetMap   `osm`, with `tags`, `access`, `ferries`, `conditions`, `speeds`,
                     `restrictions` and `area`
     link tables     `link_tables`, `gmns` and `osmnx_graphs`, whose links `links` pairs into roads
+
+A network may hold `repairs` to the map as drawn. `repairing` applies them, with `road_edits`, and
+`correspondence` translates between networks that have different repairs.
 """
 
 import lazy_loader

@@ -1,10 +1,13 @@
 from .area import AREA_MARGIN_KM, Area
+from .correspondence import Correspondence
 from .link_data import LinkData
 from .link_tables import read_geometry
 from .network import Network
 from .profiles import PROFILES, profile_named
 from .read import Map, read_network
-from .roads import ROAD_CLASSES, STREET_CLASSES, Roads
+from .repairing import apply_repairs
+from .repairs import AddedRoad, Junction, Repair, RepairKind, select_repairs
+from .roads import ROAD_CLASSES, STREET_CLASSES, UNITS_PER_DEGREE, Roads
 from .schedules import Calendar, TimedClosures
 from .spatial_index import NearbyRoads
 from .turns import (
@@ -22,18 +25,26 @@ __all__ = [
     "PROFILES",
     "ROAD_CLASSES",
     "STREET_CLASSES",
+    "UNITS_PER_DEGREE",
+    "AddedRoad",
     "Area",
     "Calendar",
+    "Correspondence",
+    "Junction",
     "LinkData",
     "Map",
     "NearbyRoads",
     "Network",
+    "Repair",
+    "RepairKind",
     "Roads",
     "TimedClosures",
     "TurnKind",
+    "apply_repairs",
     "is_decision_point",
     "profile_named",
     "read_geometry",
     "read_network",
+    "select_repairs",
     "turn_kinds",
 ]

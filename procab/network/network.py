@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -21,6 +21,7 @@ from procab._util import (
 from procab.core.paths import Graph
 from procab.network.link_data import LinkData, id_array
 from procab.network.profiles import PROFILES
+from procab.network.repairs import Provenance, Repair
 from procab.network.roads import FERRY_CLASS, Roads
 from procab.network.schedules import TimedClosures
 from procab.network.shapes import Shapes
@@ -47,6 +48,8 @@ class Network:
         profile: The kind of traveller, one of `PROFILES`.
         links: The ids and extra columns of a network that was read from a link table.
         timed_closures: The states and turns that are closed at certain times.
+        repaired_from: The network of the map as drawn, if this one has repairs. See `drawn`.
+        repaired_by: What those repairs changed. See `provenance`.
     """
 
     roads: Roads
@@ -55,6 +58,8 @@ class Network:
     profile: str = "car"
     links: LinkData = field(default_factory=LinkData)
     timed_closures: TimedClosures = field(default_factory=TimedClosures)
+    repaired_from: "Network | None" = None
+    repaired_by: Provenance | None = None
 
     def __post_init__(self) -> None:
         if not (
@@ -66,6 +71,10 @@ class Network:
             and self.timed_closures.is_valid(self.turns)
         ):
             raise ValueError("the turns do not fit the roads")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the fields only, without what is cached."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def from_roads(
@@ -84,6 +93,28 @@ class Network:
         return cls(roads, state_segment, turns, profile, links or LinkData(), timed_closures)
 
     @property
+    def drawn(self) -> "Network":
+        """The network of the map as drawn, which is this one if it has no repairs."""
+        return self.repaired_from or self
+
+    @property
+    def repairs(self) -> tuple[Repair, ...]:
+        """The repairs that make this network out of the drawn one."""
+        return self.repaired_by.repairs if self.repaired_by else ()
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        """Where each road, state and turn comes from: the drawn map, or which repair."""
+        return self.repaired_by or Provenance(
+            repairs=(),
+            whole_road=np.arange(len(self.roads)),
+            span=np.tile([0.0, 1.0], (len(self.roads), 1)),
+            drawn_state=np.arange(self.turns.size),
+            segment_repair=np.full(self.segment_count, -1),
+            turn_repair=np.full(self.turns.arc_count, -1),
+        )
+
+    @property
     def thresholds(self) -> TripThresholds:
         """The profile's speeds and distances for cleaning, cutting and matching trips."""
         return PROFILES[self.profile].thresholds
@@ -94,7 +125,8 @@ class Network:
 
     @cached_property
     def shapes(self) -> Shapes:
-        return Shapes(self.roads)
+        # Repairs leave the projection as it is.
+        return Shapes(self.roads, self.repaired_from.shapes.centre if self.repaired_from else None)
 
     @cached_property
     def spatial_index(self) -> SpatialIndex:

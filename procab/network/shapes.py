@@ -28,7 +28,7 @@ class Shapes:
     A position is a segment and an offset in metres from its start.
 
     Attributes:
-        centre: The latitude and longitude of the projection's origin.
+        centre: The latitude and longitude of the projection's origin; by default the median point.
         xy: Every shape point, in metres east and north of the centre.
         indptr: The shape points of road `i` are `indptr[i]:indptr[i + 1]`.
         cumulative_m: The cumulative distance to every shape point, with all roads laid end to end
@@ -36,11 +36,11 @@ class Shapes:
         length: Each segment's length in metres.
     """
 
-    def __init__(self, roads: Roads) -> None:
+    def __init__(self, roads: Roads, centre: tuple[float, float] | None = None) -> None:
         lon, lat = (roads.shape_points / UNITS_PER_DEGREE).T
         lon = lon[0] + wrap_degrees(lon - lon[0])  # continuous across the antimeridian
         self.indptr = roads.shape_indptr
-        self.centre = float(np.median(lat)), float(wrap_degrees(np.median(lon)))
+        self.centre = centre or (float(np.median(lat)), float(wrap_degrees(np.median(lon))))
         self._lonlat = np.column_stack([lon, lat])
         # Stereographic: it keeps angles, and is finite for an outlier on another continent.
         self._projection = Proj(
