@@ -98,10 +98,11 @@ class Table:
                 table.assign({n: to_text(table.cells[n]) for n in mixed & {*table.column_names}})
                 for table in tables
             ]
+        promotion = "default" if len(schemas) > 1 else "none"  # It refuses a name used twice.
         shapes = [np.full(len(t), None) if t.geometry is None else t.geometry for t in tables]
         return replace(
             tables[0],
-            cells=pa.concat_tables((table.cells for table in tables), promote_options="default"),
+            cells=pa.concat_tables((table.cells for table in tables), promote_options=promotion),
             row_numbers=np.concatenate([table.row_numbers for table in tables]),
             geometry=np.concatenate(shapes)
             if any(t.geometry is not None for t in tables)

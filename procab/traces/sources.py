@@ -206,6 +206,8 @@ class _OpenLog(NamedTuple):
         table, *more = self.first_batches
         if more or self.source is None or not len(table):
             return None
+        if len(set(table.column_names)) < len(table.column_names):
+            return None
         warnings = list(map(str, table.warnings))
         geometry = table.crs, table.geometry is None
         return table.cells.schema, table.zone, table.day_zero, geometry, warnings

@@ -131,24 +131,28 @@ def split_rows(block: bytes, fitter: RowFitter, line: int) -> tuple[Any, Ints, b
     # The empty line at the end becomes a row of its own, unless a quotation mark is open.
     lines = [*io.StringIO(block.decode()), "\n"]
     is_padded = delimiter == " " or b' "' in block
-    split = partial(csv.reader, delimiter=delimiter, skipinitialspace=is_padded)
-    reader = split(lines)
-    cells, ends = zip(*((row or [""], reader.line_num) for row in reader), strict=True)
-    starts = np.array([0, *ends[:-1]])
-    for row in np.flatnonzero(np.diff(starts) > 1):
-        spanned = lines[starts[row] : starts[row + 1]]
-        # Two stray marks would make one cell of all the rows between them.
-        fewest = min(text.count(delimiter) for text in spanned if text.strip())
-        try:
-            is_stray = fewest >= max(len(fitter.names) - 1, 2) or not next(
-                split(spanned, strict=True)
-            )
-        except csv.Error:
-            is_stray = True
-        if is_stray:
-            raise _stray_quote(fitter.name, line + 1 + starts[row])
-    rows = pa.array(cells[:-1], pa.list_(pa.large_string()))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_padded)
+    cells: list[str] = []
+    bounds = [0, 0]  # For each row, the numbers of cells and of lines before it.
+    for row in reader:
+        cells += row or [""]
+        bounds += len(cells), reader.line_num
+    offsets, starts = np.reshape(bounds[:-2], (-1, 2)).T
+    for start in np.flatnonzero(np.diff(starts) > 1):
+        if _has_stray_quote(lines[starts[start] : starts[start + 1]], fitter):
+            raise _stray_quote(fitter.name, line + 1 + starts[start])
+    rows = pa.LargeListArray.from_arrays(offsets, pa.array(cells, pa.large_string()))
     return rows, line + 1 + starts, "".join(lines[starts[-1] : -1]).encode()
+
+
+def _has_stray_quote(lines: list[str], fitter: RowFitter) -> bool:
+    """Tell whether a row of several lines is several rows, which two stray marks have joined."""
+    try:
+        next(csv.reader(lines, delimiter=fitter.delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    fewest = min(line.count(fitter.delimiter) for line in lines if line.strip())
+    return fewest >= max(len(fitter.names) - 1, 2)
 
 
 def _drop_rows(table: Table, unwanted: list[list[str]]) -> Table:

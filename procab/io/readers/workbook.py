@@ -89,8 +89,8 @@ def _read_sheets(content: bytes, name: str, limit: int) -> list[Any]:
     done = subprocess.run(command, input=content, capture_output=True, env=environment, check=False)
     if re.search(rb"MemoryError|memory allocation|Cell limit", done.stderr):
         raise InputError(
-            f"{name} unpacks to hundreds of times its size, as a compression bomb does, or a sheet "
-            "with a cell far from the others. Delete that cell, or save the table as CSV."
+            f"{name} unpacks to hundreds of times its size, as a compression bomb does, a damaged "
+            "workbook, or a sheet with a cell far from the others. Copy the table to a new file."
         )
     if done.returncode:
         raise ValueError(done.stderr.decode(errors="replace").strip().rpartition(": ")[2][:200])
