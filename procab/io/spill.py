@@ -37,6 +37,7 @@ class DiskList(Generic[Item]):
             self._starts.append(self._file.seek(0, os.SEEK_END))
             pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
+        pa.default_memory_pool().release_unused()  # Otherwise each thread keeps what it has freed.
 
 
 def partition_on_disk(tables: Iterable[tuple[pd.DataFrame, Ints]]) -> Generator[pd.DataFrame]:
