@@ -6,8 +6,10 @@ from .inputs import PreparedTrips, TraceInputs, check_shifts, matched_batches
 from .live_shifts import ShiftMonitor
 from .matcher import Matcher
 from .matches import MatchedTracks, Matches, Unmatched
+from .motion import Motion
 from .observed_paths import to_observed_paths
 from .prior import LearnedRoutePrior
+from .relocation import onto_repaired
 
 __all__ = [
     "GpsCalibration",
@@ -16,6 +18,7 @@ __all__ = [
     "MatchedTracks",
     "Matcher",
     "Matches",
+    "Motion",
     "PreparedTrips",
     "ShiftMonitor",
     "TraceInputs",
@@ -24,6 +27,7 @@ __all__ = [
     "check_shifts",
     "fix_frame",
     "matched_batches",
+    "onto_repaired",
     "remove_checkpoints",
     "to_observed_paths",
     "trip_frame",

@@ -22,7 +22,13 @@ from procab.matching.ferry_rides import find_ferry_rides
 from procab.matching.link_paths import matches_from_paths
 from procab.matching.matcher import BATCH_FIXES, Matcher
 from procab.matching.matches import Matches
-from procab.matching.record import matches_from_records, predate_map_rules, were_matched_on
+from procab.matching.record import (
+    have_other_repairs,
+    matches_from_records,
+    predate_map_rules,
+    were_matched_on,
+)
+from procab.matching.relocation import onto_repaired
 from procab.matching.shift_search import are_on_map
 from procab.matching.shifts import find_shifted_trips
 from procab.network import AREA_MARGIN_KM, Area, Map, Network, profile_named, read_network
@@ -136,8 +142,8 @@ class TraceInputs:
             zone = network.timezone if on_links else "UTC"
             for part in self._reader.parts(on_links=on_links, zone=zone):
                 if isinstance(part, LinkPaths):
-                    connected, broken = matches_from_paths(part, network, ledger)
-                    paths.append(connected)
+                    connected, broken = matches_from_paths(part, network.drawn, ledger)
+                    paths.append(onto_repaired(connected, network))
                     broken_paths.append(broken)
                 elif (
                     keep_routes
@@ -179,6 +185,12 @@ class TraceInputs:
         """Tell whether the records may come from the same map, but cut or read in another way."""
         if were_matched_on(records, network):
             return False
+        if have_other_repairs(records, network):
+            self._ledger.note(
+                f"{records.name} was matched on this map with other repairs, so its fixes are "
+                "matched again."
+            )
+            return True
         if predate_map_rules(records) and not records.trips.are_paths.any():
             self._ledger.note(
                 f"{records.name} was matched by an earlier release, on other roads than this map "

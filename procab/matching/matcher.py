@@ -3,12 +3,11 @@
 import hashlib
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from procab._util import parallel_map
+from procab._util import Floats, parallel_map
 from procab.matching._filter import ParticleFilter
 from procab.matching.calibration import GpsCalibration
 from procab.matching.evidence import compute_evidence
@@ -47,6 +46,7 @@ class Matcher:
         network: The roads. Their profile gives the speeds of the mode of travel.
         calibration: The prior for each trip's own calibration.
         route_prior: A model's costs, which predict this fleet's routes better than the map alone.
+        surcharge: A further cost of each arc of `network.all_turns`.
     """
 
     def __init__(
@@ -54,16 +54,18 @@ class Matcher:
         network: Network,
         calibration: GpsCalibration | None = None,
         route_prior: LearnedRoutePrior | None = None,
+        surcharge: Floats | None = None,
     ) -> None:
         self.network = network
         self._calibration = calibration or GpsCalibration()
         self._route_prior = route_prior
-        self._prior_graph = build_prior_graph(network, route_prior)
+        self._surcharge = surcharge
+        self._prior_graph = build_prior_graph(network, route_prior, surcharge)
         self._per_thread = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the plain data only. A worker builds the rest itself."""
-        return Matcher, (replace(self.network), self._calibration, self._route_prior)
+        return Matcher, (self.network, self._calibration, self._route_prior, self._surcharge)
 
     @property
     def fingerprint(self) -> str:
@@ -76,6 +78,7 @@ class Matcher:
             network.roads.accessible,
             *network.turn_segments,
             *(self._route_prior or ()),
+            () if self._surcharge is None else self._surcharge,
             self._calibration.error_scale,
             self._calibration.speed_changes,
             self._calibration.speed_bin_width,

@@ -43,10 +43,13 @@ class LearnedRoutePrior(NamedTuple):
     segment_counts: Ints
 
 
-def build_prior_graph(network: Network, route_prior: LearnedRoutePrior | None = None) -> PriorGraph:
+def build_prior_graph(
+    network: Network, route_prior: LearnedRoutePrior | None = None, surcharge: Floats | None = None
+) -> PriorGraph:
     """Compute the prior costs of all segments and moves, and pack them for the kernel.
 
     A move is any step from a segment to one that begins at its end, permitted or not.
+    `surcharge` is a further cost of each move.
     """
     shapes = network.shapes
     moves = network.all_turns
@@ -72,6 +75,8 @@ def build_prior_graph(network: Network, route_prior: LearnedRoutePrior | None = 
     # A run of closed segments pays this once, on entering the first.
     closed_cost = WRONG_WAY_COST * wrong_way + PRIVATE_ROAD_COST * private
     move_cost += np.maximum(closed_cost[moves.target] - closed_cost[moves.source], 0)
+    if surcharge is not None:
+        move_cost += surcharge
     return PriorGraph(
         length=shapes.length,
         cost_per_metre=cost_per_m,

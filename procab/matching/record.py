@@ -12,6 +12,7 @@ import pandas as pd
 from procab._util import InputError, Ints, are_indices, distances, group_ids
 from procab.io import iso_times
 from procab.matching.matches import Matches, Unmatched
+from procab.matching.relocation import onto_repaired
 from procab.network import Network
 from procab.traces import RECORD_VERSION, TripRecords, damaged_record_error
 
@@ -46,9 +47,18 @@ def to_records(matches: Matches, network: Network) -> pd.DataFrame:
 
 
 def were_matched_on(records: TripRecords, network: Network) -> bool:
-    """Tell whether the records' segments and offsets are those of this network."""
-    hashes = {fingerprint.removesuffix(MAP_RULES_SUFFIX) for fingerprint in records.fingerprints}
-    return hashes == {network.fingerprint}
+    """Tell whether the records' segments and offsets are those of this network or its drawn map."""
+    return _hashes(records) in ({network.fingerprint}, {network.drawn.fingerprint})
+
+
+def have_other_repairs(records: TripRecords, network: Network) -> bool:
+    """Tell whether the records were matched on this map, but with other roads added to it."""
+    drawn_hashes = {each.partition("+")[0] for each in _hashes(records)}
+    return drawn_hashes == {network.drawn.fingerprint} and not were_matched_on(records, network)
+
+
+def _hashes(records: TripRecords) -> set[str]:
+    return {fingerprint.removesuffix(MAP_RULES_SUFFIX) for fingerprint in records.fingerprints}
 
 
 def predate_map_rules(records: TripRecords) -> bool:
@@ -67,9 +77,11 @@ def matches_from_records(records: TripRecords, network: Network) -> Matches:
             f"{records.name} was matched on another map, or for another profile. Pass those, or "
             "match the file again: procab match takes its own output."
         )
-    if not are_indices(records.pieces["segment"], network.segment_count):
+    matched_on = network if _hashes(records) == {network.fingerprint} else network.drawn
+    if not are_indices(records.pieces["segment"], matched_on.segment_count):
         raise damaged_record_error(records.name, "a segment is not on the map")
-    return Matches(records.trips, records.pieces, records.indptr, records.fix_matches)
+    matches = Matches(records.trips, records.pieces, records.indptr, records.fix_matches)
+    return matches if matched_on is network else onto_repaired(matches, network)
 
 
 def _segment_records(matches: Matches, network: Network) -> list[list[Record]]:

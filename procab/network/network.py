@@ -188,12 +188,16 @@ class Network:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash that two networks share only if segments and offsets mean the same in both."""
+        """A hash that two networks share only if segments and offsets mean the same in both.
+
+        With added roads, it is that of the drawn map, a plus sign, and a hash of its own.
+        """
         digest = hashlib.sha256()
         roads = self.roads
         for column in (roads.way, roads.start_node, roads.shape_points, roads.shape_indptr):
             digest.update(column.astype("<i8").tobytes())
-        return digest.hexdigest()[:16]
+        prefix = f"{self.drawn.fingerprint}+" if len(roads) > len(self.drawn.roads) else ""
+        return prefix + digest.hexdigest()[:16]
 
     def are_consecutive(self, from_segment: Ints, to_segment: Ints) -> Bools:
         """Tell whether each `from_segment` ends at the node where its `to_segment` starts."""
