@@ -99,7 +99,8 @@ def _parse_part(text: str, line: int, gap: re.Pattern[str], finder: RecordFinder
             documents.append(
                 _prefix_fields(text[last_end:start]) | document if is_prefixed else document
             )
-            last_start, last_end = start, end
+            last_start = start
+            last_end = end
     except RecursionError as error:
         raise InputError(f"{finder.name} {TOO_DEEP}") from error
     except ValueError as error:
@@ -108,7 +109,9 @@ def _parse_part(text: str, line: int, gap: re.Pattern[str], finder: RecordFinder
         place = f"{finder.name}, line {line}"
         if not documents or "\n" in rest.rstrip():
             raise InputError(f"{place} begins JSON that is not valid ({error}). Mend it.") from None
-        finder.warnings.append(DroppedDataWarning(f"{place} is cut off, and is left out."))
+        finder.warnings.append(
+            DroppedDataWarning(f"{place} is cut off or damaged, and is left out.")
+        )
     return finder.find(documents, lines, len(text))
 
 

@@ -87,9 +87,10 @@ class RecordFinder:
         try:
             levels = list(map(self._without_other_types, self._descend(top, documents)))
             main = max(levels, key=self._rank) if len(levels) > 1 else levels[0]
+            is_empty = any(c and type(c[0]) is list and c == [[]] for c in main.columns.values())
             if self._position(main):
                 self._has_positions = True
-            elif self._has_positions or not main.columns or [[]] in main.columns.values():
+            elif self._has_positions or not (documents and main.columns) or is_empty:
                 return []
             elif list(main.columns) == [""]:
                 raise WrongColumnsError(f"{self.name} is JSON, but holds no object.")
@@ -108,10 +109,8 @@ class RecordFinder:
             columns[name] = cells
         columns = unwrap_features(columns, "id" in self._schema.names)
         # Of two columns that may have a role the first gets it, which must not be a nearby place's.
-        for name in sorted(
-            columns, key=lambda n: _has_word(n.rpartition(".")[0], flat.PLACE_LISTS)
-        ):
-            level.columns[name] = columns[name]
+        names = sorted(columns, key=lambda n: _has_word(n.rpartition(".")[0], flat.PLACE_LISTS))
+        level.columns.update((name, columns[name]) for name in names)
         yield level
         lists = {
             name: [cell if type(cell) is list else [] for cell in cells]
@@ -158,14 +157,12 @@ class RecordFinder:
     def _without_other_types(self, level: Level) -> Level:
         """Leave out records of other types than fixes: by their tag, or by fields that none has."""
         for key in level.columns.keys() & {"_type", "class"} if self._is_log else ():
-            level = level.select([tag not in OTHER_TYPES for tag in level.columns.get(key, [])])
+            level = level.select([str(t) not in OTHER_TYPES for t in level.columns.get(key, [])])
         if self._is_log and (position := self._position(level)):
             is_located = [cell is not None for cell in level.columns[position[0]]]
             if any(is_located) and not all(is_located):
-                located, others = (
-                    level.select(is_located),
-                    level.select([not i for i in is_located]),
-                )
+                located = level.select(is_located)
+                others = level.select([not flag for flag in is_located])
                 return located if others.columns.keys() - located.columns else level
         return level
 
@@ -241,9 +238,11 @@ class RecordFinder:
                 roles, geometries = self._match([name])
                 is_free = not geometries and filled.isdisjoint(roles) and name.count(".") < 2
                 if (is_free or name in self._given.values()) and _is_plain(name, cells):
-                    names[name] = "outer." * distance + name if name in columns else name
-                    columns[names[name]] = cells_to_arrow(cells).take(rows)
-                    self._check_size(columns[names[name]].nbytes)
+                    repeated = cells_to_arrow(cells).take(rows)
+                    self._check_size(repeated.nbytes)
+                    if repeated.null_count < len(rows):
+                        names[name] = "outer." * distance + name if name in columns else name
+                        columns[names[name]] = repeated
             ids = next(filter(None, map(names.get, ID_NAMES)), None)
             role = outer.role_of_ids() if self._is_log else ""
             if role and role not in filled and (ids or role == "trip"):
@@ -256,7 +255,7 @@ class RecordFinder:
             self._take_for_vehicle(guesses[-1], columns)
 
     def _take_for_vehicle(self, name: str, columns: dict[str, Any]) -> None:
-        """Keep fixes apart by ids that may be one person's journeys, and so protect nobody."""
+        """Keep fixes apart by ids. They may be one person's trips, so privacy cannot count them."""
         columns["vehicle"] = columns.pop(name)
         columns["vehicle_given"] = np.zeros(len(columns["vehicle"]), bool)
         sentence = (
@@ -292,7 +291,10 @@ def _as_objects(name: str, lists: dict[str, list[Any]]) -> list[Any]:
     cells = lists[name]
     headers = [lists[key] for key in lists if re.search(r"(?:columns|fields|headers?)$", key)]
     match first_value(chain(*cells)):
-        case {"type": str(), "data": list()}:  # Each item is a column, as in Strava's streams.
+        # Each item may be a column, as in Strava's streams.
+        case {"type": _, "data": [int() | float() | [int() | float(), *_], *_]} if "latlng" in str(
+            cells
+        ):
             streams = ([each for each in cell if isinstance(each, dict)] for cell in cells)
             return [[{str(s.get("type")): s.get("data") for s in each}] for each in streams]
         case list() if headers:

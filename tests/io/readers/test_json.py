@@ -167,6 +167,9 @@ TWO_VEHICLES = {
             for v, fixes in FLEET.items()
         ],
     },
+    "typed vehicles": {
+        "vehicles": [{"id": v, "type": "van", "data": plain(f)} for v, f in FLEET.items()]
+    },
     "a mapping under a heading": {"devices": {v: plain(fixes) for v, fixes in FLEET.items()}},
     "firebase": {"users": {v: {f"-N{f['timestamp']}": f for f in plain(FLEET[v])} for v in FLEET}},
     "polls": json_lines(
@@ -365,6 +368,7 @@ def test_a_stream_takes_any_values_and_many_fixes_on_a_line():
             "lon": x,
             "vehicle": np.int64(7),
             3: pd.NA,
+            "class": pd.NA,
         },
         {"time": datetime.datetime.fromisoformat(iso(t)), "geometry": shapely.Point(x, y)},
         json.dumps({"device": "a", "locations": plain(A)}),
@@ -376,7 +380,7 @@ def test_a_stream_takes_any_values_and_many_fixes_on_a_line():
     results = FixReader(Reading(), "UTC", Ledger()).read(inputs)
     found = [[f.numbers[:3] if isinstance(f, Fix) else None for f in fixes] for fixes in results]
     assert found == [A[:1], A[:1], A, A[:2], A[:1], [None], [(START, 50.3, 8.7)]]
-    assert (results[0][0].vehicle, results[0][0].context) == ("7", {"3": ""})
+    assert (results[0][0].vehicle, results[0][0].context) == ("7", {"3": "", "class": ""})
 
 
 def damaged(value, rng):
@@ -411,3 +415,10 @@ def test_parquet_with_lists_of_fixes_is_read_alike(tmp_path):
     points = [[{"time": pd.Timestamp(iso(t)), "lat": y, "lon": x} for t, y, x in f] for f in (A, B)]
     pd.DataFrame({"vehicle": list(FLEET), "points": points}).to_parquet(tmp_path / "log")
     assert rows(procab.segment(tmp_path / "log"), "vehicle") == ALL
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"entity": []}'])
+def test_json_without_records_is_empty(tmp_path, text):
+    (tmp_path / "log.json").write_text(text)
+    with pytest.raises(InputError, match="is empty"):
+        load_table(tmp_path / "log.json", FIX_SCHEMA)
