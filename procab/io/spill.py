@@ -29,6 +29,7 @@ class DiskList(Generic[Item]):
 
     def __iter__(self) -> Iterator[Item]:
         for start in self._starts:
+            pa.default_memory_pool().release_unused()  # Each thread keeps what it has freed.
             self._file.seek(start)
             yield pickle.load(self._file)
 
@@ -37,7 +38,7 @@ class DiskList(Generic[Item]):
             self._starts.append(self._file.seek(0, os.SEEK_END))
             pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
             self._file.flush()
-        pa.default_memory_pool().release_unused()  # Otherwise each thread keeps what it has freed.
+        pa.default_memory_pool().release_unused()
 
 
 def partition_on_disk(tables: Iterable[tuple[pd.DataFrame, Ints]]) -> Generator[pd.DataFrame]:
