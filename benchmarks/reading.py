@@ -8,7 +8,6 @@ adds ten times the vehicles and ten times the days, which need 10 GB of temporar
 
 import argparse
 import json
-import struct
 import subprocess
 import sys
 import tempfile
@@ -32,7 +31,6 @@ pa.set_cpu_count(1)
 pa.set_io_thread_count(1)
 csv.write_csv(csv.read_csv(sys.argv[1], csv.ReadOptions(use_threads=False)), "/dev/stdout")
 """
-FIT_EPOCH_S = 631_065_600
 
 
 def simulate(vehicles, fixes, interval_s):
@@ -142,21 +140,6 @@ def kml(log):
     )
 
 
-def fit(log):
-    """Write a `record` message for each fix: its timestamp, and its position in semicircles."""
-    definition = struct.pack("<3BHB9B", 0x40, 0, 0, 20, 3, 253, 4, 0x86, 0, 4, 0x85, 1, 4, 0x85)
-    lat, lon = ((log[name] * 2**31 / 180).round().astype(int) for name in ("lat", "lon"))
-    fixes = zip(unix_times(log) - FIT_EPOCH_S, lat, lon, strict=True)
-    messages = definition + b"".join(struct.pack("<BIii", 0, *fix) for fix in fixes)
-    content = struct.pack("<BBHI4s", 12, 16, 2100, len(messages), b".FIT") + messages
-    crc = 0
-    for byte in content:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ 0xA001 * (crc & 1)
-    return content + struct.pack("<H", crc)
-
-
 # The name and the suffix of each format, and its writer. The others are compared with the first.
 FORMATS = [
     ("CSV, ISO 8601", "csv", csv_with_times("%Y-%m-%dT%H:%M:%SZ")),
@@ -178,7 +161,7 @@ FORMATS = [
     ("TCX", "tcx", tcx),
     ("KML", "kml", kml),
     ("NMEA", "nmea", loggers.nmea),
-    ("FIT", "fit", fit),
+    ("FIT", "fit", loggers.fit),
     ("PLT", "plt", loggers.plt),
 ]
 

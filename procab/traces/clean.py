@@ -126,7 +126,8 @@ def clean(logs: Logs, thresholds: TripThresholds) -> tuple[Logs, dict[DropReason
 
 def find_outliers(logs: Logs, thresholds: TripThresholds) -> Bools:
     """Flag the outliers, which are found by removing spikes repeatedly until none is left."""
-    speed, slack = thresholds.jump_speed_mps, thresholds.jump_slack_m
+    speed = thresholds.jump_speed_mps
+    slack = thresholds.jump_slack_m
     indptr = indptr_from_starts(logs.is_first)
     return _logs.find_outliers(indptr, logs.time, logs.position, speed, slack)
 

@@ -157,9 +157,8 @@ def _group_by_vehicle(tables: Iterator[pd.DataFrame]) -> Generator[list[pd.DataF
     del fixes
     vehicles = pd.Index(list(fix_counts), dtype="str")
     first_joined = file_ends.join_vehicles(vehicles, kept)
-    part_of_vehicle = _fill_parts(np.bincount(first_joined, list(fix_counts.values())))[
-        first_joined
-    ]
+    joined_counts = np.bincount(first_joined, list(fix_counts.values()))
+    part_of_vehicle = _fill_parts(joined_counts)[first_joined]
 
     def with_parts(fixes: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
         codes, names = pd.factorize(fixes["vehicle"])
