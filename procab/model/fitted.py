@@ -103,6 +103,8 @@ class TrainingSummary:
         losses: The loss after each iteration of the last fit of the pooled costs.
         mostly_timed: Whether most of the distance driven is on segments that some trip timed.
         map_errors: Where the trips did what the map does not allow.
+        repair_counts: A row for each repair of a shared model, with rounded counts of its trips and
+            its vehicles. In any other model it has no rows, and the repairs list their trips.
     """
 
     trips: int
@@ -126,6 +128,7 @@ class TrainingSummary:
     losses: tuple[float, ...] = ()
     mostly_timed: bool = True
     map_errors: MapErrors = field(default_factory=MapErrors)
+    repair_counts: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
     def includes(self, trips: Trips) -> Bools:
         """Mark the trips that the model was fitted on."""
@@ -160,6 +163,8 @@ class TrainingSummary:
             and len(self.context_values) in (0, len(self.vehicle))
             and self.paths.is_valid(network.turns, self.trips)
             and self.map_errors.is_valid(network.segment_count, len(self.vehicle))
+            and self.repair_counts.shape in ((0, 2), (len(network.repairs), 2))
+            and all(are_indices(repair.trips, len(self.vehicle)) for repair in network.repairs)
         )
 
 

@@ -129,8 +129,33 @@ def _format_2_to_3(entries: Entries) -> Entries:
     }
 
 
+def _format_3_to_4(entries: Entries) -> Entries:
+    """Add what format 3 lacked: the repairs to the map, of which it has none."""
+    no_ints = np.zeros(0, np.int64)
+    no_pairs = np.zeros((0, 2), np.int64)
+    empty_indptr = np.zeros(1, np.int64)
+    return entries | {
+        "repairs/number": no_ints,
+        "repairs/kind": no_ints,
+        "repairs/kind_categories": [],
+        "repairs/segments": no_ints,
+        "repairs/segment_indptr": empty_indptr,
+        "repairs/trips": no_ints,
+        "repairs/trip_indptr": empty_indptr,
+        "repairs/roads/shape": no_pairs,
+        "repairs/roads/shape_indptr": empty_indptr,
+        "repairs/roads/junction_road": no_pairs,
+        "repairs/roads/junction_fraction": np.zeros((0, 2)),
+        "repairs/roads/is_two_way": np.zeros(0, bool),
+        "repairs/roads/road_class": no_ints,
+        "repairs/roads/road_class_categories": [],
+        "repairs/roads/speed_kmh": np.zeros(0),
+        "training/repair_counts": no_pairs,
+    }
+
+
 # Step `i` turns format `i + 1` into the next.
-STEPS: tuple[Callable[[Entries], Entries], ...] = (_format_1_to_2, _format_2_to_3)
+STEPS: tuple[Callable[[Entries], Entries], ...] = (_format_1_to_2, _format_2_to_3, _format_3_to_4)
 
 
 def _rename_key_of_format_2(key: str) -> str:

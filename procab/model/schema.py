@@ -25,6 +25,7 @@ from procab.model.fitted import FittedModel, TrainingSummary, TripEnds
 from procab.model.logit_statistics import LogitStatistics
 from procab.model.map_errors import MapErrors
 from procab.model.prediction_features import DESTINATION_FEATURES, ROUTE_FEATURES
+from procab.model.repair_table import KIND_OF_KEY, AddedRoadTable, DrawnAndRepairs, RepairTable
 from procab.model.road_features import feature_with_key
 from procab.model.sparse_rows import SparseRows
 from procab.model.stored import (
@@ -34,6 +35,7 @@ from procab.model.stored import (
     Array,
     Categorical,
     Complete,
+    Converted,
     Keyed,
     Private,
     Public,
@@ -43,7 +45,7 @@ from procab.model.stored import (
 )
 from procab.network import ROAD_CLASSES, LinkData, Network, Roads, TimedClosures
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # The ranges, as the lowest and the highest value.
 FINITE = (-1e12, 1e12)
@@ -105,7 +107,7 @@ def _sparse_rows(prefix: str) -> Record:
     )
 
 
-NETWORK = Record(
+DRAWN_NETWORK = Record(
     "network/",
     Network,
     roads=Record(
@@ -153,6 +155,36 @@ NETWORK = Record(
     ),
 )
 
+REPAIRS = Record(
+    "repairs/",
+    RepairTable,
+    number=Array("number", INT),
+    kind=Categorical("kind", tuple(KIND_OF_KEY)),
+    segments=Array("segments", INT),
+    segment_indptr=Array("segment_indptr", INT),
+    trips=Array("trips", INT),
+    trip_indptr=Array("trip_indptr", INT),
+    roads=Record(
+        "roads/",
+        AddedRoadTable,
+        shape_points=Array("shape", INT),
+        shape_indptr=Array("shape_indptr", INT),
+        junction_road=Array("junction_road", INT),
+        junction_fraction=Array("junction_fraction", FLOAT),
+        is_two_way=Array("is_two_way", BOOL),
+        road_class=Categorical("road_class", ROAD_CLASSES),
+        speed_kmh=Array("speed_kmh", FLOAT, POSITIVE),
+    ),
+)
+
+# The two files may hold different repairs. So all that is listed by segment, state or turn is
+# private, and so are the features, which depend on the kinds of road that are open.
+NETWORK = Converted(
+    SplitRecord("", DrawnAndRepairs, drawn=Public(DRAWN_NETWORK), repairs=Private(REPAIRS)),
+    DrawnAndRepairs.from_network,
+    DrawnAndRepairs.to_network,
+)
+
 TRIP_ENDS = SplitRecord(
     "ends/",
     TripEnds,
@@ -177,6 +209,7 @@ TRAINING = SplitRecord(
     log_likelihood=Public(Value("log_likelihood", float)),
     turn_counts=Private(Array("turn_counts", INT, NON_NEGATIVE)),
     segment_counts=Private(Array("segment_counts", INT, NON_NEGATIVE)),
+    repair_counts=Private(Array("repair_counts", INT, NON_NEGATIVE)),
     fix_hashes=Private(Array("fix_hashes", INT)),
     paths=Private(
         Record(
@@ -289,14 +322,14 @@ MODEL = SplitRecord(
     "",
     FittedModel,
     is_shared=Private(Value("is_shared", bool)),
-    network=Public(NETWORK),
+    network=Private(NETWORK),
     timezone=Public(Value("timezone", str)),
-    elimination_rank=Public(Array("elimination_rank", INT)),
+    elimination_rank=Private(Array("elimination_rank", INT)),
     cost=Private(Array("costs/turn_cost", FLOAT, FINITE)),
-    features=Public(_by_feature(Value("costs/features", TEXTS))),
+    features=Private(_by_feature(Value("costs/features", TEXTS))),
     weights=Private(Array("costs/weights", FLOAT, FINITE)),
     weights_without_offsets=Private(Array("costs/weights_without_offsets", FLOAT, FINITE)),
-    attribute_values=Public(Array("costs/attribute_values", FLOAT, FINITE)),
+    attribute_values=Private(Array("costs/attribute_values", FLOAT, FINITE)),
     cost_constants=Public(
         Record(
             "costs/constants/",
@@ -305,7 +338,7 @@ MODEL = SplitRecord(
             max_soft_degrees=Value("max_soft_degrees", float, (0, 180)),
         )
     ),
-    logit_statistics=Public(
+    logit_statistics=Private(
         Record(
             "logit/",
             LogitStatistics,

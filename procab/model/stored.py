@@ -68,7 +68,7 @@ class SplitRecord(Record):
         for name, field in fields.items():
             if not isinstance(field, Public | Private):
                 raise TypeError(f"Mark {cls.__name__}.{name} as Public or Private.")
-            if isinstance(field, Public) and isinstance(field.stored, SplitRecord):
+            if isinstance(field, Public) and isinstance(field.stored, SplitRecord | Converted):
                 raise TypeError(f"{cls.__name__}.{name} has private fields, so it is Private.")
         super().__init__(prefix, cls, **{name: field.stored for name, field in fields.items()})
         self.private = [name for name, field in fields.items() if isinstance(field, Private)]
@@ -78,7 +78,9 @@ class SplitRecord(Record):
         entries: Entries = {}
         for name in self.private:
             stored = self.fields[name]
-            dump = stored.dump_private if isinstance(stored, SplitRecord) else stored.dump
+            dump = (
+                stored.dump_private if isinstance(stored, SplitRecord | Converted) else stored.dump
+            )
             entries |= dump(getattr(value, name), prefix + self.prefix)
         return entries
 
@@ -88,6 +90,30 @@ class SplitRecord(Record):
             name = f"{self.cls.__name__}.{min(mismatched)}"
             raise TypeError(f"{name} must have a substitute if it is private, and only then.")
         return replace(value, **substitutes)
+
+
+@dataclass(frozen=True)
+class Converted:
+    """A value that is stored in another form, which has public and private fields.
+
+    Attributes:
+        record: Stores that form.
+        to_stored: Converts the value to it.
+        from_stored: Builds the value from it. Raises ValueError if it is damaged.
+    """
+
+    record: SplitRecord
+    to_stored: Callable[[Any], Any]
+    from_stored: Callable[[Any], Any]
+
+    def dump(self, value: Any, prefix: str) -> Entries:
+        return self.record.dump(self.to_stored(value), prefix)
+
+    def dump_private(self, value: Any, prefix: str) -> Entries:
+        return self.record.dump_private(self.to_stored(value), prefix)
+
+    def load(self, entries: Entries, prefix: str) -> Any:
+        return self.from_stored(self.record.load(entries, prefix))
 
 
 @dataclass(frozen=True)

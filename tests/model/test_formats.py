@@ -9,10 +9,10 @@ import pytest
 
 import procab
 from procab.model import DESTINATION_FEATURES, ROUTE_FEATURES, road_features
-from procab.model.schema import FORMAT_VERSION, MODEL
+from procab.model.schema import DRAWN_NETWORK, FORMAT_VERSION, MODEL
 from procab.model.stored import Record
 
-# These were recorded with procab 0.2.0. The file of format 3 holds the same model as that of 2.
+# These were recorded with procab 0.2.0. The files of later formats hold the model of format 2.
 ANSWERS = {
     1: {
         "roads": ["Birch Street", "Bittern Lane", "Beech Avenue", "Dove Lane"],
@@ -35,7 +35,7 @@ ANSWERS = {
         "turn_seconds": [0.6, 15.8, 17.4, 6.5, 17.4, 52.8],
     },
 }
-ANSWERS[3] = ANSWERS[2]
+ANSWERS[4] = ANSWERS[3] = ANSWERS[2]
 ROUTE = (36.003, -40.003), (35.997, -39.997)
 UNDER_WAY = pd.DataFrame(
     {
@@ -105,8 +105,12 @@ def test_a_new_fit_writes_the_keys_of_the_released_format(model_file, latest):
 def test_the_schema_covers_every_field():
     records = [MODEL]
     for record in records:
-        assert set(record.fields) == {field.name for field in dataclasses.fields(record.cls)}
-        records += [part for part in record.fields.values() if isinstance(part, Record)]
+        # A repaired network is stored as its drawn map and its repairs.
+        rebuilt = {"repaired_from", "repaired_by"} if record is DRAWN_NETWORK else set()
+        assert {*record.fields, *rebuilt} == {each.name for each in dataclasses.fields(record.cls)}
+        parts = (getattr(part, "record", part) for part in record.fields.values())
+        records += [part for part in parts if isinstance(part, Record)]
+    assert DRAWN_NETWORK in records
     assert len(records) > 10
 
 
