@@ -1,0 +1,173 @@
+"""Find the parts of a line that the network lacks, and join them to it as roads."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import KDTree
+
+from procab._util import Floats, Ints, distances, group_ids
+from procab.network import (
+    ROAD_CLASSES,
+    UNITS_PER_DEGREE,
+    AddedRoad,
+    Junction,
+    NearbyRoads,
+    Network,
+)
+
+# A metre of known road costs 1 on the line, and 2 at this share of the GPS tolerance from it.
+DOUBLING_TOLERANCES = 0.5
+# A metre of new road costs this, and each of its ends costs this many metres.
+NEW_ROAD_COST = 4.0
+JUNCTION_COST_M = 20.0
+# A junction this close to a node is put on the node.
+SNAP_M = 15.0
+# A shape keeps only the points that it needs to stay this close to the line.
+SHAPE_TOLERANCE_M = 2.0
+# A road that crosses one of these passes over or under it.
+GRADE_SEPARATED = [ROAD_CLASSES.index(name) for name in ("motorway", "trunk", "link", "ferry")]
+
+
+class _Place(NamedTuple):
+    """A road of the network, and an offset along its forward segment."""
+
+    road: int
+    offset: float
+
+
+def missing_roads(line: Floats, network: Network, tolerance_m: float) -> list[AddedRoad]:
+    """Follow a line by the cheapest mix of known roads and new ones, and return the new ones.
+
+    The known roads count in both directions, open or not. The new ones are two-way.
+    """
+    near = network.spatial_index.near(line, tolerance_m)
+    if not len(near.road):
+        return []
+    path = _cheapest_path(line, near, network, tolerance_m)
+    # Vertices below `len(line)` are the line's points. The projections come next.
+    on_roads = np.flatnonzero(path >= len(line))
+    roads = []
+    for leaves, rejoins in itertools.pairwise(on_roads.tolist()):
+        if rejoins > leaves + 1:
+            start, end = (
+                _Place(near.road[row], near.offset[row]) for row in path[[leaves, rejoins]] - len(line)
+            )
+            points = line[path[leaves + 1 : rejoins]]
+            roads += _roads_between(start, end, points, network)
+    return roads
+
+
+def _cheapest_path(line: Floats, near: NearbyRoads, network: Network, tolerance_m: float) -> Ints:
+    """Search a graph of the line's points, their projections on roads, and those roads' nodes."""
+    shapes = network.shapes
+    point = np.arange(len(line))
+    projection = len(line) + np.arange(len(near.road))
+    roads = np.unique(near.road)
+    _, node = np.unique(network.roads.start_node[roads].ravel(), return_inverse=True)
+
+    # Each road is a chain from its start node, through the projections, to its end node.
+    vertex = np.append(projection, projection[-1] + 1 + node)
+    road = np.append(near.road, roads.repeat(2))
+    offset = np.append(near.offset, np.outer(shapes.length[2 * roads], [0, 1]) + [-1e-6, 1e-6])
+    order = np.lexsort((offset, road))
+    vertex, road, offset = vertex[order], road[order], offset[order]
+    link = np.flatnonzero(np.diff(road) == 0)
+    middle = shapes.point_at(2 * road[link], (offset[link] + offset[link + 1]) / 2)
+    distance, _ = KDTree(line).query(middle)
+    cost_per_m = 1 + (distance / (DOUBLING_TOLERANCES * tolerance_m)) ** 2
+
+    from_point = group_ids(near.indptr)
+    # The line's ends lie on known roads, so no junction is needed there.
+    is_end = (from_point == 0) | (from_point == point[-1])
+    source = np.concatenate([point[:-1], from_point, vertex[link]])
+    target = np.concatenate([point[1:], projection, vertex[link + 1]])
+    cost = np.concatenate(
+        [
+            NEW_ROAD_COST * distances(line[1:], line[:-1]),
+            NEW_ROAD_COST * near.distance + JUNCTION_COST_M * ~is_end,
+            cost_per_m * np.diff(offset)[link],
+        ]
+    )
+    size = vertex.max() + 1
+    graph = sparse.csr_array((cost + 1e-6, (source, target)), (size, size))
+    _, predecessor = dijkstra(graph, directed=False, indices=point[-1], return_predecessors=True)
+    path = [0]
+    while path[-1] != point[-1]:
+        path.append(predecessor[path[-1]])
+    return np.array(path)
+
+
+def _roads_between(start: _Place, end: _Place, points: Floats, network: Network) -> list[AddedRoad]:
+    """Build the roads through these points, with a junction at each street that they cross."""
+    start, end = _snapped(start, network), _snapped(end, network)
+    line = shapely.LineString([_point(start, network), *points, _point(end, network)])
+    point_m = shapely.line_locate_point(line, shapely.points(points))
+    stops = [(0.0, start), *_crossings(line, points, network), (line.length, end)]
+    # The lesser of the two roads that it connects.
+    like = max(start.road, end.road, key=lambda road: network.roads.road_class[road])
+    like_kmh = network.roads.speed_limit_kmh[[start.road, end.road]].min()
+    roads = []
+    for (from_m, first), (to_m, last) in itertools.pairwise(stops):
+        inner = points[(point_m > from_m + SNAP_M) & (point_m < to_m - SNAP_M)]
+        part = shapely.LineString([_point(first, network), *inner, _point(last, network)])
+        lonlat = network.shapes.unproject(shapely.get_coordinates(part.simplify(SHAPE_TOLERANCE_M)))
+        junctions = _junction(first, network), _junction(last, network)
+        if part.length > 0:
+            roads.append(
+                AddedRoad(
+                    np.round(lonlat * UNITS_PER_DEGREE).astype(np.int64),
+                    *junctions,
+                    is_two_way=True,
+                    road_class=int(network.roads.road_class[like]),
+                    speed_kmh=float(like_kmh),
+                )
+            )
+    return roads
+
+
+def _crossings(
+    line: shapely.LineString, points: Floats, network: Network
+) -> Iterator[tuple[float, _Place]]:
+    """Yield the distance along the line and the place of each street that it crosses."""
+    shapes = network.shapes
+    roads = np.unique(network.spatial_index.near(points, SNAP_M).road)
+    roads = roads[~np.isin(network.roads.road_class[roads], GRADE_SEPARATED)]
+    found = []
+    for road in roads.tolist():
+        shape = shapely.LineString(shapes.xy[shapes.indptr[road] : shapes.indptr[road + 1]])
+        # A street that ends just short of the line is taken to reach it.
+        ends = shapely.get_point(shape, [0, -1])
+        meets = [*shapely.points(shapely.get_coordinates(shape & line)), *ends]
+        for meet in meets:
+            if line.distance(meet) < SNAP_M / 2:
+                found.append((line.project(meet), _snapped(_Place(road, shape.project(meet)), network)))
+    previous_m = 0.0
+    for along_m, place in sorted(found):
+        if previous_m + SNAP_M < along_m < line.length - SNAP_M:
+            previous_m = along_m
+            yield along_m, place
+
+
+def _snapped(place: _Place, network: Network) -> _Place:
+    length = network.shapes.length[2 * place.road]
+    if min(place.offset, length - place.offset) > SNAP_M:
+        return place
+    return _Place(place.road, length * (place.offset > length / 2))
+
+
+def _point(place: _Place, network: Network) -> Floats:
+    point: Floats = network.shapes.point_at(np.array([2 * place.road]), np.array([place.offset]))[0]
+    return point
+
+
+def _junction(place: _Place, network: Network) -> Junction:
+    """Name a place by its uncut road."""
+    provenance = network.provenance
+    share = place.offset / network.shapes.length[2 * place.road]
+    fraction = np.interp(share, [0, 1], provenance.span[place.road])
+    return Junction(int(provenance.whole_road[place.road]), float(fraction))

@@ -1,0 +1,145 @@
+"""Find the fixes that a match does not explain, and the stretches of track around them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from procab._util import (
+    Bools,
+    Floats,
+    Ints,
+    distances,
+    group_ids,
+    group_medians,
+    indptr_from_starts,
+    run_starts,
+)
+from procab.matching import MatchedTracks, Matches
+from procab.network import Network
+from procab.traces import Tracks
+
+# GPS error explains a distance from the route of this many median distances, or this many metres.
+TOLERANCE_PER_MEDIAN = 7.0
+MIN_TOLERANCE_M = 25.0
+# A route between two fixes is implausible if it is this much longer than the straight line, and
+# needs this multiple of the free-flow speed.
+MIN_DETOUR_M = 60.0
+MAX_SPEED_RATIO = 1.3
+
+
+@dataclass(frozen=True, eq=False)
+class Fixes:
+    """Tracks in the network's plane. Arrays have a value for each fix.
+
+    Attributes:
+        tracks: The tracks, which are whole trips or stretches of them.
+        trip: The trip that the fix belongs to.
+        xy: Its position.
+        tolerance_m: The greatest distance from the route that its trip's GPS error explains.
+    """
+
+    tracks: Tracks
+    trip: Ints
+    xy: Floats
+    tolerance_m: Floats
+
+    @classmethod
+    def of(cls, matches: Matches, network: Network) -> Self:
+        trips = matches.trips
+        distance = matches.fix_match("distance")
+        fleet_median = group_medians(distance, trips.indptr[[0, -1]])
+        median = np.fmax(group_medians(distance, trips.indptr), fleet_median)
+        tolerance = np.fmax(TOLERANCE_PER_MEDIAN * median, MIN_TOLERANCE_M)
+        xy = network.shapes.project(trips.column("lat"), trips.column("lon"))
+        trip = group_ids(trips.indptr)
+        return cls(trips, trip, np.nan_to_num(xy, posinf=1e10, neginf=-1e10), tolerance[trip])
+
+    @cached_property
+    def track(self) -> Ints:
+        """The track that each fix belongs to."""
+        return group_ids(self.tracks.indptr)
+
+    @cached_property
+    def along_m(self) -> Floats:
+        """The distance travelled, from fix to fix. Only differences within a track have meaning."""
+        steps = distances(self.xy[1:], self.xy[:-1]) * (np.diff(self.track) == 0)
+        return np.append(0, np.cumsum(steps.clip(max=1e5)))
+
+    def widen(self, flags: Bools, fixes: int, metres: float) -> Bools:
+        """Extend each run of flags both ways within its track, by at least this many of each."""
+        flagged = np.flatnonzero(flags)
+        along = self.along_m
+        first = np.searchsorted(along, along[flagged] - metres, "right") - 1
+        last = np.searchsorted(along, along[flagged] + metres)
+        indptr, track = self.tracks.indptr, self.track[flagged]
+        start = np.maximum(np.minimum(first, flagged - fixes), indptr[track])
+        stop = np.minimum(np.maximum(last, flagged + fixes) + 1, indptr[track + 1])
+        size = len(flags) + 1
+        depth = np.cumsum(np.bincount(start, minlength=size) - np.bincount(stop, minlength=size))
+        return depth[:-1] > 0
+
+    def runs(self, flags: Bools) -> tuple[Ints, Ints]:
+        """Return the flagged fixes, and an indptr that groups the consecutive ones of a track."""
+        rows = np.flatnonzero(flags)
+        return rows, indptr_from_starts(run_starts(self.track[rows], rows - np.arange(len(rows))))
+
+    def stretches(self, flags: Bools) -> Self:
+        """Make a track of each run of flagged fixes."""
+        rows, indptr = self.runs(flags)
+        tracks = Tracks({name: values[rows] for name, values in self.tracks.columns.items()}, indptr)
+        return type(self)(tracks, self.trip[rows], self.xy[rows], self.tolerance_m[rows])
+
+
+def forbidden_pieces(matches: MatchedTracks, network: Network) -> tuple[Bools, Bools]:
+    """Flag the pieces on closed segments, and those that are entered by a banned turn."""
+    state = matches.states(network)
+    previous = np.roll(state, 1)
+    is_turn = matches.follows_a_turn & (previous >= 0) & (state >= 0)
+    return state < 0, is_turn & (network.turns.arcs_between(previous, state) < 0)
+
+
+def unexplained_fixes(
+    matches: MatchedTracks,
+    fixes: Fixes,
+    network: Network,
+    *,
+    tolerances: float = 1.0,
+    forbidden: bool = True,
+) -> Bools:
+    """Flag the fixes that are far from the route, or on either side of an implausible part of it.
+
+    Args:
+        matches: The matches of the fixes.
+        fixes: The fixes.
+        network: The network that they were matched on.
+        tolerances: How many of its tolerances a fix may lie from the route.
+        forbidden: Whether a closed segment or a banned turn is implausible, as a gap or too fast a
+            detour always is.
+    """
+    is_unexplained = ~(matches.fix_match("distance") <= tolerances * fixes.tolerance_m)
+    fix_piece = matches.fix_piece
+    matched = np.flatnonzero(fix_piece >= 0)
+    piece = fix_piece[matched]
+    before, after = matched[:-1], matched[1:]
+    into_piece = matches.fix_match("offset")[matched] - matches.piece("start")[piece]
+
+    def between_fixes(per_m: Floats) -> Floats:
+        totals = matches.piece_length * per_m
+        return np.diff((np.cumsum(totals) - totals)[piece] + into_piece * per_m[piece])
+
+    pace = 3.6 / network.free_flow_kmh[matches.piece("segment")]
+    detour_m = between_fixes(np.ones_like(pace)) - distances(fixes.xy[after], fixes.xy[before])
+    seconds = np.diff(fixes.tracks.column("time")[matched])
+    is_implausible = (detour_m > MIN_DETOUR_M) & (between_fixes(pace) > MAX_SPEED_RATIO * seconds)
+    is_break = matches.piece("starts_run")
+    if forbidden:
+        is_closed, is_banned = forbidden_pieces(matches, network)
+        is_break = is_break | is_closed | is_banned
+        is_unexplained[matched] |= is_closed[piece]
+    is_implausible |= np.diff(np.cumsum(is_break)[piece]) > 0
+    is_implausible &= fixes.track[before] == fixes.track[after]
+    is_unexplained[before[is_implausible]] = True
+    is_unexplained[after[is_implausible]] = True
+    return is_unexplained
