@@ -109,7 +109,7 @@ def _find_first_row(lines: list[str], name: str, listed: list[str], delimiters: 
             "Give a role for each, with - for a column to skip."
         )
     # A title fills at most one cell.
-    is_row = [sum(map(bool, r)) > 1 and not re.match("#( |$)", r[0]) for r in rows[delimiter]]
+    is_row = [sum(map(bool, r)) > 1 and not is_comment(r, width) for r in rows[delimiter]]
     return Header(listed, delimiter, [*is_row, True].index(True), [listed])
 
 
@@ -117,6 +117,12 @@ def split_line(line: str, delimiter: str) -> list[str]:
     """Split one line of CSV into trimmed cells."""
     cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
     return [cell.strip() for cell in cells]
+
+
+def is_comment(cells: list[str], width: int) -> bool:
+    """Tell a comment from a row. One that fits the header may well be that of the vehicle "# 7"."""
+    pattern = "#" if len(cells) == 1 else "#+( |$)"
+    return 0 < len(cells) != width and bool(re.match(pattern, cells[0]))
 
 
 def add_units(

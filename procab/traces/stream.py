@@ -20,7 +20,9 @@ from procab.io import (
     assign_roles,
     find_header,
     find_roles,
+    is_comment,
     named_columns,
+    positional_roles,
     split_line,
 )
 from procab.io.readers import RowFitter, parse_json_line, split_rows, table_from_documents
@@ -38,6 +40,7 @@ MAX_LINE_LENGTH = 65_536
 FIX_NUMBER_COLUMNS = ("lat", "lon", *OPTIONAL_NUMBERS)
 STREAM_NAME = "The stream"
 NOT_JSON_MESSAGE = "the line is not a JSON object with a fix"
+NO_HEADER_MESSAGE = "it is neither JSON nor a header with lat, lon and time"
 NO_POSITION_MESSAGE = "it has no latitude and longitude in degrees"
 NOT_A_FIX_MESSAGE = "it is neither a mapping from column names to values nor a line of text"
 
@@ -140,11 +143,12 @@ class FixReader:
         if len(line) > MAX_LINE_LENGTH:
             raise BadFixError(f"the line is longer than {MAX_LINE_LENGTH:,} characters")
         if "\0" in line.strip("\0"):
-            raise BadFixError("the line holds NUL bytes, as text in UTF-16 does; send UTF-8")
+            raise BadFixError("the line holds NUL bytes; send UTF-8, or a byte order mark first")
         line = re.sub("[\r\n]", " ", line).strip("\ufeff\0 ")
         if not line.strip(DELIMITERS):
             return []
-        if line.startswith(("{", "[")) or (line.endswith("}") and not self._header):
+        is_csv = self._header or positional_roles(self._columns)
+        if line.startswith(("{", "[")) or (line.endswith("}") and not is_csv):
             self._has_json = True
             if (fields := parse_json_line(line)) is None:
                 raise BadFixError(NOT_JSON_MESSAGE)
@@ -158,30 +162,27 @@ class FixReader:
         if self._fitter is None or self._header is None:
             return []
         cells = split_line(line, self._header.delimiter)
-        if cells in self._header.rows or not any(cells):
+        width = len(self._header.names)
+        if cells in self._header.rows or not any(cells) or is_comment(cells, width):
             return []
-        if len(cells) == len(self._header.names):
+        if len(cells) == width:
             self._fitter.has_closing_delimiter = False
             return [cells]
-        misfit = BadFixError(
-            f"the line does not have the {len(self._header.names)} cells of the header"
-        )
+        misfit = BadFixError(f"the line does not have the {width} cells of the header")
+        lists, lines, open_quote = split_rows(f"{line}\n".encode(errors="replace"), self._fitter, 0)
         try:
-            lists, lines, open_quote = split_rows(
-                f"{line}\n".encode(errors="replace"), self._fitter, 0
-            )
             table = self._fitter.fit(lists, lines[:-1])
         except InputError as error:
             raise misfit from error
         needed = max(self._fitter.roles.get(role, 0) for role in ("lat", "lon", "time"))
-        if open_quote or (len(table) and len(cells) <= needed):
+        if open_quote or len(cells) <= needed:
             raise misfit
         table.issue_warnings(self._ledger)
         return list(zip(*(column.to_pylist() for column in table.cells.columns), strict=True))
 
     def _take_header(self, line: str) -> None:
         """Seek the CSV header in the lines so far, as in a file, until this one is below it."""
-        if self._has_json and not isinstance(self._columns, Sequence):
+        if self._has_json and not positional_roles(self._columns):
             raise BadFixError(NOT_JSON_MESSAGE)
         self._head = [*self._head[-MAX_TITLE_ROWS:], line]
         given = self._named_columns
@@ -192,19 +193,19 @@ class FixReader:
             time = "date" if "date" in roles else "time"
             has_geometry = FIX_SCHEMA.geometry_columns(header.names, given)
             schema = replace(FIX_SCHEMA, required=(time,) if has_geometry else ("lat", "lon", time))
-            find_roles(
-                header.names, STREAM_NAME, schema, {r: given[r] for r in given if r in schema.names}
-            )
+            named = {role: name for role, name in given.items() if role in schema.names}
+            find_roles(header.names, STREAM_NAME, schema, named)
         except InputError as error:
-            if len(self._head) < MAX_TITLE_ROWS and (
-                re.match('#|"?sep=', line) or line.count('"') % 2
-            ):
-                return
-            if "lat" in roles or len(self._head) >= MAX_TITLE_ROWS:
+            is_finished = not line.startswith("#") and line.count('"') % 2 == 0
+            if len(self._head) >= MAX_TITLE_ROWS or ("lat" in roles and is_finished):
                 raise
-            raise BadFixError("it is neither JSON nor a header with lat, lon and time") from error
+            # A title is passed over as in a file, but what may be a fix is owed an answer.
+            if is_finished and len(re.findall(r"\d[.,]\d+", line)) > 1:
+                raise BadFixError(NO_HEADER_MESSAGE) from error
+            return
         self._header = header
-        if header.end < len(self._head) and not re.match("#+( |$)", line):
+        cells = split_line(line, header.delimiter)
+        if header.end < len(self._head) and not is_comment(cells, len(header.names)):
             self._fitter = RowFitter(STREAM_NAME, header, FIX_SCHEMA, given)
 
     def _read_batch(self, rows: list[tuple[int, Any]]) -> Iterator[tuple[int, Fix | BadFixError]]:

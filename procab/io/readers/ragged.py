@@ -13,7 +13,7 @@ from procab._util import AssumptionWarning, Bools, InputError, Ints
 from procab.io.cells import Column, matches, to_numbers
 from procab.io.columns import Schema
 from procab.io.files import check_table_size
-from procab.io.header import Header
+from procab.io.header import Header, is_comment
 from procab.io.table import Table
 
 # A decimal number, a time or a truth value, none of which is a piece of a text.
@@ -72,10 +72,12 @@ class RowFitter:
         filled_ends = np.flatnonzero(np.append(True, pc.binary_length(pc.ascii_trim(cells, " \t"))))
         filled = filled_ends[np.searchsorted(filled_ends, ends, "right") - 1] - starts
         rows = Rows(cells, starts, counts, filled, lines)
-        # A row that begins with "#" and fits the header may well be that of the vehicle "#7".
-        first = rows.column(0)
-        is_comment = np.where(counts == 1, matches(first, "^#"), matches(first, "^#+( |$)"))
-        rows = rows.take((filled > 0) & (~is_comment | (counts == width)))
+        is_row = filled > 0
+        for row in np.flatnonzero(
+            np.asarray(pc.starts_with(rows.column(0), "#")) & (counts != width)
+        ):
+            is_row[row] = not is_comment(lists[row].as_py(), width)
+        rows = rows.take(is_row)
         if not self._repeated and 2 * (rows.filled > width).sum() > len(rows.lines):
             self._repeated = self._find_repeats(rows)
         return self._unfold(rows) if self._repeated else self._join_text(rows)

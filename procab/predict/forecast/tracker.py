@@ -194,8 +194,8 @@ class Tracker:
                 or an earlier one, unless the tracker's `reading` lists the columns.
 
         Returns:
-            An answer for each fix, in the same order and as described under `update`. Headers and
-            empty lines get none.
+            An answer for each fix, in the same order and as described under `update`. Headers,
+            titles, comments and empty lines get none.
 
         Raises:
             InputError: A CSV header has a latitude but no longitude or no time, or 50 lines of

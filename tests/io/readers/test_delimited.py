@@ -8,7 +8,7 @@ import procab
 from procab import InputError, Ledger
 from procab.io import FIX_SCHEMA, Source, Table
 from procab.io.readers import InputFile, input_file, line_blocks, read_batches
-from procab.traces.stream import Fix, FixReader
+from procab.traces.stream import BadFixError, Fix, FixReader
 
 CLEAN = """vehicle,time,lat,lon
 Müller,2024-07-13T10:00:00Z,41.15,-8.61
@@ -40,6 +40,7 @@ GUISES = {
     "spaces before quotes": QUOTED.replace(",", ", "),
     "runs of spaces": " " + CLEAN.replace(",", "   ").replace("\n", " \n "),
     "closing delimiters": HEADER + "\n" + ",,\n".join([*ROWS, ""]),
+    "titles": "Fleet export, July\n\n,,Position,\n" + CLEAN,
     "stated delimiter": "sep=~\n" + CLEAN.replace(",", "~"),
     "comments": "# lon,lat,time\n" + CLEAN.replace("\n", "\n# restart, 12 V\n#end\n"),
     "commented header": "# " + CLEAN.replace(",", " "),
@@ -189,7 +190,7 @@ def test_damaged_text_gives_rows_or_an_error(table):
     repeating = "id;lat;lon;time\n" + "1" + ";37.9;23.7;0.5" * 5
     originals = [as_bytes(content) for content in (*GUISES.values(), QUOTED, repeating)]
     tables = 0
-    for _ in range(250):
+    for attempt in range(250):
         content = rng.choice(originals)
         for _ in range(rng.randint(1, 4)):
             start = rng.randint(0, len(content))
@@ -200,4 +201,7 @@ def test_damaged_text_gives_rows_or_an_error(table):
             found = table(content)
             assert len(found.cells) == len(found.row_numbers)
             tables += 1
+        if attempt % 10 == 0:
+            with contextlib.suppress(InputError):
+                assert all(isinstance(fix, Fix | BadFixError) for fix in streamed(content, 999))
     assert tables > 60

@@ -212,7 +212,8 @@ def test_a_title_or_a_broken_first_line_does_not_end_the_stream(run, model_file,
     first, second = map(json.dumps, fixes.to_dict("records"))
     streams = {
         (False, True, False, True): [first[9:], first, 'lat": 36}', second],
-        (False, True, True): ["Fleet export", *fixes.to_csv(index=False).splitlines()],
+        (True, True): ["Fleet export", *fixes.to_csv(index=False).splitlines()],
+        (False, True, True): ["41.15,-8.61", *fixes.to_csv(index=False).splitlines()],
     }
     for answered, lines in streams.items():
         found = run("follow", model_file, stdin=ending.join(lines)).features
