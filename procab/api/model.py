@@ -262,7 +262,8 @@ class Model:
         Returns:
             A line for each route, with `id`, `rank` (1 for the best), `probability`, `length_m`,
             `duration_s` (the median from door to door), `duration_low_s` and `duration_high_s` (its
-            80% interval), `roads` (names), `ways` (ids), `error`, and the query's other columns.
+            80% interval), `roads` (names), `ways` (ids), `from_distance_m` and `to_distance_m` (how
+            far it begins and ends from the query's points), `error`, and the query's other columns.
 
         Raises:
             InputError: The queries cannot be read.

@@ -2,7 +2,7 @@ from .area import AREA_MARGIN_KM, Area
 from .correspondence import Correspondence
 from .link_data import LinkData
 from .link_tables import read_geometry
-from .network import Network
+from .network import MIN_TOWN_STATES, Network
 from .profiles import PROFILES, profile_named
 from .read import Map, read_network
 from .repairing import apply_repairs
@@ -22,6 +22,7 @@ __all__ = [
     "AREA_MARGIN_KM",
     "MAX_SOFT_TURN_DEGREES",
     "MAX_STRAIGHT_DEGREES",
+    "MIN_TOWN_STATES",
     "PROFILES",
     "ROAD_CLASSES",
     "STREET_CLASSES",

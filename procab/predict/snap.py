@@ -9,6 +9,8 @@ from procab.network import Network
 from procab.predict.errors import UnanswerableError
 
 MAX_SNAP_DISTANCE_M = 500.0
+# If the roads near a point are cut off, a route may begin or end this far from it.
+MAX_CUT_OFF_DISTANCE_M = 1000.0
 # Roads up to this much further away than the nearest are candidates too.
 SNAP_MARGIN_M = 40.0
 # The margin of a second attempt, if the nearest roads do not connect, as in a gated estate.
@@ -51,10 +53,12 @@ def snap_points(
     margin_m: float = SNAP_MARGIN_M,
     avoided: Bools | None = None,
     scale_m: float = DEFAULT_SNAP_SCALE_M,
+    limit_m: float = MAX_SNAP_DISTANCE_M,
 ) -> tuple[SnapCandidates, Ints]:
     """Find each point's candidates on segments that may be driven. Return them and their indptr.
 
-    A point that is NaN, or far from every road, has none. `avoided` marks states to leave out.
+    `avoided` marks states to leave out. A point has no candidates if it is NaN, or more than
+    `limit_m` from all the other states.
     """
     xy = _replace_missing(xy)
     radius = np.full(len(xy), margin_m + FIRST_SEARCH_M)
@@ -76,7 +80,7 @@ def snap_points(
         is_covered = max_distance <= radius
         if is_covered.all():
             break
-        radius = np.where(is_covered, radius, MAX_SNAP_DISTANCE_M + margin_m)
+        radius = np.where(is_covered, radius, limit_m + margin_m)
 
     is_within_margin = is_covered[point] & (distance <= max_distance[point])
     rows = rows[is_within_margin[rows]]

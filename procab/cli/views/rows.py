@@ -12,6 +12,9 @@ from procab.io.writers import TableView, printable
 if TYPE_CHECKING:
     import pandas as pd
 
+# A route that begins or ends further than this from its query's point says so.
+MAX_UNREMARKED_DISTANCE_M = 100
+
 
 def _percent(share: float | None) -> str:
     return "" if share is None or share != share else f"{share:.0%}"
@@ -65,6 +68,18 @@ def _route_minutes(row: Mapping[str, Any]) -> str:
     return f"{median} ({row['duration_low_s'] / 60:.1f} to {row['duration_high_s'] / 60:.1f})"
 
 
+def _distant_ends(row: Mapping[str, Any]) -> str:
+    remarks = {
+        "from_distance_m": "(begins {:.0f} m from the origin) ",
+        "to_distance_m": "(ends {:.0f} m from the destination) ",
+    }
+    return "".join(
+        remark.format(row[column])
+        for column, remark in remarks.items()
+        if row[column] > MAX_UNREMARKED_DISTANCE_M
+    )
+
+
 def _hazards(row: Mapping[str, Any]) -> str:
     return "".join(
         f"; {hazard['kind']} on {hazard['name'] or hazard['way']} {_probability(hazard)}"
@@ -111,7 +126,7 @@ ROUTES: TableView = {
     "km": lambda row: f"{row['length_m'] / 1000:.1f}",
     "minutes": _route_minutes,
     "probability": _probability,
-    "roads": lambda row: ", ".join(row["roads"]),
+    "roads": lambda row: _distant_ends(row) + ", ".join(row["roads"]),
 }
 DESTINATIONS: TableView = {
     "id": lambda row: row["id"],

@@ -1,5 +1,6 @@
 """Choose the first and last segments that a route between two points may have."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,11 @@ from procab._util import (
 from procab.core.paths import Walks
 from procab.model import ContextCosts, FittedModel
 from procab.predict.circuits import circuit_costs
+from procab.predict.cut_off import CutOffStates, find_cut_off_states
 from procab.predict.routing.queries import RouteQueries, RowErrors
 from procab.predict.snap import (
+    MAX_CUT_OFF_DISTANCE_M,
+    MAX_SNAP_DISTANCE_M,
     SNAP_MARGIN_M,
     WIDE_SNAP_MARGIN_M,
     SnapCandidates,
@@ -36,6 +40,22 @@ BEARING_REACH_M = 5
 SAME_POINT_M = 10.0
 CLOSED_ERROR = "closed roads cut every route between the two points"
 NO_ROUTE_ERROR = "no permitted route leads from the origin to the destination"
+
+
+class _Search(NamedTuple):
+    """One attempt to find the candidates near a query's points. See `snap_points`."""
+
+    margin_m: float
+    limit_m: float = MAX_SNAP_DISTANCE_M
+    skips_cut_off_roads: bool = False
+
+
+# A query that one search leaves without a route goes on to the next.
+SEARCHES = (
+    _Search(SNAP_MARGIN_M),
+    _Search(WIDE_SNAP_MARGIN_M),
+    _Search(SNAP_MARGIN_M, MAX_CUT_OFF_DISTANCE_M, skips_cut_off_roads=True),
+)
 
 
 class EndpointPairs(NamedTuple):
@@ -119,28 +139,32 @@ class EndpointChooser:
         """
         batches = []
         errors = RowErrors()
-        for margin_m in (SNAP_MARGIN_M, WIDE_SNAP_MARGIN_M):
-            pairs, snap_errors = self._score_pairs(queries, margin_m, context_costs)
+        for search in SEARCHES:
+            pairs, snap_errors = self._score_pairs(queries, search, context_costs)
             if len(pairs.score):
                 batches.append(pairs)
             errors |= snap_errors
             queries = queries.drop([*pairs.queries.row, *snap_errors])
             # A closure must not move a query to other roads that merely lie near it.
-            if len(queries.row) and context_costs.closed.any():
-                cut_off = self._served_if_open(queries, margin_m)
+            # A schedule may, but only to those of the wide margin.
+            is_shut_off = context_costs.shut is not None and search is not SEARCHES[0]
+            if len(queries.row) and (context_costs.closed.any() or is_shut_off):
+                cut_off = self._served_if_open(queries, search)
                 errors |= dict.fromkeys(cut_off, CLOSED_ERROR)
                 queries = queries.drop(cut_off)
             if not len(queries.row):
                 break
         errors |= dict.fromkeys(queries.row.tolist(), NO_ROUTE_ERROR)
-        if len(queries.row) and context_costs.shut is not None:
-            errors |= dict.fromkeys(self._served_if_open(queries, WIDE_SNAP_MARGIN_M), CLOSED_ERROR)
         return batches, errors
 
-    def _served_if_open(self, queries: RouteQueries, margin_m: float) -> list[int]:
+    @cached_property
+    def _cut_off(self) -> CutOffStates:
+        return find_cut_off_states(self._model)
+
+    def _served_if_open(self, queries: RouteQueries, search: _Search) -> list[int]:
         """List the rows of the queries that would have a route if nothing were closed."""
         all_open = ContextCosts(self._model.walks, np.zeros(self._network.turns.size, bool))
-        rows: list[int] = self._score_pairs(queries, margin_m, all_open)[0].queries.row.tolist()
+        rows: list[int] = self._score_pairs(queries, search, all_open)[0].queries.row.tolist()
         return rows
 
     def _costs_per_metre(self) -> Floats:
@@ -156,15 +180,17 @@ class EndpointChooser:
         return self._constants.end_count_weight * log_counts
 
     def _score_pairs(
-        self, queries: RouteQueries, margin_m: float, context_costs: ContextCosts
+        self, queries: RouteQueries, search: _Search, context_costs: ContextCosts
     ) -> tuple[EndpointPairs, RowErrors]:
         """Return the pairs that a route joins, and the errors of points that are off the map."""
         network = self._network
-        scale_m = self._constants.snap_scale_m
-        avoided = states_without_ends(network, context_costs.shut)
-        starts, start_indptr = snap_points(network, queries.origin, margin_m, avoided, scale_m)
+        no_start = no_stop = states_without_ends(network, context_costs.shut)
+        if search.skips_cut_off_roads:
+            no_start = no_start | self._cut_off.no_way_out
+            no_stop = no_stop | self._cut_off.no_way_in
+        starts, start_indptr = self._snap(queries.origin, search, no_start)
         starts = self._apply_heading(starts, queries.heading[group_ids(start_indptr)])
-        stops, stop_indptr = snap_points(network, queries.destination, margin_m, avoided, scale_m)
+        stops, stop_indptr = self._snap(queries.destination, search, no_stop)
         stops, stop_indptr = expand_to_all_states(network, stops, stop_indptr)
 
         start_rows, stop_rows, indptr = group_pairs(start_indptr, stop_indptr)
@@ -177,9 +203,15 @@ class EndpointChooser:
 
         is_barred = _are_barred(starts, start_indptr, context_costs.closed)[start_rows]
         is_barred |= _are_barred(stops, stop_indptr, context_costs.closed)[stop_rows]
-        errors = self._snap_errors(queries.row, queries.destination, stop_indptr, "destination")
-        errors |= self._snap_errors(queries.row, queries.origin, start_indptr, "origin")
+        errors = RowErrors()
+        if not search.skips_cut_off_roads:
+            errors = self._snap_errors(queries.row, queries.destination, stop_indptr, "destination")
+            errors |= self._snap_errors(queries.row, queries.origin, start_indptr, "origin")
         return pairs.select((cost < np.inf) & ~is_barred), errors
+
+    def _snap(self, xy: Floats, search: _Search, avoided: Bools) -> tuple[SnapCandidates, Ints]:
+        scale_m = self._constants.snap_scale_m
+        return snap_points(self._network, xy, search.margin_m, avoided, scale_m, search.limit_m)
 
     def _snap_errors(self, rows: Ints, points: Floats, indptr: Ints, point_name: str) -> RowErrors:
         return {

@@ -5,18 +5,20 @@ from functools import partial
 import geopandas as gpd
 import numpy as np
 
-from procab._util import distances
+from procab._util import Floats, distances
 from procab.context import TripContext
 from procab.io import hours_of_week
 from procab.model import CostCache
-from procab.predict.answers import ROUTE_COLUMNS, route_answers
+from procab.network import Network
+from procab.predict.answers import ROUTE_COLUMNS, Answer, route_answers
 from procab.predict.frames import build_frame, failed_answer
 from procab.predict.route import Route
 from procab.predict.routing.predictor import RoutePredictor
 from procab.predict.routing.queries import RowErrors, project_queries
 from procab.traces import Queries
 
-COLUMNS = ["rank", *ROUTE_COLUMNS]
+DISTANCE_COLUMNS = ["from_distance_m", "to_distance_m"]
+COLUMNS = ["rank", *ROUTE_COLUMNS, *DISTANCE_COLUMNS]
 
 
 def route_frame(
@@ -27,14 +29,15 @@ def route_frame(
     trip_context = TripContext.from_queries(queries)
     routes_by_row: dict[int, list[Route]] = {}
     errors = RowErrors()
-    straight_m = np.zeros(len(queries))
+    points = np.zeros((2, len(queries), 2))
     for rows, context_costs in cost_cache.groups(trip_context):
         projected, input_errors = project_queries(queries, rows, model.network)
         routes, routing_errors = predictor.predict(projected, context_costs, 1 + alternatives)
-        straight_m[projected.row] = distances(projected.origin, projected.destination)
+        points[:, projected.row] = projected.origin, projected.destination
         routes_by_row |= routes
         errors |= input_errors | routing_errors
 
+    straight_m = distances(*points)
     answers = [
         [failed_answer(COLUMNS, errors[row])] if row in errors else []
         for row in range(len(queries))
@@ -51,6 +54,7 @@ def route_frame(
         )
         travel_time_s = model.travel_time_s(period)
         described = route_answers(model.network, period_routes, travel_time_s, quantiles)
+        _add_end_distances(described, model.network, period_routes, points[:, route_rows])
         for row, answer in zip(route_rows, described, strict=True):
             answers[row].append({"rank": len(answers[row]) + 1, **answer, "error": None})
 
@@ -58,6 +62,19 @@ def route_frame(
     frame["rank"] = frame["rank"].astype("Int64")
     _copy_extra_columns(queries, frame)
     return frame
+
+
+def _add_end_distances(
+    answers: list[Answer], network: Network, routes: list[Route], points: Floats
+) -> None:
+    """Add `DISTANCE_COLUMNS`: how far each route's ends lie from its origin and destination."""
+    segment = np.array([(route.segment[0], route.segment[-1]) for route in routes])
+    offset = np.array([(route.start[0], route.end[-1]) for route in routes])
+    for end, column in enumerate(DISTANCE_COLUMNS):
+        on_road = network.shapes.point_at(segment[:, end], offset[:, end])
+        metres = distances(on_road, points[end]).round(1)
+        for answer, distance_m in zip(answers, metres.tolist(), strict=True):
+            answer[column] = distance_m
 
 
 def _copy_extra_columns(queries: Queries, frame: gpd.GeoDataFrame) -> None:
