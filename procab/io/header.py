@@ -90,10 +90,10 @@ def find_header(lines: list[str], name: str, schema: Schema, columns: ColumnSpec
 def _score_line(
     line: str, delimiter: str, schema: Schema, given: tuple[tuple[str, str], ...]
 ) -> tuple[tuple[int, ...], list[str]]:
-    names = split_line(re.sub(r'^#+ *(?=["\w])', "", line), delimiter)
+    names = split_line(re.sub(r'^#+ *(?=["\w])', "", line), delimiter) or [""]
     is_complete, *counts = score_header(names, schema, dict(given))
     # A comment may describe the header that follows it.
-    return (is_complete, is_complete and not line.startswith("#"), *counts), names
+    return (is_complete, is_complete and not line.startswith("#"), *counts, any(names)), names
 
 
 def _find_first_row(lines: list[str], name: str, listed: list[str], delimiters: str) -> Header:
