@@ -1,5 +1,6 @@
 """The reader of workbooks: xlsx, xlsm, xlsb, xls and ods."""
 
+import contextlib
 import io
 import itertools
 import os
@@ -10,12 +11,14 @@ import sys
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import date, datetime, time
+from datetime import date
+from string import ascii_uppercase
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from procab._util import InputError
 from procab.io import files
@@ -49,7 +52,8 @@ def read_workbook(file: InputFile) -> Iterator[Table]:
         is_xls = content.startswith(XLS_SIGNATURE)
         parts = {"xls": content} if is_xls else _read_heads(content, file.name, limit)
         sheets = _read_sheets(content, file.name, limit)
-        if re.search(rb'formatCode="00+"', parts.get("xl/styles.xml", b"")):
+        styles = parts.get("xl/styles.xml", b"")
+        if re.search(rb'formatCode="00+"', styles):
             _pad_with_zeros(zipfile.ZipFile(io.BytesIO(content)), sheets)
     except (InputError, MemoryError):
         raise
@@ -59,11 +63,9 @@ def read_workbook(file: InputFile) -> Iterator[Table]:
             "Save it as xlsx or CSV, without a password."
         ) from error
     is_1904 = any(re.match(p, parts.get(n, b""), re.DOTALL) for n, p in DATE_1904_PATTERNS.items())
-    shows_hours = re.search(
-        rb'numFmtId="22"|Code="[^"]*[dD][^"]*[hH]', parts.get("xl/styles.xml", b"")
-    )
+    shows_hours = bool(re.search(rb'numFmtId="22"|formatCode="[^"]*[dD][^"]*[hH]', styles))
     for title, (rows_before, _), columns in sheets:
-        table = _to_table(columns, rows_before, file, shows_hours=bool(shows_hours))
+        table = _to_table(columns, rows_before, file, shows_hours=shows_hours)
         files.check_ratio(file.name, table.cells.nbytes, limit)
         if len(sheets) > 1:
             table = replace(table, name=f"{file.name}, sheet {title!r}", part=title)
@@ -110,22 +112,17 @@ def _pad_with_zeros(archive: zipfile.ZipFile, sheets: list[Any]) -> None:
     cell_pattern = rf'c (?=[^>]*\bs="({padded})")[^>]*\br="([A-Z]+)(\d+)"'.encode()
     targets = {r["Id"]: r["Target"] for r in find("xl/_rels/workbook.xml.rels", "*")}
     parts = {s["name"]: targets[s["id"]] for s in find("xl/workbook.xml", "{*}sheets/*")}
+    all_letters = [
+        "".join(p) for n in (1, 2, 3) for p in itertools.product(ascii_uppercase, repeat=n)
+    ]
     for title, (top, left), columns in sheets:
-        columns[:] = map(list, columns)
-        by_letters = dict(
-            zip(itertools.islice(_column_letters(), left, None), columns, strict=False)
-        )
+        by_letters = dict(zip(all_letters[left:], columns, strict=False))
         xml = archive.read("xl/" + parts[title].removeprefix("/xl/"))
         for style, letters, number in map(re.Match.groups, re.finditer(cell_pattern, xml)):
             column = by_letters.get(letters.decode(), [])
             row = int(number) - 1 - top
             if 0 <= row < len(column) and type(column[row]) is float and column[row].is_integer():
                 column[row] = str(int(column[row])).zfill(len(styles[int(style)]))
-
-
-def _column_letters() -> Iterator[str]:
-    for length in (1, 2, 3):
-        yield from map("".join, itertools.product("ABCDEFGHIJKLMNOPQRSTUVWXYZ", repeat=length))
 
 
 def _to_table(columns: list[Any], rows_before: int, file: InputFile, *, shows_hours: bool) -> Table:
@@ -152,32 +149,23 @@ def _to_table(columns: list[Any], rows_before: int, file: InputFile, *, shows_ho
         _to_arrow(list(itertools.compress(column, is_kept)), is_time=name == time_name)
         for name, column in zip(names, columns, strict=True)
     ]
-    return Table(
-        file.name, pa.table(cells, names), rows_before + 1 + np.flatnonzero(is_kept), unit="row"
-    )
+    row_numbers = rows_before + 1 + np.flatnonzero(is_kept)
+    return Table(file.name, pa.table(cells, names), row_numbers, unit="row")
 
 
 def _to_arrow(cells: Sequence[Any], *, is_time: bool) -> Column:
     """Convert a column of one type as it is, and any other to text."""
     kinds = set(map(type, cells)) - {type(None)}
-    if date in kinds and (is_time or datetime in kinds):  # calamine gives midnight as a date.
-        cells = [datetime.combine(c, time()) if type(c) is date else c for c in cells]
-        kinds = kinds - {date} | {datetime}
     if kinds <= {int, float}:
         numbers = pa.array(np.array(cells, float), from_pandas=True)
-        try:
+        with contextlib.suppress(pa.ArrowInvalid):
             return numbers.cast(pa.int64())
-        except pa.ArrowInvalid:
-            return numbers
-    if kinds == {datetime}:
-        return pa.array(cells, pa.timestamp("us"))
-    if kinds in ({str}, {bool}):
-        return pa.array(cells)
-    if kinds == {date}:
-        return pa.array(cells).cast(pa.string())
-    if kinds == {time}:
-        return pa.array(cells, pa.time32("ms")).cast(pa.string())
-    return pa.array(map(_spell, cells), pa.string())
+        return numbers
+    column = pa.array(cells if kinds in ({str}, {bool}) else map(_spell, cells))
+    # calamine gives midnight as a date, also where the cell shows its hours.
+    if is_time and str in kinds and pc.max(pc.binary_length(column)).as_py() == len("2024-07-13"):
+        return pc.replace_substring_regex(column, r"^(\d{4}-\d\d-\d\d)$", r"\1T00:00:00")
+    return column
 
 
 def _spell(cell: object) -> str:

@@ -9,6 +9,7 @@ import gc
 import io
 import pickle
 import sys
+from datetime import date, datetime, time
 
 # calamine and Python hold a cell in this many times the bytes that a table does.
 MEMORY_FACTOR = 6
@@ -34,10 +35,17 @@ def main(limit: int) -> None:
         if (limit := limit - 8 * sheet.height * sheet.width) < 0:
             raise MemoryError
         if columns := list(zip(*sheet.to_python(empty_as_none=True), strict=True)):
-            sheets.append((title, sheet.start, columns))
+            sheets.append((title, sheet.start, list(map(_spell_times, columns))))
     pickler = pickle.Pickler(sys.stdout.buffer)
     pickler.fast = True  # No cell occurs twice, so none need be remembered.
     pickler.dump(sheets)
+
+
+def _spell_times(cells: tuple[object, ...]) -> list[object]:
+    """Write a column's dates and times in ISO 8601, which is also far quicker to pickle."""
+    if datetime in map(type, cells):  # calamine gives midnight as a date.
+        cells = tuple(datetime.combine(c, time()) if type(c) is date else c for c in cells)
+    return [c.isoformat() if isinstance(c, (date, time)) else c for c in cells]
 
 
 if __name__ == "__main__":
