@@ -70,9 +70,7 @@ def _cluster(middle: Floats, heading: Floats, length: Floats) -> Iterator[Ints]:
             continue
         near = np.array(tree.query_ball_point(middle[seed], radius[seed], return_sorted=True))
         # Both directions of travel are pooled.
-        is_parallel = np.abs(np.cos(angle[near] - angle[seed])) > np.cos(
-            np.radians(MAX_ANGLE_DEGREES)
-        )
+        is_parallel = np.abs(np.cos(angle[near] - angle[seed])) > np.cos(np.radians(MAX_ANGLE_DEGREES))
         is_as_long = np.abs(np.log(radius[near] / radius[seed])) < np.log(2)
         members = near[is_free[near] & is_parallel & is_as_long]
         is_free[members] = False
@@ -96,9 +94,7 @@ def _fit_line(fixes: Fixes, first: Ints, last: Ints) -> Floats:
 def _thread(start: Floats, end: Floats, points: Floats) -> Floats:
     """Find the path through the points with the least sum of squared steps, which cuts no corner."""
     points = np.vstack([start, end, points])
-    _, predecessor = dijkstra(
-        cdist(points, points, "sqeuclidean") + 1, indices=1, return_predecessors=True
-    )
+    _, predecessor = dijkstra(cdist(points, points, "sqeuclidean") + 1, indices=1, return_predecessors=True)
     path = [0]
     while path[-1] != 1:
         path.append(predecessor[path[-1]])

@@ -88,9 +88,7 @@ class Fixes:
     def stretches(self, flags: Bools) -> Self:
         """Make a track of each run of flagged fixes."""
         rows, indptr = self.runs(flags)
-        tracks = Tracks(
-            {name: values[rows] for name, values in self.tracks.columns.items()}, indptr
-        )
+        tracks = Tracks({name: values[rows] for name, values in self.tracks.columns.items()}, indptr)
         return type(self)(tracks, self.trip[rows], self.xy[rows], self.tolerance_m[rows])
 
 

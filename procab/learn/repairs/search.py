@@ -1,20 +1,19 @@
 """Propose repairs and put them on trial, in rounds, until the trips are explained."""
 
+import itertools
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from procab._util import (
-    Bools,
-)
-from procab.learn.repairs import trial
+from procab._util import Bools, Floats, Ints, Ledger, group_ids, group_sums, indptr_from_sizes, indptr_from_starts, parallel_map, run_starts
 from procab.learn.repairs.centrelines import resample, trace_centrelines
 from procab.learn.repairs.changes import Changes, whole_segments
 from procab.learn.repairs.junctions import missing_roads
-from procab.learn.repairs.residuals import Fixes, unexplained_fixes
+from procab.learn.repairs.residuals import Fixes, forbidden_pieces, unexplained_fixes
+from procab.learn.repairs import trial
 from procab.learn.repairs.trial import Traffic, judge_candidates
 from procab.learn.selection import MIN_CONFIDENCE
-from procab.matching import MatchedTracks, Matcher, Matches
+from procab.matching import GpsCalibration, MatchedTracks, Matcher, Matches, onto_repaired
 from procab.network import UNITS_PER_DEGREE, AddedRoad, Network
 
 MAX_ROUNDS = 3
@@ -33,10 +32,7 @@ PARALLEL_TOLERANCES = 2.0
 def find_repairs(matches: Matches, drawn: Network) -> Network:
     fixes = Fixes.of(matches, drawn)
     is_reliable = matches.mean_confidence() >= MIN_CONFIDENCE
-    is_unexplained = (
-        unexplained_fixes(matches, fixes, drawn, tolerances=PARALLEL_TOLERANCES)
-        & is_reliable[fixes.trip]
-    )
+    is_unexplained = unexplained_fixes(matches, fixes, drawn, tolerances=PARALLEL_TOLERANCES) & is_reliable[fixes.trip]
     traffic = Traffic(matches)
     changes = Changes()
     network = drawn
@@ -45,27 +41,17 @@ def find_repairs(matches: Matches, drawn: Network) -> Network:
         fixes = fixes.stretches(fixes.widen(is_unexplained, MARGIN_FIXES, MARGIN_M))
         if len(fixes.tracks) < trial.MIN_TRIPS:
             break
-        legal = Matcher(network, surcharge=FORBIDDEN_COST * _forbidden_moves(network)).match_tracks(
-            fixes.tracks
-        )
+        legal = Matcher(network, surcharge=FORBIDDEN_COST * _forbidden_moves(network)).match_tracks(fixes.tracks)
         is_unexplained = unexplained_fixes(legal, fixes, network, tolerances=PARALLEL_TOLERANCES)
         roads = _propose_roads(fixes, is_unexplained, network)
         candidate = changes.with_candidates(roads, closed).applied_to(drawn)
-        is_candidate = ~np.isin(
-            whole_segments(candidate), whole_segments(network)[network.state_segment]
-        )
+        is_candidate = ~np.isin(whole_segments(candidate), whole_segments(network)[network.state_segment])
         cost = is_candidate * (CANDIDATE_COST + CANDIDATE_COST_PER_M * candidate.shapes.length)
         moves = candidate.all_turns
-        surcharge = cost[moves.target] - CANDIDATE_COST * (
-            is_candidate[moves.source] & is_candidate[moves.target]
-        )
+        surcharge = cost[moves.target] - CANDIDATE_COST * (is_candidate[moves.source] & is_candidate[moves.target])
         tried = Matcher(candidate, surcharge=surcharge).match_tracks(fixes.tracks)
-        segments, turns = judge_candidates(
-            tried, fixes, candidate, is_candidate, is_unexplained, traffic
-        )
-        trial.DEBUG.append(
-            ("round", len(fixes.xy), len(roads), len(closed), len(segments), len(turns))
-        )
+        segments, turns = judge_candidates(tried, fixes, candidate, is_candidate, is_unexplained, traffic)
+        trial.DEBUG.append(("round", len(fixes.xy), len(roads), len(closed), len(segments), len(turns)))
         if not (segments or turns):
             break
         closed = {s for s in _driven_closed_segments(tried, candidate, is_candidate) if s >= 0}
@@ -89,9 +75,7 @@ def _forbidden_moves(network: Network) -> Bools:
 
 def _driven_closed_segments(matches: MatchedTracks, network: Network, is_closed: Bools) -> set[int]:
     segment = matches.piece("segment")
-    whole, counts = np.unique(
-        whole_segments(network)[segment[is_closed[segment]]], return_counts=True
-    )
+    whole, counts = np.unique(whole_segments(network)[segment[is_closed[segment]]], return_counts=True)
     return set(whole[counts >= 2].tolist())
 
 

@@ -1,18 +1,12 @@
 """Judge candidate repairs, by matching stretches of trips with them and without them."""
 
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from procab._util import (
-    Bools,
-    Ints,
-    group_ids,
-    indptr_from_starts,
-    rows_by_value,
-    run_starts,
-)
+from procab._util import Bools, Floats, Ints, group_ids, indptr_from_starts, rows_by_value, run_starts
 from procab.learn.repairs.changes import whole_segments
 from procab.learn.repairs.residuals import Fixes, forbidden_pieces, unexplained_fixes
 from procab.matching import MatchedTracks, Matches
@@ -96,9 +90,7 @@ def judge_candidates(
 
     is_evidence = (count(is_needed) > 0) & ~matches.piece("inferred")[piece]
     is_evidence &= count(is_unexplained) <= MAX_UNEXPLAINED_SHARE * (last - first + 1)
-    is_evidence &= is_banned[piece] | (
-        2 * matches.piece_length[piece] > network.shapes.length[segment[piece]]
-    )
+    is_evidence &= is_banned[piece] | (2*matches.piece_length[piece] > network.shapes.length[segment[piece]])
     passages = _Passages(*(column[is_evidence] for column in passages))
     keys = [
         (int(whole[row - 1]), int(whole[row])) if is_banned[row] else (int(whole[row]),)
@@ -115,16 +107,11 @@ def judge_candidates(
         pairs, counts = np.unique(ends, axis=0, return_counts=True)
         passing = traffic.count_on_both(*pairs[counts.argmax()])
         typical = segment[passages.piece[rows[:1]]]
-        middle = network.shapes.point_at(
-            typical, network.shapes.length[typical] / 2 * (len(key) == 1)
-        )
+        middle = network.shapes.point_at(typical, network.shapes.length[typical] / 2 * (len(key) == 1))
         radius = 2 * np.median(fixes.tolerance_m[passages.first_fix[rows]])
         nearby = unexplained[unexplained_tree.query_ball_point(middle[0], radius)]
         failed = len(np.setdiff1d(fixes.trip[nearby], fixes.trip[passages.first_fix[rows]]))
-        ok = (
-            trips >= MIN_TRIPS - 1 + MIN_SHARE_OF_PASSING * passing
-            and failed <= MAX_UNEXPLAINED_PER_TRIP * trips
-        )
+        ok = trips >= MIN_TRIPS - 1 + MIN_SHARE_OF_PASSING * passing and failed <= MAX_UNEXPLAINED_PER_TRIP * trips
         DEBUG.append((key, trips, passing, failed, ok, *middle[0].round()))
         if ok:
             accepted.append(key)
@@ -145,19 +132,13 @@ def _find_passages(matches: MatchedTracks, is_candidate: Bools, is_banned: Bools
         after = np.where(np.append(run, -1)[after] == run[last], after, last)
     matched = np.flatnonzero(matches.fix_piece >= 0)
     fix_piece = matches.fix_piece[matched]
-    is_through = (np.append(run, -1)[before] == run[piece]) & (
-        np.append(run, -1)[after] == run[piece]
-    )
+    is_through = (np.append(run, -1)[before] == run[piece]) & (np.append(run, -1)[after] == run[piece])
     piece, before, after = piece[is_through], before[is_through], after[is_through]
     first_fix = matched[np.searchsorted(fix_piece, before, "right") - 1]
     last_fix = matched[np.searchsorted(fix_piece, after)]
     if not THROUGH:
-        first_fix = np.where(
-            is_candidate[before], matched[np.searchsorted(fix_piece, before)], first_fix
-        )
-        last_fix = np.where(
-            is_candidate[after], matched[np.searchsorted(fix_piece, after, "right") - 1], last_fix
-        )
+        first_fix = np.where(is_candidate[before], matched[np.searchsorted(fix_piece, before)], first_fix)
+        last_fix = np.where(is_candidate[after], matched[np.searchsorted(fix_piece, after, "right") - 1], last_fix)
     return _Passages(piece, before, after, first_fix, last_fix)
 
 
