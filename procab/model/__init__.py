@@ -6,6 +6,7 @@ from procab.model.cost_cache import DEFAULT_CACHE_SIZE, ContextCosts, ContextKey
 from procab.model.disclosure import MIN_VEHICLES, SQUARE_M, UNNAMED, DisclosureRule
 from procab.model.durations import DurationModel, without_interval
 from procab.model.effects import ContextEffects
+from procab.model.fewer_repairs import with_fewer_repairs
 from procab.model.file import read_model, write_model
 from procab.model.fitted import ANY_PERIOD, FittedModel, TrainingSummary, TripEnds
 from procab.model.logit_statistics import LogitStatistics
@@ -36,6 +37,12 @@ from procab.model.road_features import (
 from procab.model.shared_counts import allowed_counts
 from procab.model.shared_effects import allowed_effects, allowed_gains
 from procab.model.shared_features import allowed_weights, withheld_features
+from procab.model.shared_repairs import (
+    allowed_repairs,
+    repair_trips,
+    with_allowed_repairs,
+    with_shared_repairs_first,
+)
 from procab.model.shared_travel_times import allowed_travel_times
 from procab.model.sparse_rows import SparseRows
 from procab.model.training_trips import hash_training_trips
@@ -79,6 +86,7 @@ __all__ = [
     "allowed_counts",
     "allowed_effects",
     "allowed_gains",
+    "allowed_repairs",
     "allowed_travel_times",
     "allowed_weights",
     "column_name",
@@ -86,7 +94,11 @@ __all__ = [
     "hash_training_trips",
     "private_path",
     "read_model",
+    "repair_trips",
     "road_feature_matrix",
+    "with_allowed_repairs",
+    "with_fewer_repairs",
+    "with_shared_repairs_first",
     "withheld_features",
     "without_interval",
     "write_model",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Bools, Floats, group_ids, indptr_from_starts, run_starts
+from procab._util import Bools, Floats, group_ids
 from procab.core.maxent import (
     FeatureMatrix,
     LinearCost,
@@ -60,7 +60,9 @@ def shared_costs(
     if not (model.training.offset_penalty and is_allowed.any()):
         return SharedCosts(features.cost(weights), weights, weights)
 
-    runs = _allowed_runs(model.training.paths, hierarchy.graph, is_allowed)
+    paths = model.training.paths
+    arcs = np.where(is_allowed[paths.arcs], paths.arcs, -1)
+    runs = ObservedPaths.from_runs(hierarchy.graph, arcs, group_ids(paths.indptr), paths.trip)
     likelihood = PathLikelihood(hierarchy, runs)
     cost_function = _CostWithSomeOffsets(features, hierarchy.graph, is_allowed)
     is_weight = cost_function.is_weight
@@ -86,20 +88,3 @@ def _with_surcharge(hierarchy: Hierarchy, cost: Floats) -> Floats:
     while not converges(hierarchy, cost + surcharge):
         surcharge *= 2
     return cost + surcharge
-
-
-def _allowed_runs(paths: ObservedPaths, graph: Graph, is_allowed: Bools) -> ObservedPaths:
-    """Cut the turns that are not allowed out of the paths."""
-    is_kept = is_allowed[paths.arcs]
-    path = group_ids(paths.indptr)
-    starts_run = run_starts(path, is_kept)[is_kept]
-    arcs = paths.arcs[is_kept]
-    indptr = indptr_from_starts(starts_run)
-    return ObservedPaths(
-        arcs=arcs,
-        indptr=indptr,
-        trip=paths.trip[path[is_kept][starts_run]],
-        origin=graph.source[arcs[indptr[:-1]]],
-        destination=graph.target[arcs[indptr[1:] - 1]],
-        gap_length=np.full(len(indptr) - 1, np.nan),
-    )

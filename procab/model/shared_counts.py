@@ -8,6 +8,7 @@ import numpy as np
 
 from procab._util import Bools, Ints
 from procab.model.disclosure import DisclosureRule
+from procab.model.shared_repairs import repair_trips
 
 # A cell that fails the rule with this many trips shows a habit.
 MIN_REGULAR_TRIPS = 3
@@ -16,24 +17,37 @@ MIN_REGULAR_TRIPS = 3
 def allowed_counts(rule: DisclosureRule) -> tuple[Ints, Ints]:
     """Give a lower bound on the passes of each turn and of each segment; 0 where withheld."""
     is_counted = ~_regular_withheld_trips(rule)
+    turns = _lower_bounds(rule, is_counted, *rule.turns_taken, len(rule.turns))
+    segments = _lower_bounds(rule, is_counted, *rule.passes, len(rule.segments))
+    return turns * rule.turns, segments * rule.segments
 
-    def count(cells: Ints, trips: Ints, is_allowed: Bools) -> Ints:
-        size = len(is_allowed)
-        vehicles, _ = rule.count_vehicles(cells, trips, size)
-        cells = np.where(is_counted[trips], cells, -1)
-        # What is left of a cell must pass the rule too.
-        passes = np.bincount(cells[cells >= 0], minlength=size) * rule.allows_cells(
-            cells, trips, size
-        )
-        return np.where(is_allowed, np.maximum(passes, vehicles), 0)
 
-    return count(*rule.turns_taken, rule.turns), count(*rule.passes, rule.segments)
+def allowed_repair_counts(rule: DisclosureRule) -> Ints:
+    """Give a row for each repair: a lower bound on its trips, and the number of its vehicles."""
+    repairs = rule.model.network.repairs
+    if not repairs:
+        return np.zeros((0, 2), np.int64)
+    visits = *repair_trips(repairs), len(repairs)
+    trips = _lower_bounds(rule, ~_regular_withheld_trips(rule), *visits)
+    vehicles, _ = rule.count_vehicles(*visits)
+    return np.column_stack([trips, vehicles])
 
 
 def to_powers_of_two(counts: Ints) -> Ints:
     """Round counts to the nearest power of two, which blurs the difference that one trip makes."""
     exponent = np.log2(np.maximum(counts, 1)).round().astype(np.int64)
     return np.where(counts > 0, 2**exponent, 0)
+
+
+def _lower_bounds(
+    rule: DisclosureRule, is_counted: Bools, cells: Ints, trips: Ints, cell_count: int
+) -> Ints:
+    """Count the visits of the counted trips to each cell, but at least one for each vehicle."""
+    vehicles, _ = rule.count_vehicles(cells, trips, cell_count)
+    cells = np.where(is_counted[trips], cells, -1)
+    visits = np.bincount(cells[cells >= 0], minlength=cell_count)
+    # What is left of a cell must pass the rule too.
+    return np.maximum(visits * rule.allows_cells(cells, trips, cell_count), vehicles)
 
 
 def _regular_withheld_trips(rule: DisclosureRule) -> Bools:

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from procab._util import Floats
 from procab.core.maxent import FeatureMatrix, ObservedPaths
+from procab.core.paths import Hierarchy, nested_dissection_rank
 from procab.io import HOURS_PER_WEEK
 from procab.model.disclosure import DisclosureRule
 from procab.model.effects import ContextEffects
@@ -15,16 +16,22 @@ from procab.model.map_errors import MapErrors
 from procab.model.road_features import map_feature_columns
 from procab.model.schema import DURATIONS, MODEL, TRAINING, TRIP_ENDS
 from procab.model.shared_costs import shared_costs
-from procab.model.shared_counts import allowed_counts, to_powers_of_two
+from procab.model.shared_counts import allowed_counts, allowed_repair_counts, to_powers_of_two
 from procab.model.shared_effects import allowed_effects, allowed_gains
 from procab.model.shared_ends import shared_trip_ends
 from procab.model.shared_features import allowed_weights, withheld_features
+from procab.model.shared_repairs import with_allowed_repairs
 from procab.model.shared_travel_times import allowed_travel_times
 from procab.model.sparse_rows import SparseRows
+from procab.network import Network, apply_repairs
+
+# About ten digits.
+ATTRIBUTE_BITS = 32
 
 
 def shared_model(model: FittedModel) -> FittedModel:
     """Replace every private field of the schema by what passes the rule."""
+    model = _on_shared_network(model)
     rule = DisclosureRule(model)
     travel_times = allowed_travel_times(rule)
     features = _feature_matrix(model, travel_times)
@@ -39,7 +46,7 @@ def shared_model(model: FittedModel) -> FittedModel:
     shared: FittedModel = MODEL.replace_private(
         model,
         is_shared=True,
-        network=model.network,
+        network=_without_trips(model.network),
         elimination_rank=model.elimination_rank,
         features=model.features,
         attribute_values=model.attribute_values,
@@ -54,13 +61,40 @@ def shared_model(model: FittedModel) -> FittedModel:
     return shared
 
 
+def _on_shared_network(model: FittedModel) -> FittedModel:
+    """Carry the model over to the repairs that pass, as if it had been fitted with only those."""
+    if model.network.repairs:
+        model = with_allowed_repairs(DisclosureRule(model))
+        turns = model.network.turns
+        rank = Hierarchy(turns, nested_dissection_rank(turns)).rank
+        model = replace(model, elimination_rank=rank)
+    return replace(model, attribute_values=_rounded_attributes(model))
+
+
+def _rounded_attributes(model: FittedModel) -> Floats:
+    """Round the attributes per kilometre. Their last bits would show which roads had been cut."""
+    if not model.attribute_values.size:
+        return model.attribute_values
+    network = model.network
+    km = network.shapes.length[network.turn_segments[1], None] / 1000
+    mantissa, exponent = np.frexp(model.attribute_values / km)
+    digits = np.ldexp(mantissa, ATTRIBUTE_BITS).round()
+    rounded: Floats = km * np.ldexp(digits, exponent - ATTRIBUTE_BITS)
+    return rounded
+
+
+def _without_trips(network: Network) -> Network:
+    repairs = [replace(repair, trips=repair.trips[:0]) for repair in network.repairs]
+    return apply_repairs(network.drawn, repairs)
+
+
 def _shared_training(rule: DisclosureRule, effects: ContextEffects) -> TrainingSummary:
     turn_counts, segment_counts = map(to_powers_of_two, allowed_counts(rule))
     shared: TrainingSummary = TRAINING.replace_private(
         rule.model.training,
         turn_counts=turn_counts,
         segment_counts=segment_counts,
-        repair_counts=np.zeros((0, 2), np.int64),
+        repair_counts=to_powers_of_two(allowed_repair_counts(rule)),
         fix_hashes=np.zeros(0, np.int64),
         paths=ObservedPaths.empty(),
         vehicles=(),

@@ -37,6 +37,14 @@ class SparseRows:
     def from_csr(cls, matrix: "csr_array") -> Self:
         return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data)
 
+    @classmethod
+    def from_entries(cls, rows: Ints, columns: Ints, data: Floats, row_count: int) -> Self:
+        """Build a matrix from its entries, in any order. Those in one place are added up."""
+        width = columns.max(initial=0) + 1
+        places, place_of_entry = np.unique(rows * width + columns, return_inverse=True)
+        indptr = indptr_from_sizes(np.bincount(places // width, minlength=row_count))
+        return cls(indptr, places % width, np.bincount(place_of_entry, data).astype(float))
+
     def is_valid(self, row_count: int, column_count: int) -> bool:
         """Check that the arrays form a matrix of this shape."""
         return (
@@ -55,6 +63,13 @@ class SparseRows:
         """Remove the stored entries that are not marked."""
         sizes = np.bincount(self._row_of_entry[is_kept], minlength=len(self.indptr) - 1)
         return type(self)(indptr_from_sizes(sizes), self.indices[is_kept], self.data[is_kept])
+
+    def merge_columns(self, new_column: Ints) -> Self:
+        """Move each column to a new one, or drop it for -1. Those that meet are added up."""
+        columns = new_column[self.indices]
+        is_kept = columns >= 0
+        rows = self._row_of_entry[is_kept]
+        return self.from_entries(rows, columns[is_kept], self.data[is_kept], len(self.indptr) - 1)
 
     def dot(self, vector: Floats) -> Floats:
         """Compute `matrix @ vector`."""

@@ -5,7 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from procab._util import Floats, Ints, are_indices, is_indptr, take_groups
+from procab._util import (
+    Floats,
+    Ints,
+    are_indices,
+    indptr_from_starts,
+    is_indptr,
+    run_starts,
+    take_groups,
+)
 from procab.core.paths import Graph
 
 
@@ -40,6 +48,22 @@ class ObservedPaths:
     def empty(cls) -> Self:
         empty = np.zeros(0, np.int64)
         return cls(empty, np.zeros(1, np.int64), empty, empty, empty, np.zeros(0))
+
+    @classmethod
+    def from_runs(cls, graph: Graph, arcs: Ints, walk: Ints, trip: Ints) -> Self:
+        """Split walks wherever an arc is -1. `walk` is given for each arc, and `trip` by walk."""
+        is_kept = arcs >= 0
+        starts_run = run_starts(walk, is_kept)[is_kept]
+        arcs = arcs[is_kept]
+        indptr = indptr_from_starts(starts_run)
+        return cls(
+            arcs=arcs,
+            indptr=indptr,
+            trip=trip[walk[is_kept][starts_run]],
+            origin=graph.source[arcs[indptr[:-1]]],
+            destination=graph.target[arcs[indptr[1:] - 1]],
+            gap_length=np.full(len(indptr) - 1, np.nan),
+        )
 
     def take(self, chosen: Ints) -> Self:
         """Select some paths by index. They keep the indices of their trips."""
