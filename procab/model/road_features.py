@@ -14,6 +14,7 @@ from procab.network import (
     ROAD_CLASSES,
     STREET_CLASSES,
     Network,
+    RepairKind,
     TurnKind,
     is_decision_point,
     turn_kinds,
@@ -35,6 +36,7 @@ class FeatureKind(StrEnum):
     OBSERVED_TIME = "observed-time"
     LINK_COLUMN = "links"
     ATTRIBUTE = "attributes"
+    REPAIRS = "repairs"
 
 
 class Unit(StrEnum):
@@ -88,7 +90,17 @@ FREE_FLOW_TIME = Feature(
 OBSERVED_TIME = Feature(
     "observed_time", FeatureKind.OBSERVED_TIME, Unit.MINUTE, "minutes as driven"
 )
+REPAIR_FEATURES = {
+    kind: Feature(f"repair:{key}", FeatureKind.REPAIRS, Unit.COUNT, kind.value)
+    for kind, key in {
+        RepairKind.WAY_OPENED: "way",
+        RepairKind.DIRECTION_OPENED: "direction",
+        RepairKind.TURN_ALLOWED: "turn",
+        RepairKind.ROAD_ADDED: "road",
+    }.items()
+}
 BUILT_IN_FEATURES = (
+    *REPAIR_FEATURES.values(),
     *CLASS_FEATURES.values(),
     *SPEED_FEATURES.values(),
     *LANE_FEATURES.values(),
@@ -151,6 +163,7 @@ def road_feature_matrix(
     chosen = dict.fromkeys([*_resolve_names(names, list(columns)), *attribute_columns])
     if not chosen:
         raise ArgumentError(f"Name at least one feature or group: {_list_kinds(columns)}.")
+    chosen |= dict.fromkeys(REPAIR_FEATURES[repair.kind] for repair in network.repairs)
     values = np.column_stack([columns[feature] for feature in chosen])
     return FeatureMatrix(tuple(chosen), values.astype(np.float64))
 
@@ -171,6 +184,7 @@ def map_feature_columns(
     return {
         **{feature: road_km * applies for feature, applies in _road_indicators(network).items()},
         **_junction_columns(network, constants or CostConstants()),
+        **_repair_columns(network),
         LENGTH: km,
         FREE_FLOW_TIME: network.free_flow_s[to_segment] / 60,
         OBSERVED_TIME: travel_time_s[to_segment] / 60,
@@ -228,6 +242,19 @@ def _junction_columns(network: Network, constants: CostConstants) -> dict[Featur
         STREET_CHANGE: is_turn & ~same_street,
     }
     return {feature: column.astype(np.float64) for feature, column in columns.items()}
+
+
+def _repair_columns(network: Network) -> dict[Feature, Floats]:
+    """Count the turns by which a route begins to use a repair of each kind that the map has."""
+    provenance = network.provenance
+    columns = {}
+    for kind in dict.fromkeys(repair.kind for repair in network.repairs):
+        # The last value stands for no repair.
+        is_of_kind = np.array([*(repair.kind == kind for repair in network.repairs), False])
+        left, entered = (is_of_kind[provenance.segment_repair[s]] for s in network.turn_segments)
+        begins = (entered & ~left) | is_of_kind[provenance.turn_repair]
+        columns[REPAIR_FEATURES[kind]] = begins.astype(np.float64)
+    return columns
 
 
 def _resolve_names(names: Iterable[str], available: list[Feature]) -> list[Feature]:

@@ -1,12 +1,14 @@
 """Repair the map where the trips show it to be wrong.
 
-`residuals` finds the fixes that a match does not explain. Where many trips have such fixes,
+`residuals` finds the fixes that a match does not explain. Where several trips have such fixes,
 `centrelines` traces the line that they followed, and `junctions` joins it to the network. `trial`
-matches those parts of the trips with and without the candidates, and keeps the ones that enough
-trips need. `search` repeats that, and `changes` collects the results.
+decides which of those roads, and which closed segments and banned turns, the trips need. `search`
+repeats these steps, and collects the results in `changes`. `rematching` then brings the trips onto
+the repaired network, and `evidence` lists those that drove each repair.
 """
 
-from procab.learn.repairs.evidence import with_evidence
+from procab.learn.repairs.evidence import describe_repairs, with_evidence
+from procab.learn.repairs.rematching import match_again
 from procab.learn.repairs.search import repair_map
 
-__all__ = ["repair_map", "with_evidence"]
+__all__ = ["describe_repairs", "match_again", "repair_map", "with_evidence"]

@@ -35,14 +35,13 @@ LATERAL_BANDWIDTHS = (1.0, 0.6, 0.4)
 
 def trace_centrelines(fixes: Fixes, is_unexplained: Bools, min_trips: int) -> Iterator[Floats]:
     """Yield a line for each place where enough trips are unexplained, the busiest first."""
-    is_core = fixes.widen(is_unexplained, 0, 0)
-    rows, indptr = fixes.runs(fixes.widen(is_core, 1, OVERLAP_M))
+    rows, indptr = fixes.runs(fixes.widen(is_unexplained, 1, OVERLAP_M))
     first, last = rows[indptr[:-1]], rows[indptr[1:] - 1]
     length = fixes.along_m[last] - fixes.along_m[first]
     span = distances(fixes.xy[first], fixes.xy[last])
-    is_through = ~is_core[first] & ~is_core[last] & (length < MAX_CIRCUITY * span)
+    is_through = ~is_unexplained[first] & ~is_unexplained[last] & (length < MAX_CIRCUITY * span)
     first, last = first[is_through], last[is_through]
-    core = np.flatnonzero(is_core)
+    core = np.flatnonzero(is_unexplained)
     # From the last explained fix to the next, unless the route itself fails between two fixes.
     core_first = core[np.searchsorted(core, first)]
     core_last = core[np.searchsorted(core, last) - 1]
@@ -70,7 +69,9 @@ def _cluster(middle: Floats, heading: Floats, length: Floats) -> Iterator[Ints]:
             continue
         near = np.array(tree.query_ball_point(middle[seed], radius[seed], return_sorted=True))
         # Both directions of travel are pooled.
-        is_parallel = np.abs(np.cos(angle[near] - angle[seed])) > np.cos(np.radians(MAX_ANGLE_DEGREES))
+        is_parallel = np.abs(np.cos(angle[near] - angle[seed])) > np.cos(
+            np.radians(MAX_ANGLE_DEGREES)
+        )
         is_as_long = np.abs(np.log(radius[near] / radius[seed])) < np.log(2)
         members = near[is_free[near] & is_parallel & is_as_long]
         is_free[members] = False
@@ -94,7 +95,9 @@ def _fit_line(fixes: Fixes, first: Ints, last: Ints) -> Floats:
 def _thread(start: Floats, end: Floats, points: Floats) -> Floats:
     """Find the path through the points with the least sum of squared steps, which cuts no corner."""
     points = np.vstack([start, end, points])
-    _, predecessor = dijkstra(cdist(points, points, "sqeuclidean") + 1, indices=1, return_predecessors=True)
+    _, predecessor = dijkstra(
+        cdist(points, points, "sqeuclidean") + 1, indices=1, return_predecessors=True
+    )
     path = [0]
     while path[-1] != 1:
         path.append(predecessor[path[-1]])

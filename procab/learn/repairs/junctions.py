@@ -55,7 +55,8 @@ def missing_roads(line: Floats, network: Network, tolerance_m: float) -> list[Ad
     for leaves, rejoins in itertools.pairwise(on_roads.tolist()):
         if rejoins > leaves + 1:
             start, end = (
-                _Place(near.road[row], near.offset[row]) for row in path[[leaves, rejoins]] - len(line)
+                _Place(near.road[row], near.offset[row])
+                for row in path[[leaves, rejoins]] - len(line)
             )
             points = line[path[leaves + 1 : rejoins]]
             roads += _roads_between(start, end, points, network)
@@ -145,7 +146,9 @@ def _crossings(
         meets = [*shapely.points(shapely.get_coordinates(shape & line)), *ends]
         for meet in meets:
             if line.distance(meet) < SNAP_M / 2:
-                found.append((line.project(meet), _snapped(_Place(road, shape.project(meet)), network)))
+                found.append(
+                    (line.project(meet), _snapped(_Place(road, shape.project(meet)), network))
+                )
     previous_m = 0.0
     for along_m, place in sorted(found):
         if previous_m + SNAP_M < along_m < line.length - SNAP_M:

@@ -54,7 +54,11 @@ class Fixes:
         tolerance = np.fmax(TOLERANCE_PER_MEDIAN * median, MIN_TOLERANCE_M)
         xy = network.shapes.project(trips.column("lat"), trips.column("lon"))
         trip = group_ids(trips.indptr)
-        return cls(trips, trip, np.nan_to_num(xy, posinf=1e10, neginf=-1e10), tolerance[trip])
+        # A ferry need not keep to its line.
+        is_on_ferry = np.append(network.is_ferry[matches.piece("segment")], False)
+        is_aboard = is_on_ferry[np.maximum(matches.fix_piece, -1)]
+        tolerance = np.where(is_aboard, np.inf, tolerance[trip])
+        return cls(trips, trip, np.nan_to_num(xy, posinf=1e10, neginf=-1e10), tolerance)
 
     @cached_property
     def track(self) -> Ints:
@@ -66,6 +70,12 @@ class Fixes:
         """The distance travelled, from fix to fix. Only differences within a track have meaning."""
         steps = distances(self.xy[1:], self.xy[:-1]) * (np.diff(self.track) == 0)
         return np.append(0, np.cumsum(steps.clip(max=1e5)))
+
+    def are_between(self, flags: Bools) -> Bools:
+        """Mark the fixes from each track's first flagged one to its last."""
+        totals = np.append(0, np.cumsum(flags))
+        at_start, at_end = (totals[self.tracks.indptr[self.track + end]] for end in (0, 1))
+        return (totals[1:] > at_start) & (totals[:-1] < at_end)
 
     def widen(self, flags: Bools, fixes: int, metres: float) -> Bools:
         """Extend each run of flags both ways within its track, by at least this many of each."""
@@ -88,7 +98,9 @@ class Fixes:
     def stretches(self, flags: Bools) -> Self:
         """Make a track of each run of flagged fixes."""
         rows, indptr = self.runs(flags)
-        tracks = Tracks({name: values[rows] for name, values in self.tracks.columns.items()}, indptr)
+        tracks = Tracks(
+            {name: values[rows] for name, values in self.tracks.columns.items()}, indptr
+        )
         return type(self)(tracks, self.trip[rows], self.xy[rows], self.tolerance_m[rows])
 
 
@@ -129,7 +141,7 @@ def unexplained_fixes(
         totals = matches.piece_length * per_m
         return np.diff((np.cumsum(totals) - totals)[piece] + into_piece * per_m[piece])
 
-    pace = 3.6 / network.free_flow_kmh[matches.piece("segment")]
+    pace = (3.6 * ~network.is_ferry / network.free_flow_kmh)[matches.piece("segment")]
     detour_m = between_fixes(np.ones_like(pace)) - distances(fixes.xy[after], fixes.xy[before])
     seconds = np.diff(fixes.tracks.column("time")[matched])
     is_implausible = (detour_m > MIN_DETOUR_M) & (between_fixes(pace) > MAX_SPEED_RATIO * seconds)

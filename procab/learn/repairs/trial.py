@@ -1,26 +1,37 @@
-"""Judge candidate repairs, by matching stretches of trips with them and without them."""
+"""Judge candidate repairs by the trips that they explain, and that no legal route does."""
 
-from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from procab._util import Bools, Floats, Ints, group_ids, indptr_from_starts, rows_by_value, run_starts
+from procab._util import (
+    Bools,
+    Floats,
+    Ints,
+    group_ids,
+    indptr_from_starts,
+    rows_by_value,
+    run_starts,
+)
 from procab.learn.repairs.changes import whole_segments
 from procab.learn.repairs.residuals import Fixes, forbidden_pieces, unexplained_fixes
 from procab.matching import MatchedTracks, Matches
 from procab.network import Network
 
-# A repair needs this many trips, and this share of all that passed from before it to after it.
+# A repair needs this many trips. GPS error and lawbreakers may account for a share of all who pass,
+# so one more is needed for each so many of those.
 MIN_TRIPS = 3
-MIN_SHARE_OF_PASSING = 0.02
-# For each trip that it explains, at most this many may stay unexplained there.
-MAX_UNEXPLAINED_PER_TRIP = 1.0
+PASSING_PER_FURTHER_TRIP = 50
 # A passage is explained if at most this share of its fixes are not.
 MAX_UNEXPLAINED_SHARE = 0.25
-THROUGH = True
-DEBUG = []
+# An added road has no longer part without a fix. Its shape there would be a guess.
+MAX_UNSEEN_M = 150.0
+# Multiples of the profile's typical speed. A passenger goes faster than the first. Far from all
+# roads, whatever goes slower than the second may be a ferry.
+MAX_SPEED_FACTOR = 4.0
+MIN_REMOTE_SPEED_FACTOR = 0.8
+REMOTE_M = 100.0
 
 
 class Traffic:
@@ -42,10 +53,10 @@ class Traffic:
 
 
 class _Passages(NamedTuple):
-    """The runs of candidate pieces. Each array has a value for each candidate piece.
+    """Runs of candidates between two legal pieces, with a row for each piece of a run.
 
     Attributes:
-        piece: The piece.
+        piece: The piece, which is on a candidate segment or is entered by a banned turn.
         before: The piece before its run.
         after: The piece after its run.
         first_fix: The last fix before its run.
@@ -58,92 +69,137 @@ class _Passages(NamedTuple):
     first_fix: Ints
     last_fix: Ints
 
+    def take(self, rows: Ints | Bools) -> Self:
+        return type(self)(*(column[rows] for column in self))
 
-def judge_candidates(
-    matches: MatchedTracks,
-    fixes: Fixes,
-    network: Network,
-    is_candidate: Bools,
-    is_needed: Bools,
-    traffic: Traffic,
-) -> tuple[set[int], set[tuple[int, int]]]:
-    """Find the segments and banned turns that enough separate trips need, as whole segments.
+    def count_fixes(self, flags: Bools) -> Ints:
+        """Count the flagged fixes of each passage."""
+        totals = np.append(0, np.cumsum(flags))
+        return totals[self.last_fix + 1] - totals[self.first_fix]
+
+
+class Trial:
+    """Stretches of trips, matched on a network that has the candidates.
 
     Args:
-        matches: The matches on the network with the candidates.
+        matches: The matches.
         fixes: Their fixes.
-        network: That network.
+        network: The network.
         is_candidate: Marks its segments that are closed or missing without the candidates.
-        is_needed: Marks the fixes that no legal route explains without them.
-        traffic: The routes of all trips.
     """
-    segment = matches.piece("segment")
-    whole = whole_segments(network)[segment]
-    _, is_banned = forbidden_pieces(matches, network)
-    is_unexplained = unexplained_fixes(matches, fixes, network, forbidden=False)
-    passages = _find_passages(matches, is_candidate[segment], is_banned)
-    piece, first, last = passages.piece, passages.first_fix, passages.last_fix
 
-    def count(flags: Bools) -> Ints:
-        totals = np.append(0, np.cumsum(flags))
-        return totals[last + 1] - totals[first]
+    def __init__(
+        self, matches: MatchedTracks, fixes: Fixes, network: Network, is_candidate: Bools
+    ) -> None:
+        self._matches = matches
+        self._fixes = fixes
+        self._network = network
+        self._segment = matches.piece("segment")
+        self._whole = whole_segments(network)[self._segment]
+        self._is_candidate = is_candidate[self._segment]
+        _, self._is_banned = forbidden_pieces(matches, network)
+        self._fix_piece = matches.fix_piece
+        self._is_unexplained = unexplained_fixes(matches, fixes, network, forbidden=False)
+        self._unexplained_trip = fixes.trip[self._is_unexplained]
+        self._unexplained_tree = KDTree(fixes.xy[self._is_unexplained])
 
-    is_evidence = (count(is_needed) > 0) & ~matches.piece("inferred")[piece]
-    is_evidence &= count(is_unexplained) <= MAX_UNEXPLAINED_SHARE * (last - first + 1)
-    is_evidence &= is_banned[piece] | (2*matches.piece_length[piece] > network.shapes.length[segment[piece]])
-    passages = _Passages(*(column[is_evidence] for column in passages))
-    keys = [
-        (int(whole[row - 1]), int(whole[row])) if is_banned[row] else (int(whole[row]),)
-        for row in passages.piece.tolist()
-    ]
-    unexplained = np.flatnonzero(is_unexplained)
-    unexplained_tree = KDTree(fixes.xy[unexplained])
-    accepted = []
-    for key, rows in rows_by_value(keys).items():
-        trips = _count_separate_trips(fixes, passages.first_fix[rows])
-        if trips < MIN_TRIPS:
-            continue
-        ends = np.column_stack([whole[passages.before[rows]], whole[passages.after[rows]]])
+    def accepted(self, is_needed: Bools, traffic: Traffic) -> tuple[set[int], set[tuple[int, int]]]:
+        """Find the segments and the banned turns that enough trips need, as whole segments.
+
+        Args:
+            is_needed: Marks the fixes that no legal route explains without the candidates.
+            traffic: The routes of all trips.
+        """
+        passages = self._find_passages()
+        passages = passages.take(self._are_evidence(passages, is_needed))
+        # A turn is known by both its segments, and a segment by itself twice.
+        entered = self._whole[passages.piece]
+        left = self._whole[passages.piece - self._is_banned[passages.piece]]
+        keys = zip(left.tolist(), entered.tolist(), strict=True)
+        accepted = [
+            key
+            for key, rows in rows_by_value(keys).items()
+            if self._are_convincing(passages.take(rows), traffic)
+        ]
+        segments = {first for first, second in accepted if first == second}
+        return segments, {turn for turn in accepted if self._is_drawn_turn(*turn)}
+
+    def _is_drawn_turn(self, first: int, second: int) -> bool:
+        drawn = self._network.drawn
+        segments = np.array([first, second])
+        is_drawn = segments.min() >= 0 and (drawn.segment_state[segments] >= 0).all()
+        return bool(first != second and is_drawn and drawn.are_consecutive(*segments))
+
+    def _find_passages(self) -> _Passages:
+        piece = np.flatnonzero(self._is_candidate | self._is_banned)
+        # The padding belongs to no run of the route.
+        run = np.append(np.cumsum(self._matches.piece("starts_run")), 0)
+        indptr = indptr_from_starts(run_starts(run[piece], piece - np.arange(len(piece))))
+        passage = group_ids(indptr)
+        before = piece[indptr[:-1]][passage] - 1
+        last = piece[indptr[1:] - 1][passage]
+        after = last + self._is_candidate[last]
+        is_through = (run[before] == run[piece]) & (run[after] == run[piece])
+        piece, before, after = piece[is_through], before[is_through], after[is_through]
+        matched = np.flatnonzero(self._fix_piece >= 0)
+        first_fix = matched[np.searchsorted(self._fix_piece[matched], before, "right") - 1]
+        last_fix = matched[np.searchsorted(self._fix_piece[matched], after)]
+        return _Passages(piece, before, after, first_fix, last_fix)
+
+    def _are_evidence(self, passages: _Passages, is_needed: Bools) -> Bools:
+        """Flag the pieces that were seen to be driven, in passages that only candidates explain."""
+        piece = passages.piece
+        sizes = passages.last_fix - passages.first_fix + 1
+        is_explained = passages.count_fixes(self._is_unexplained) <= MAX_UNEXPLAINED_SHARE * sizes
+        length = self._network.shapes.length[self._segment[piece]]
+        is_driven = self._is_banned[piece] | (self._matches.piece_length[piece] > length / 2)
+        is_seen = is_driven & ~self._matches.piece("inferred")[piece]
+        return is_seen & is_explained & (passages.count_fixes(is_needed) > 0)
+
+    def _are_convincing(self, passages: _Passages, traffic: Traffic) -> bool:
+        """Tell whether these passages, all by one segment or turn, are enough to repair it."""
+        if len(passages.piece) < MIN_TRIPS:
+            return False
+        ends = np.column_stack([self._whole[passages.before], self._whole[passages.after]])
         pairs, counts = np.unique(ends, axis=0, return_counts=True)
         passing = traffic.count_on_both(*pairs[counts.argmax()])
-        typical = segment[passages.piece[rows[:1]]]
-        middle = network.shapes.point_at(typical, network.shapes.length[typical] / 2 * (len(key) == 1))
-        radius = 2 * np.median(fixes.tolerance_m[passages.first_fix[rows]])
-        nearby = unexplained[unexplained_tree.query_ball_point(middle[0], radius)]
-        failed = len(np.setdiff1d(fixes.trip[nearby], fixes.trip[passages.first_fix[rows]]))
-        ok = trips >= MIN_TRIPS - 1 + MIN_SHARE_OF_PASSING * passing and failed <= MAX_UNEXPLAINED_PER_TRIP * trips
-        DEBUG.append((key, trips, passing, failed, ok, *middle[0].round()))
-        if ok:
-            accepted.append(key)
-    segments = {key[0] for key in accepted if len(key) == 1}
-    return segments, {(key[0], key[1]) for key in accepted if len(key) == 2 and min(key) >= 0}
+        trips = self._count_separate_trips(passages)
+        if trips < MIN_TRIPS + passing // PASSING_PER_FURTHER_TRIP:
+            return False
+        # In a car park or an urban canyon, a line that fits some trips leaves more unexplained.
+        piece = passages.piece[0]
+        segment = self._segment[[piece]]
+        offset = self._network.shapes.length[segment] / 2 * self._is_candidate[piece]
+        middle = self._network.shapes.point_at(segment, offset)
+        if self._count_unexplained_trips(passages, middle) > trips:
+            return False
+        return self._whole[piece] >= 0 or self._is_like_a_road(passages, middle)
 
+    def _count_separate_trips(self, passages: _Passages) -> int:
+        """Count the trips. Those with a fix at the same point or second are copies of one."""
+        fixes, fix = self._fixes, passages.first_fix
+        labels = fixes.trip[fix], fixes.tracks.column("time")[fix].round(), fixes.xy[fix].round(1)
+        return min(len(np.unique(label, axis=0, equal_nan=False)) for label in labels)
 
-def _find_passages(matches: MatchedTracks, is_candidate: Bools, is_banned: Bools) -> _Passages:
-    """Find the runs of candidate pieces that have a fix on a known road before and after them."""
-    piece = np.flatnonzero(is_candidate | is_banned)
-    run = np.cumsum(matches.piece("starts_run"))
-    indptr = indptr_from_starts(run_starts(run[piece], piece - np.arange(len(piece))))
-    passage = group_ids(indptr)
-    first, last = piece[indptr[:-1]][passage], piece[indptr[1:] - 1][passage]
-    before, after = first - 1, last + is_candidate[last]
-    if not THROUGH:
-        before = before + matches.piece("starts_run")[first]
-        after = np.where(np.append(run, -1)[after] == run[last], after, last)
-    matched = np.flatnonzero(matches.fix_piece >= 0)
-    fix_piece = matches.fix_piece[matched]
-    is_through = (np.append(run, -1)[before] == run[piece]) & (np.append(run, -1)[after] == run[piece])
-    piece, before, after = piece[is_through], before[is_through], after[is_through]
-    first_fix = matched[np.searchsorted(fix_piece, before, "right") - 1]
-    last_fix = matched[np.searchsorted(fix_piece, after)]
-    if not THROUGH:
-        first_fix = np.where(is_candidate[before], matched[np.searchsorted(fix_piece, before)], first_fix)
-        last_fix = np.where(is_candidate[after], matched[np.searchsorted(fix_piece, after, "right") - 1], last_fix)
-    return _Passages(piece, before, after, first_fix, last_fix)
+    def _count_unexplained_trips(self, passages: _Passages, middle: Floats) -> int:
+        """Count the other trips that have an unexplained fix near the middle of the candidate."""
+        radius = 2 * np.median(self._fixes.tolerance_m[passages.first_fix])
+        nearby = self._unexplained_trip[self._unexplained_tree.query_ball_point(middle[0], radius)]
+        return len(np.setdiff1d(nearby, self._fixes.trip[passages.first_fix]))
 
-
-def _count_separate_trips(fixes: Fixes, fix: Ints) -> int:
-    """Count the trips of these fixes. Those with the same position or second are copies of one."""
-    second = fixes.tracks.column("time")[fix].round()
-    labels = fixes.trip[fix], second, fixes.xy[fix].round(1)
-    return min(len(np.unique(label, axis=0)) for label in labels)
+    def _is_like_a_road(self, passages: _Passages, middle: Floats) -> bool:
+        """Tell whether an added road has fixes all along it, at the pace of the mode of travel."""
+        network, fixes = self._network, self._fixes
+        segment = self._segment[passages.piece[0]]
+        on_it = np.isin(self._fix_piece, np.flatnonzero(self._segment == segment))
+        offsets = [0, *self._matches.fix_match("offset")[on_it], network.shapes.length[segment]]
+        ends = np.array([passages.first_fix, passages.last_fix])
+        speed = np.diff(fixes.along_m[ends], axis=0) / np.diff(
+            fixes.tracks.column("time")[ends], axis=0
+        )
+        speed_factor = np.median(speed) / network.thresholds.typical_speed_mps
+        is_remote = np.isinf(network.drawn.spatial_index.distance_to_road(middle, REMOTE_M)[0])
+        is_carried = speed_factor > MAX_SPEED_FACTOR or (
+            is_remote and speed_factor < MIN_REMOTE_SPEED_FACTOR
+        )
+        return bool(np.diff(np.sort(offsets)).max() <= MAX_UNSEEN_M and not is_carried)
