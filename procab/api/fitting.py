@@ -23,6 +23,7 @@ def fit(
     *,
     profile: str = "car",
     whole_map: bool = False,
+    keep_map: bool = False,
     context: str | Sequence[str] = (),
     attributes: TableLike | None = None,
     incidents: IncidentTables = None,
@@ -37,8 +38,9 @@ def fit(
 ) -> Model:
     """Learn a model of route choice and destinations from GPS logs.
 
-    The logs are cleaned, cut into trips and matched to the map. Road costs are then fitted by
-    maximum-entropy inverse optimal control (Ziebart 2010), which is a recursive logit.
+    The logs are cleaned, cut into trips and matched to the map, which is repaired where they show
+    it to be wrong. Road costs are then fitted by maximum-entropy inverse optimal control (Ziebart
+    2010), which is a recursive logit.
 
     Args:
         traces: GPS logs, the output of `match`, or paths of links: a file, a folder, a DataFrame,
@@ -47,6 +49,9 @@ def fit(
         profile: The mode of travel: "car", "taxi", "bicycle" or "foot". It sets the rules of the
             road, and the thresholds for cutting and cleaning trips.
         whole_map: Keep a very large map whole. By default it is cut to the area of the logs.
+        keep_map: Keep the map as drawn. By default it is repaired where several trips contradict
+            it: closed ways, directions and turns are opened, and missing roads are added. Paths of
+            links, and a link table without `offsets`, are never repaired.
         context: The logs' own columns that routes may depend on, beside the time and the vehicle.
         attributes: A file or DataFrame of numbers by `way`, such as tolls, which become features.
         incidents: Files or DataFrames of the incidents during the logs, to learn what each kind
@@ -95,7 +100,7 @@ def fit(
         >>> list(table.columns[:3])
         ['feature', 'estimate', 'std_error']
     """
-    from procab.learn import FitOptions, fit_model
+    from procab.learn import FitOptions, fit_model, match_again, repair_map
 
     reading = reading or Reading()
     with Account(ledger) as ledger:
@@ -111,29 +116,37 @@ def fit(
             incidents=read_incidents(incidents, network, reading, zone, ledger),
         )
         options.check(network)
+        # A modeller's coefficients are meant for the modeller's own links.
+        keep_map = keep_map or (bool(network.links.link_ids) and not offsets)
         with connect_cluster(cluster) as workers, use_cluster(workers), thread_limit(jobs):
+            # A list holds the matches, so that `fit_model` can be given the only reference.
+            training = [_match(inputs, network, workers, ledger)]
+            if split is not None:
+                is_held_out = held_out_trips(training[0].trips, split)
+                split_table = _split_table(training[0].trips, is_held_out)
+                held_out = training[0].take(np.flatnonzero(is_held_out))
+                ledger.trips.drop(HELD_OUT_TRIPS, len(held_out))
+                ledger.fixes.drop(HELD_OUT_FIXES, held_out.trips.sizes.sum())
+                training = [training[0].take(np.flatnonzero(~is_held_out))]
+            if not keep_map:
+                network = repair_map(training[0], network, ledger)
+                training = [match_again(training[0], network, ledger, workers)]
+                options = options.onto_repaired(network)
+            model = Model(fit_model(training.pop(), network, options, ledger))
             if split is None:
-                # No name holds the matches, so that `fit_model` can free them.
-                return Model(
-                    fit_model(_match(inputs, network, workers, ledger), network, options, ledger)
-                )
-            matches = _match(inputs, network, workers, ledger)
-            is_held_out = held_out_trips(matches.trips, split)
-            ledger.trips.drop(HELD_OUT_TRIPS, is_held_out.sum())
-            ledger.fixes.drop(HELD_OUT_FIXES, matches.trips.sizes[is_held_out].sum())
-            training = matches.take(np.flatnonzero(~is_held_out))
-            model = Model(fit_model(training, network, options, ledger))
+                return model
+            held_out = match_again(held_out, network, ledger, workers)
 
     from procab.analysis.evaluate import evaluate_matches
 
     figures = evaluate_matches(
         CostCache(model.fitted, options.incidents, enforce_closures=False),
-        matches.take(np.flatnonzero(is_held_out)),
+        held_out,
         jobs,
         Ledger(notes=ledger.notes, progress=ledger.progress),
         all_baselines=all_baselines,
     )
-    model.held_out = HeldOut(_split_table(matches.trips, is_held_out), figures)
+    model.held_out = HeldOut(split_table, figures)
     return model
 
 

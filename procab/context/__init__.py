@@ -5,12 +5,14 @@ periods         the periods of the week
 incidents       closures and delays, as arrays
 incident_file   the reader of incidents, with `locations` for where and `time_spans` for when
 attributes      the reader of the user's own road attributes
+relocation      incidents and attributes, carried over to a repaired map
 """
 
 from procab.context.attributes import read_attributes
 from procab.context.incident_file import IncidentTables, read_closures, read_incidents
 from procab.context.incidents import DEFAULT_INCIDENT_COST, IncidentKind, Incidents
 from procab.context.periods import Periods
+from procab.context.relocation import attributes_onto_repaired, incidents_onto_repaired
 from procab.context.trip_context import PERIOD, VEHICLE, TripContext
 
 __all__ = [
@@ -22,6 +24,8 @@ __all__ = [
     "Incidents",
     "Periods",
     "TripContext",
+    "attributes_onto_repaired",
+    "incidents_onto_repaired",
     "read_attributes",
     "read_closures",
     "read_incidents",

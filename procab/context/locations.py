@@ -54,7 +54,11 @@ class SegmentLocator:
         segments = segments[self._are_open(segments)]
         if not len(segments):
             raise NotOnMapError(f"is not open to {PROFILES[self._network.profile].travellers}")
-        return segments[np.argsort(segments & 1, kind="stable")]
+        provenance = self._network.provenance
+        road = segments >> 1
+        return segments[
+            np.lexsort((provenance.span[road, 0], provenance.whole_road[road], segments & 1))
+        ]
 
     def find_section(self, way: str, from_node: str, to_node: str) -> Ints:
         """Find the shortest path along a way from one of its junctions to another (Dijkstra)."""

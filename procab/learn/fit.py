@@ -2,12 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from procab._util import ArgumentError, Bools, FitError, Floats, Ints, Ledger, option
-from procab.context import PERIOD, VEHICLE, Incidents, Periods, TripContext
+from procab.context import (
+    PERIOD,
+    VEHICLE,
+    Incidents,
+    Periods,
+    TripContext,
+    attributes_onto_repaired,
+    incidents_onto_repaired,
+)
 from procab.core.maxent import FeatureMatrix, ObservedPaths
 from procab.core.paths import Hierarchy, nested_dissection_rank
 from procab.io import local_days
@@ -25,6 +34,7 @@ from procab.learn.forecasts import calibrate_forecasts
 from procab.learn.logit import learn_logit, mark_rare_features
 from procab.learn.map_errors import find_map_errors
 from procab.learn.offsets import learn_with_offsets
+from procab.learn.repairs import describe_repairs, with_evidence
 from procab.learn.reranking import learn_rerank_weights
 from procab.learn.selection import RejectionReason, select_trips_with_paths
 from procab.learn.travel_times import learn_travel_times
@@ -75,6 +85,16 @@ class FitOptions:
             matrix = road_feature_matrix(network, self.features, attributes=self.attributes)
             require_map_data(matrix.features, network)
 
+    def onto_repaired(self, network: Network) -> Self:
+        """Carry the attributes and the incidents over from `network.drawn` to `network`."""
+        if not network.repairs:
+            return self
+        return replace(
+            self,
+            attributes=attributes_onto_repaired(self.attributes, network),
+            incidents=incidents_onto_repaired(self.incidents, network),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class _TrainingSet:
@@ -100,6 +120,7 @@ def fit_model(
     # 1. Select the trips to learn from, and among them the validation trips.
     training = _select_training_set(matches, network, options, ledger)
     del matches  # They are hundreds of megabytes, and the caller may have no more use for them.
+    network = with_evidence(network, training.matches)
     context_columns = _find_context_columns(options.context_columns, training.context)
 
     # 2. Estimate the travel times, which may be a feature, and compute the features.
@@ -309,6 +330,8 @@ def _note_findings(model: FittedModel, options: FitOptions, ledger: Ledger) -> N
     left_map = model.trip_ends.left_map
     gains = model.training.gains
     effects = model.effects
+    if model.network.repairs:
+        ledger.note(describe_repairs(model.network))
     ledger.note(
         f"{(~left_map).sum():,} trips end on the map; {left_map.sum():,} leave the "
         f"map and {model.training.trips - len(left_map):,} are cut off by their log."

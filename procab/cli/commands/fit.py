@@ -22,6 +22,12 @@ from procab.io.writers import FileKind, OutputFormat, choose_format
 @options.profile
 @options.whole_map
 @click.option(
+    "--keep-map",
+    is_flag=True,
+    help="Keep the map as drawn. By default, closed ways, directions and turns that several trips "
+    "take are opened, and missing roads are added.",
+)
+@click.option(
     "-o",
     "--output",
     type=options.FILE,
@@ -97,9 +103,9 @@ def command(
 ) -> None:
     """Learn a route choice model from GPS logs.
 
-    The logs are cleaned, cut into trips and matched to the map, and the model is fitted to the
-    matched routes. TRACES are GPS logs, folders of logs, the output of `procab match`, or routes
-    given as sequences of links.
+    The logs are cleaned, cut into trips and matched to the map. The map is repaired where they show
+    it to be wrong, and the model is fitted to the matched routes. TRACES are GPS logs, folders of
+    logs, the output of `procab match`, or routes given as sequences of links.
 
     \b
       procab fit logs/ --map city.osm.pbf -o city.procab

@@ -1,12 +1,13 @@
 """Trace the lines that trips keep following where the map does not explain them.
 
 Stretches of track are clustered by their middle and their direction. A cluster's fixes are pooled,
-since each trip may give only one or two, and a principal curve (Hastie and Stuetzle 1989) is fitted.
+since each trip may give only one or two, and a principal curve is fitted to them.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
@@ -93,15 +94,19 @@ def _fit_line(fixes: Fixes, first: Ints, last: Ints) -> Floats:
 
 
 def _thread(start: Floats, end: Floats, points: Floats) -> Floats:
-    """Find the path through the points with the least sum of squared steps, which cuts no corner."""
+    """Find the path through the points with the least sum of squared steps. It cuts no corner."""
     points = np.vstack([start, end, points])
-    _, predecessor = dijkstra(
-        cdist(points, points, "sqeuclidean") + 1, indices=1, return_predecessors=True
-    )
-    path = [0]
-    while path[-1] != 1:
-        path.append(predecessor[path[-1]])
-    return points[path]
+    graph = sparse.csr_array(cdist(points, points, "sqeuclidean") + 1)
+    return points[cheapest_path(graph, 0, 1)]
+
+
+def cheapest_path(graph: "sparse.csr_array[np.float64]", start: int, end: int) -> Ints:
+    """List the vertices of the cheapest path in a connected, undirected graph (Dijkstra)."""
+    _, following = dijkstra(graph, directed=False, indices=[end], return_predecessors=True)
+    path = [start]
+    while path[-1] != end:
+        path.append(following[0, path[-1]])
+    return np.array(path)
 
 
 def _smooth(line: Floats, points: Floats, lateral_bandwidth: float) -> Floats:

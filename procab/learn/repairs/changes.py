@@ -1,7 +1,7 @@
 """Collect changes to a map, and group them into repairs."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -40,15 +40,21 @@ class Changes:
         return replace(self, roads=(*self.roads, *roads), opened=opened)
 
     def with_accepted(
-        self, candidates: Sequence[AddedRoad], segments: set[int], turns: set[tuple[int, int]]
+        self,
+        candidates: Sequence[AddedRoad],
+        segments: Mapping[int, int],
+        turns: set[tuple[int, int]],
     ) -> Self:
-        """Add the segments and turns of `with_candidates` that have passed their trial."""
+        """Add the segments and turns of `with_candidates` that have passed their trial.
+
+        `segments` has the passages of each. A road is drawn in its busier direction.
+        """
         roads = list(self.roads)
         opened = {segment for segment in segments if segment >= -2 * len(self.roads)}
         for number, road in enumerate(candidates, len(self.roads) + 1):
-            forward, backward = -2 * number in segments, 1 - 2 * number in segments
+            forward, backward = segments.get(-2 * number, 0), segments.get(1 - 2 * number, 0)
             if forward or backward:
-                roads.append(road if forward else _reversed(road))
+                roads.append(road if forward >= backward else _reversed(road))
             if forward and backward:
                 opened.add(1 - 2 * len(roads))
         return type(self)(tuple(roads), self.opened | opened, self.turns | turns)

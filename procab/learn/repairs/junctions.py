@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from procab._util import Floats, Ints, distances, group_ids
+from procab.learn.repairs.centrelines import cheapest_path
 from procab.network import (
     ROAD_CLASSES,
     UNITS_PER_DEGREE,
@@ -48,7 +48,7 @@ def missing_roads(line: Floats, network: Network, tolerance_m: float) -> list[Ad
     near = network.spatial_index.near(line, tolerance_m)
     if not len(near.road):
         return []
-    path = _cheapest_path(line, near, network, tolerance_m)
+    path = _follow(line, near, network, tolerance_m)
     # Vertices below `len(line)` are the line's points. The projections come next.
     on_roads = np.flatnonzero(path >= len(line))
     roads = []
@@ -63,7 +63,7 @@ def missing_roads(line: Floats, network: Network, tolerance_m: float) -> list[Ad
     return roads
 
 
-def _cheapest_path(line: Floats, near: NearbyRoads, network: Network, tolerance_m: float) -> Ints:
+def _follow(line: Floats, near: NearbyRoads, network: Network, tolerance_m: float) -> Ints:
     """Search a graph of the line's points, their projections on roads, and those roads' nodes."""
     shapes = network.shapes
     point = np.arange(len(line))
@@ -74,7 +74,7 @@ def _cheapest_path(line: Floats, near: NearbyRoads, network: Network, tolerance_
     # Each road is a chain from its start node, through the projections, to its end node.
     vertex = np.append(projection, projection[-1] + 1 + node)
     road = np.append(near.road, roads.repeat(2))
-    offset = np.append(near.offset, np.outer(shapes.length[2 * roads], [0, 1]) + [-1e-6, 1e-6])
+    offset = np.append(near.offset, np.outer(shapes.length[2 * roads] + 1e-6, [-1e-9, 1]))
     order = np.lexsort((offset, road))
     vertex, road, offset = vertex[order], road[order], offset[order]
     link = np.flatnonzero(np.diff(road) == 0)
@@ -96,11 +96,7 @@ def _cheapest_path(line: Floats, near: NearbyRoads, network: Network, tolerance_
     )
     size = vertex.max() + 1
     graph = sparse.csr_array((cost + 1e-6, (source, target)), (size, size))
-    _, predecessor = dijkstra(graph, directed=False, indices=point[-1], return_predecessors=True)
-    path = [0]
-    while path[-1] != point[-1]:
-        path.append(predecessor[path[-1]])
-    return np.array(path)
+    return cheapest_path(graph, 0, len(line) - 1)
 
 
 def _roads_between(start: _Place, end: _Place, points: Floats, network: Network) -> list[AddedRoad]:
@@ -142,13 +138,12 @@ def _crossings(
     for road in roads.tolist():
         shape = shapely.LineString(shapes.xy[shapes.indptr[road] : shapes.indptr[road + 1]])
         # A street that ends just short of the line is taken to reach it.
-        ends = shapely.get_point(shape, [0, -1])
-        meets = [*shapely.points(shapely.get_coordinates(shape & line)), *ends]
-        for meet in meets:
-            if line.distance(meet) < SNAP_M / 2:
-                found.append(
-                    (line.project(meet), _snapped(_Place(road, shape.project(meet)), network))
-                )
+        meets = shapely.get_coordinates([shape & line, shape.boundary])
+        found += [
+            (line.project(meet), _snapped(_Place(road, shape.project(meet)), network))
+            for meet in map(shapely.Point, meets)
+            if line.distance(meet) < SNAP_M / 2
+        ]
     previous_m = 0.0
     for along_m, place in sorted(found):
         if previous_m + SNAP_M < along_m < line.length - SNAP_M:

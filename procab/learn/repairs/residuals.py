@@ -139,7 +139,8 @@ def unexplained_fixes(
 
     def between_fixes(per_m: Floats) -> Floats:
         totals = matches.piece_length * per_m
-        return np.diff((np.cumsum(totals) - totals)[piece] + into_piece * per_m[piece])
+        at_fix: Floats = (np.cumsum(totals) - totals)[piece] + into_piece * per_m[piece]
+        return np.diff(at_fix)
 
     pace = (3.6 * ~network.is_ferry / network.free_flow_kmh)[matches.piece("segment")]
     detour_m = between_fixes(np.ones_like(pace)) - distances(fixes.xy[after], fixes.xy[before])

@@ -33,7 +33,7 @@ MAX_OVERLAP = 0.6
 
 
 def repair_map(matches: Matches, drawn: Network, ledger: Ledger) -> Network:
-    """Repair the map that these trips were matched on; `drawn` itself if they call for no repair."""
+    """Repair the map that these trips were matched on; `drawn` itself if none needs a repair."""
     if matches.trips.are_paths.any():
         return drawn
     fixes = Fixes.of(matches, drawn)

@@ -74,7 +74,7 @@ class _Passages(NamedTuple):
 
     def count_fixes(self, flags: Bools) -> Ints:
         """Count the flagged fixes of each passage."""
-        totals = np.append(0, np.cumsum(flags))
+        totals: Ints = np.append(0, np.cumsum(flags))
         return totals[self.last_fix + 1] - totals[self.first_fix]
 
 
@@ -103,8 +103,12 @@ class Trial:
         self._unexplained_trip = fixes.trip[self._is_unexplained]
         self._unexplained_tree = KDTree(fixes.xy[self._is_unexplained])
 
-    def accepted(self, is_needed: Bools, traffic: Traffic) -> tuple[set[int], set[tuple[int, int]]]:
-        """Find the segments and the banned turns that enough trips need, as whole segments.
+    def accepted(
+        self, is_needed: Bools, traffic: Traffic
+    ) -> tuple[dict[int, int], set[tuple[int, int]]]:
+        """Find the segments that enough trips need, each with its passages, and the banned turns.
+
+        Segments are named as in `whole_segments`.
 
         Args:
             is_needed: Marks the fixes that no legal route explains without the candidates.
@@ -116,12 +120,12 @@ class Trial:
         entered = self._whole[passages.piece]
         left = self._whole[passages.piece - self._is_banned[passages.piece]]
         keys = zip(left.tolist(), entered.tolist(), strict=True)
-        accepted = [
-            key
+        accepted = {
+            key: len(rows)
             for key, rows in rows_by_value(keys).items()
             if self._are_convincing(passages.take(rows), traffic)
-        ]
-        segments = {first for first, second in accepted if first == second}
+        }
+        segments = {first: count for (first, second), count in accepted.items() if first == second}
         return segments, {turn for turn in accepted if self._is_drawn_turn(*turn)}
 
     def _is_drawn_turn(self, first: int, second: int) -> bool:
@@ -153,7 +157,7 @@ class Trial:
         is_explained = passages.count_fixes(self._is_unexplained) <= MAX_UNEXPLAINED_SHARE * sizes
         length = self._network.shapes.length[self._segment[piece]]
         is_driven = self._is_banned[piece] | (self._matches.piece_length[piece] > length / 2)
-        is_seen = is_driven & ~self._matches.piece("inferred")[piece]
+        is_seen: Bools = is_driven & ~self._matches.piece("inferred")[piece]
         return is_seen & is_explained & (passages.count_fixes(is_needed) > 0)
 
     def _are_convincing(self, passages: _Passages, traffic: Traffic) -> bool:
