@@ -9,7 +9,14 @@ from procab.core.optim import minimise
 from procab.io import HOURS_PER_WEEK, hours_of_week
 from procab.learn.travel_times import learn_travel_times
 from procab.matching import Matches
-from procab.model import ARRIVAL_LEVELS, ContextKey, CostCache, DurationModel, FittedModel
+from procab.model import (
+    ARRIVAL_LEVELS,
+    ContextKey,
+    CostCache,
+    DurationModel,
+    EndpointChoice,
+    FittedModel,
+)
 from procab.predict import Route
 from procab.predict.routing import RoutePredictor, RouteQueries
 
@@ -87,9 +94,10 @@ def fit_quantile(terms: Floats, seconds: Floats, level: float, prior_medians: Fl
 def _predict_routes(model: FittedModel, queries: RouteQueries) -> dict[int, Route]:
     """Predict the route of each query under the pooled costs, if it has one.
 
-    Reranking would take ten times as long, and its routes take as long to drive.
+    Reranking would take ten times as long, and its routes take as long to drive. The fitted
+    choice of ends would recognise each trip by its own fixes.
     """
-    predictor = RoutePredictor(replace(model, rerank_weights={}))
+    predictor = RoutePredictor(replace(model, rerank_weights={}, endpoint_choice=EndpointChoice()))
     routes, _ = predictor.predict(queries, CostCache(model).costs_for(ContextKey()))
     return {trip: routes[trip][0] for trip in sorted(routes)}
 

@@ -24,6 +24,7 @@ from procab.learn.costs import PooledFit
 from procab.learn.diversions import split_diverted_paths
 from procab.learn.durations import learn_durations
 from procab.learn.effects import learn_context_effects
+from procab.learn.endpoint_weights import learn_endpoint_weights
 from procab.learn.feature_choice import (
     are_mostly_timed,
     default_features,
@@ -169,6 +170,9 @@ def fit_model(
     )
 
     # 5. Tune the predictions of routes, destinations and arrival times on the validation trips.
+    # A plain logit stays plain, and paths of links have no real fixes to learn the ends from.
+    if options.offsets and not training.matches.trips.are_paths.any():
+        model = learn_endpoint_weights(model, training.matches)
     if training.is_validation.any():
         model = _tune_predictions(model, pooled, training, options, ledger)
 

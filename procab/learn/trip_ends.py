@@ -22,6 +22,9 @@ def find_trip_ends(matches: Matches, network: Network) -> TripEnds:
     left_map = leaves_map(matches, network, last)
     has_end = left_map | ~matches.trips.cut_off
     state = matches.states(network)
+    trips = matches.trips
+    first_fix = network.shapes.project(trips.first("lat"), trips.first("lon"))
+    last_fix = network.shapes.project(trips.last("lat"), trips.last("lon"))
     return TripEnds(
         first_state=state[first[has_end]],
         first_offset=matches.piece("start")[first[has_end]],
@@ -31,6 +34,7 @@ def find_trip_ends(matches: Matches, network: Network) -> TripEnds:
         return_probability=_return_probability(matches, left_map),
         trip=np.flatnonzero(has_end),
         hour=hours_of_week(matches.trips.first("time")[has_end], network.timezone),
+        fixes=np.hstack([first_fix, last_fix])[has_end],
     )
 
 

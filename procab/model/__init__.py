@@ -6,6 +6,7 @@ from procab.model.cost_cache import DEFAULT_CACHE_SIZE, ContextCosts, ContextKey
 from procab.model.disclosure import MIN_VEHICLES, SQUARE_M, UNNAMED, DisclosureRule
 from procab.model.durations import DurationModel, without_interval
 from procab.model.effects import ContextEffects
+from procab.model.endpoint_choice import END_FEATURES, END_NAMES, ENDPOINT_KEYS, EndpointChoice
 from procab.model.fewer_repairs import with_fewer_repairs
 from procab.model.file import read_model, write_model
 from procab.model.fitted import ANY_PERIOD, FittedModel, TrainingSummary, TripEnds
@@ -57,6 +58,9 @@ __all__ = [
     "DEFAULT_CACHE_SIZE",
     "DEFAULT_FEATURES",
     "DESTINATION_FEATURES",
+    "ENDPOINT_KEYS",
+    "END_FEATURES",
+    "END_NAMES",
     "LANE_FEATURES",
     "LENGTH",
     "MIN_VEHICLES",
@@ -74,6 +78,7 @@ __all__ = [
     "CostCache",
     "DisclosureRule",
     "DurationModel",
+    "EndpointChoice",
     "FeatureKind",
     "FittedModel",
     "LogitStatistics",

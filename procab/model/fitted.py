@@ -15,6 +15,7 @@ from procab.model.arrival_calibration import ArrivalCalibration
 from procab.model.constants import CostConstants, DestinationConstants, RouteConstants
 from procab.model.durations import DurationModel
 from procab.model.effects import ContextEffects
+from procab.model.endpoint_choice import EndpointChoice
 from procab.model.logit_statistics import LogitStatistics
 from procab.model.map_errors import MapErrors
 from procab.model.road_features import FeatureKind, map_feature_columns
@@ -43,6 +44,8 @@ class TripEnds:
         return_probability: How often a trip that has driven off the map ends on it after all.
         trip: The trip's index among the training trips; empty if the model holds no paths.
         hour: The hour of the week in which the trip began, or -1; empty if `trip` is.
+        fixes: x and y of the trip's first fix and of its last, on the map's plane. It has no rows
+            if they are unknown.
         withheld: The number of last ends that a shared model leaves out.
     """
 
@@ -54,6 +57,7 @@ class TripEnds:
     return_probability: float
     trip: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     hour: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    fixes: Floats = field(default_factory=lambda: np.zeros((0, 4)))
     withheld: int = 0
 
     def __post_init__(self) -> None:
@@ -63,13 +67,15 @@ class TripEnds:
             and self.first_state.shape == self.first_offset.shape == (len(self.first_state),)
             and self.trip.shape in ((0,), self.left_map.shape)
             and self.hour.shape == self.trip.shape
+            and self.fixes.shape in ((0, 4), (len(self.trip), 4))
             and are_indices(self.hour + 1, HOURS_PER_WEEK + 1)
         ):
             raise ValueError("the ends of the trips do not fit together")
 
     def take(self, rows: Ints) -> "TripEnds":
-        columns = {name: value[rows] for name, value in vars(self).items() if np.ndim(value)}
-        return replace(self, **columns)
+        columns = {name: value for name, value in vars(self).items() if np.ndim(value)}
+        known = {name: value[rows] for name, value in columns.items() if len(value)}
+        return replace(self, **known)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +136,11 @@ class TrainingSummary:
     map_errors: MapErrors = field(default_factory=MapErrors)
     repair_counts: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
+    @cached_property
+    def vehicle_number(self) -> dict[str, int]:
+        """Each vehicle's index in `vehicles`, by its id."""
+        return {name: number for number, name in enumerate(self.vehicles)}
+
     def includes(self, trips: Trips) -> Bools:
         """Mark the trips that the model was fitted on."""
         return find_training_trips(self.fix_hashes, trips)
@@ -187,6 +198,7 @@ class FittedModel:
         effects: How context and incidents change `cost`.
         travel_times: The seconds along each segment: a row for each period, and a last row for
             any time. Without rows, travel is at the speed limits.
+        endpoint_choice: How the first and last segments of a route are chosen.
         rerank_weights: The weights of `ROUTE_FEATURES` by key; empty if they did not help.
         destination_weights: The weights of `DESTINATION_FEATURES` by key; likewise.
         durations: How long a trip takes from door to door, given its route's travel time.
@@ -213,6 +225,7 @@ class FittedModel:
     periods: Periods = field(default_factory=Periods.default)
     effects: ContextEffects = field(default_factory=ContextEffects)
     travel_times: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    endpoint_choice: EndpointChoice = field(default_factory=EndpointChoice)
     rerank_weights: dict[str, float] = field(default_factory=dict)
     destination_weights: dict[str, float] = field(default_factory=dict)
     durations: DurationModel = field(default_factory=DurationModel)

@@ -151,6 +151,12 @@ def _format_3_to_4(entries: Entries) -> Entries:
         "repairs/roads/road_class_categories": [],
         "repairs/roads/speed_kmh": np.zeros(0),
         "training/repair_counts": no_pairs,
+        "ends/fixes": np.zeros((0, 4)),
+        "endpoints/weights": {},
+        "endpoints/error_scale_m": 5.0,
+        "endpoints/nearby_scale_m": 20.0,
+        "endpoints/other_end_share": 0.3,
+        "endpoints/pseudocount": 0.3,
     }
 
 

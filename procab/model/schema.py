@@ -21,6 +21,7 @@ from procab.model.arrival_calibration import ArrivalCalibration
 from procab.model.constants import CostConstants, DestinationConstants, RouteConstants
 from procab.model.durations import DurationModel
 from procab.model.effects import ContextEffects
+from procab.model.endpoint_choice import ENDPOINT_KEYS, EndpointChoice
 from procab.model.fitted import FittedModel, TrainingSummary, TripEnds
 from procab.model.logit_statistics import LogitStatistics
 from procab.model.map_errors import MapErrors
@@ -196,6 +197,7 @@ TRIP_ENDS = SplitRecord(
     return_probability=Public(Value("return_probability", float, SHARE)),
     trip=Private(Array("trip", INT)),
     hour=Private(Array("hour", INT)),
+    fixes=Private(Array("fixes", FLOAT, FINITE)),
     withheld=Private(Value("withheld", int, NON_NEGATIVE)),
 )
 
@@ -365,6 +367,19 @@ MODEL = SplitRecord(
             error_scale=Value("error_scale_m", float, POSITIVE),
             speed_changes=Array("speed_changes", FLOAT, SHARE),
             speed_bin_width=Value("speed_bin_width", float, (0.01, 100)),
+        )
+    ),
+    endpoint_choice=Public(
+        Record(
+            "endpoints/",
+            EndpointChoice,
+            weights=Complete(
+                Value("weights", NUMBERS_BY_KEY, (-1000, 1000)), ENDPOINT_KEYS, may_be_empty=True
+            ),
+            error_scale_m=Value("error_scale_m", float, DISTANCE_SCALE_M),
+            nearby_scale_m=Value("nearby_scale_m", float, DISTANCE_SCALE_M),
+            other_end_share=Value("other_end_share", float, SHARE),
+            pseudocount=Value("pseudocount", float, PSEUDOCOUNT),
         )
     ),
     rerank_weights=Public(

@@ -52,6 +52,7 @@ def shared_trip_ends(rule: DisclosureRule) -> dict[str, Any]:
         "withheld": len(ends.left_map) - len(left_map),
         "trip": np.zeros(0, np.int64),
         "hour": np.zeros(0, np.int64),
+        "fixes": np.zeros((0, 4)),
     }
 
 

@@ -21,6 +21,8 @@ FIRST_SEARCH_M = 25
 DEFAULT_SNAP_SCALE_M = 6.0
 # The limit for each point at `SNAP_MARGIN_M`. It grows in proportion to the margin.
 MAX_CANDIDATES = 16
+# A road's bearing at a point is measured from this far before the point to this far after it.
+BEARING_REACH_M = 5
 # A coordinate far beyond any map. It stands in for NaN in the spatial index.
 OFF_MAP_COORDINATE = 1e10
 SWAP_ADVICE = "; with latitude and longitude swapped it would be on the map"
@@ -90,6 +92,13 @@ def snap_points(
     log_weight = -distance[rows] / scale_m
     indptr = np.searchsorted(point[rows], np.arange(len(xy) + 1))
     return SnapCandidates(state[rows], offset[rows], log_weight, distance[rows]), indptr
+
+
+def bearings(network: Network, candidates: SnapCandidates) -> Floats:
+    """Compute the direction of travel at each candidate, in degrees clockwise from north."""
+    segment = network.state_segment[candidates.state]
+    offset = candidates.offset
+    return network.shapes.bearing(segment, offset - BEARING_REACH_M, offset + BEARING_REACH_M)
 
 
 def states_without_ends(network: Network, shut: Bools | None) -> Bools:

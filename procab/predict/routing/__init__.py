@@ -3,7 +3,8 @@
 A query passes through these modules in turn:
 
 - `queries` projects its two points.
-- `endpoints` scores the pairs of first and last segments that it may have.
+- `endpoints` scores the pairs of first and last segments that it may have, by the features of
+  `endpoint_features`.
 - `candidates` samples routes between the likely pairs.
 - `route_features` computes the features by which they are reranked.
 - `predictor` chooses one route, and `alternatives` finds others that differ from it.
@@ -13,6 +14,7 @@ A query passes through these modules in turn:
 
 from procab.predict.routing._agreement import agreement_scores
 from procab.predict.routing.candidates import CandidateRoutes
+from procab.predict.routing.endpoint_features import DESTINATION, ORIGIN, EndFeatures
 from procab.predict.routing.endpoints import EndpointChooser, EndpointPairs
 from procab.predict.routing.flows import assign_demand, flow_frame
 from procab.predict.routing.frames import route_frame
@@ -21,7 +23,10 @@ from procab.predict.routing.queries import RouteQueries
 from procab.predict.routing.route_features import RouteFeatures
 
 __all__ = [
+    "DESTINATION",
+    "ORIGIN",
     "CandidateRoutes",
+    "EndFeatures",
     "EndpointChooser",
     "EndpointPairs",
     "RouteFeatures",

@@ -16,9 +16,10 @@ from procab._util import (
     wrap_degrees,
 )
 from procab.core.paths import Walks
-from procab.model import ContextCosts, FittedModel
+from procab.model import END_FEATURES, END_NAMES, ENDPOINT_KEYS, ContextCosts, FittedModel
 from procab.predict.circuits import circuit_costs
 from procab.predict.cut_off import CutOffStates, find_cut_off_states
+from procab.predict.routing.endpoint_features import DESTINATION, ORIGIN, EndFeatures
 from procab.predict.routing.queries import RouteQueries, RowErrors
 from procab.predict.snap import (
     MAX_CUT_OFF_DISTANCE_M,
@@ -26,6 +27,7 @@ from procab.predict.snap import (
     SNAP_MARGIN_M,
     WIDE_SNAP_MARGIN_M,
     SnapCandidates,
+    bearings,
     describe_snap_failure,
     expand_to_all_states,
     snap_points,
@@ -34,8 +36,6 @@ from procab.predict.snap import (
 
 # The cost of setting out at right angles to the query's heading. It is quadratic in the angle.
 HEADING_COST = 10.0
-# A road's bearing at a point is measured from this far before the point to this far after it.
-BEARING_REACH_M = 5
 # Positions this close count as one. A destination so little behind the origin needs no circuit.
 SAME_POINT_M = 10.0
 CLOSED_ERROR = "closed roads cut every route between the two points"
@@ -112,8 +112,8 @@ class EndpointPairs(NamedTuple):
 class EndpointChooser:
     """Scores the pairs of segments near a query's two points.
 
-    A pair scores well if its segments are near the points, if training trips often began and ended
-    on them, and if the route between them is cheap.
+    The scores are the utilities of a multinomial logit. A pair scores well if its segments are near
+    the points, if earlier trips from there used them, and if the route between them is cheap.
     """
 
     def __init__(self, model: FittedModel) -> None:
@@ -122,9 +122,8 @@ class EndpointChooser:
         self._constants = model.route_constants
         self._state_length = self._network.shapes.length[self._network.state_segment]
         self._own_cost_per_m = self._costs_per_metre()
-        ends = model.trip_ends
-        self._start_popularity = self._popularity(ends.first_state)
-        self._stop_popularity = self._popularity(ends.last_state[~ends.left_map])
+        self._features = [EndFeatures(model, end) for end in (ORIGIN, DESTINATION)]
+        self._weights = model.endpoint_choice.weights or self._fixed_weights()
 
     def choose(
         self, queries: RouteQueries, context_costs: ContextCosts
@@ -173,11 +172,26 @@ class EndpointChooser:
         cost_per_m = np.maximum(entry_cost, 0) / np.maximum(self._state_length, 1)
         return np.where(np.isfinite(cost_per_m), cost_per_m, self._constants.cost_per_m)
 
-    def _popularity(self, end_states: Ints) -> Floats:
-        """Score each state by the smoothed log count of these trip ends on it."""
-        counts = np.bincount(end_states, minlength=len(self._state_length))
-        log_counts: Floats = np.log(counts + self._constants.end_pseudocount)
-        return self._constants.end_count_weight * log_counts
+    def _fixed_weights(self) -> dict[str, float]:
+        """Give the weights of a model that has fitted none."""
+        weights = dict.fromkeys(ENDPOINT_KEYS, 0.0) | {"cost": -self._constants.cost_weight}
+        for name in END_NAMES:
+            weights[f"{name}:distance"] = -1 / self._constants.snap_scale_m
+            weights[f"{name}:trip_ends"] = self._constants.end_count_weight
+        return weights
+
+    def _score_end(
+        self, end: int, queries: RouteQueries, positions: SnapCandidates, indptr: Ints
+    ) -> Floats:
+        """Score the positions at one end. Beyond the usual margin, the snapping weight rules."""
+        nearest_m = positions.distance[indptr[group_ids(indptr)]]
+        distance = np.minimum(positions.distance, nearest_m + SNAP_MARGIN_M)
+        matrix = self._features[end].matrix(queries, positions._replace(distance=distance), indptr)
+        weights = np.array([self._weights[f"{END_NAMES[end]}:{key}"] for key in END_FEATURES])
+        # What remains of the snapping weight is the heading and the distance beyond the margin.
+        remainder = positions.log_weight + distance / self._constants.snap_scale_m
+        score: Floats = (matrix * weights).sum(axis=1) + remainder
+        return score
 
     def _score_pairs(
         self, queries: RouteQueries, search: _Search, context_costs: ContextCosts
@@ -197,8 +211,9 @@ class EndpointChooser:
         start, stop = starts.take(start_rows), stops.take(stop_rows)
         is_circuit = (start.state == stop.state) & (start.offset > stop.offset + SAME_POINT_M)
         cost = self._least_costs(start, stop, is_circuit, context_costs.walks)
-        score = start.log_weight + self._start_popularity[start.state] + stop.log_weight
-        score += self._stop_popularity[stop.state] - self._constants.cost_weight * cost
+        score = self._score_end(ORIGIN, queries, starts, start_indptr)[start_rows]
+        score += self._score_end(DESTINATION, queries, stops, stop_indptr)[stop_rows]
+        score += self._weights["cost"] * np.where(cost < np.inf, cost, 0)
         pairs = EndpointPairs(queries, indptr, start, stop, is_circuit, cost, score)
 
         is_barred = _are_barred(starts, start_indptr, context_costs.closed)[start_rows]
@@ -224,10 +239,7 @@ class EndpointChooser:
         is_known = np.isfinite(heading)
         if not is_known.any():
             return starts
-        segment = self._network.state_segment[starts.state]
-        bearing = self._network.shapes.bearing(
-            segment, starts.offset - BEARING_REACH_M, starts.offset + BEARING_REACH_M
-        )
+        bearing = bearings(self._network, starts)
         right_angles = wrap_degrees(bearing - np.where(is_known, heading, bearing)) / 90
         return starts._replace(log_weight=starts.log_weight - HEADING_COST * right_angles**2)
 

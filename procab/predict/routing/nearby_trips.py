@@ -1,0 +1,52 @@
+"""Find the training trips that began or ended near a query's points."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from procab._util import Bools, Floats, Ints, group_ids
+from procab.model import FittedModel
+from procab.predict.routing._nearby_trips import nearest_within
+
+# Only this many of the nearest trips count, which bounds the work at a taxi rank.
+MAX_NEARBY_TRIPS = 50
+
+
+class NearbyTrips(NamedTuple):
+    """A row for each query and each trip near it, sorted by query.
+
+    Attributes:
+        query: The query's index in its batch.
+        trip: The trip's row among the points that were indexed.
+        distance: The metres between their points, summed over the ends that were indexed.
+    """
+
+    query: Ints
+    trip: Ints
+    distance: Floats
+
+    def select(self, kept: Bools) -> "NearbyTrips":
+        return NearbyTrips(self.query[kept], self.trip[kept], self.distance[kept])
+
+
+class TripIndex:
+    """A spatial index of trips. A row of `points` has x and y of one end, or of both."""
+
+    def __init__(self, points: Floats) -> None:
+        self._order = np.argsort(points[:, 0], kind="stable")
+        self._points = np.ascontiguousarray(points[self._order])
+
+    def near(self, points: Floats, radius_m: Floats | float) -> NearbyTrips:
+        """Find up to `MAX_NEARBY_TRIPS` trips within the radius of each row of points."""
+        radii = np.full(len(points), radius_m, np.float64)
+        rows, distance, indptr = nearest_within(
+            self._points, np.ascontiguousarray(points), radii, MAX_NEARBY_TRIPS
+        )
+        return NearbyTrips(group_ids(indptr), self._order[rows], distance)
+
+
+def vehicle_numbers(model: FittedModel, names: NDArray[np.object_]) -> Ints:
+    """Find each name's index among the training vehicles; -1 if it is unknown."""
+    number_of = model.training.vehicle_number
+    return np.array([number_of.get(name, -1) for name in names], np.int64)
