@@ -61,7 +61,7 @@ from .header import (
 from .ids import plain_id, read_ids
 from .positions import read_positions
 from .spill import DiskList, partition_on_disk
-from .table import FILE_COLUMN, OWN_PREFIX, TRACK_COLUMN, CellError, EmptyFileError, Table
+from .table import FILE_COLUMN, OWN_PREFIX, TRACK_COLUMN, ColumnError, EmptyFileError, Table
 from .tables import assign_roles, choose_parts, load_table, table_from_frame
 from .thousands import read_amounts
 from .time_text import time_format_remedy
@@ -103,8 +103,8 @@ __all__ = [
     "TRACK_COLUMN",
     "VEHICLE_NAMES",
     "WAY_NAMES",
-    "CellError",
     "Column",
+    "ColumnError",
     "ColumnSpec",
     "DiskList",
     "EmptyFileError",

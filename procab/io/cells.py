@@ -51,7 +51,10 @@ def to_numbers(column: Column) -> Floats:
         return np.asarray(column.cast(pa.float64()))
     numbers = try_cast(column, pa.float64())
     if numbers is None:
-        text = pc.replace_substring(to_text(column), ",", ".")
+        text = to_text(column)
+        if not pc.all(pc.string_is_ascii(text)).as_py():  # East Asian keyboards give wide digits.
+            text = pc.utf8_normalize(text, "NFKC")
+        text = pc.replace_substring(text, ",", ".")
         text = pc.utf8_rtrim(pc.replace_substring(text, "\N{MINUS SIGN}", "-"), "°")
         is_number = pc.match_substring_regex(text, f"^{NUMBER_PATTERN}$")
         numbers = pc.if_else(is_number, text, None).cast(pa.float64())

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from procab._util import ArgumentError, Floats, Ints
 
+DAY_S = 86_400
 HOURS_PER_WEEK = 7 * 24
 MAX_UNIX_TIME_S = 7e9  # the year 2191
 # Smaller times are relative: seconds since the log began, which give neither the day nor the hour.
@@ -31,6 +32,14 @@ def parse_zone(name: str) -> ZoneInfo:
 def clean_seconds(seconds: Floats) -> Floats:
     """Round times to the millisecond, and give NaN for those that no GPS log can have."""
     return np.where((seconds >= 0) & (seconds < MAX_UNIX_TIME_S), seconds, np.nan).round(3)
+
+
+def from_hhmmss(numbers: Floats) -> Floats:
+    """Convert times of day such as 83015.5 to seconds; NaN if invalid. A leap second is valid."""
+    hours, rest = np.divmod(numbers, 10_000)
+    minutes, seconds = np.divmod(rest, 100)
+    is_valid = (hours >= 0) & (hours < 24) & (minutes < 60) & (seconds < 60 + (minutes == 59))
+    return np.where(is_valid, 3600 * hours + 60 * minutes + seconds, np.nan)
 
 
 def seconds_since_1970(timestamps: Any) -> Floats:

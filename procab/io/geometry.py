@@ -1,5 +1,6 @@
 """Turning a table's geometry into columns of coordinates."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ PAIR_PATTERN = (
     r"^(?:geo:|[\[(]\s*)?(?P<first>[NS+-]?\d+(?:\.\d+)?°?|[^,;]*\d[^,;]*[NS])(?:\s*[,;]\s*| +)"
     r"(?P<second>[EW+-]?\d[^,;\])]*)(?:[,;\])].*)?$"
 )
+AXIS_ORDER_PATTERN = r"(?i)(?P<lat_first>lat.*l(?:on|ng))|l(?:on|ng).*lat"
 LINE_TYPE_IDS = (1, 4, 5)  # shapely's numbers for LineString, MultiPoint and MultiLineString
 
 
@@ -68,12 +70,10 @@ def _split_pairs(table: Table, text: Column) -> Table:
     Otherwise a JSON list has the longitude first, as in GeoJSON, and anything else the latitude.
     """
     column = table.roles[GEOMETRY_ROLE]
-    name = normalise_name(column)
-    is_named = "lat" in name and ("lon" in name or "lng" in name)
     is_lat_first = not mostly_matches(text, r"\[.*")
     warnings = table.warnings
-    if is_named:
-        is_lat_first = name.index("lat") < max(name.find("lon"), name.find("lng"))
+    if named := re.search(AXIS_ORDER_PATTERN, column):
+        is_lat_first = bool(named["lat_first"])
     elif not mostly_matches(text, r"geo:.*|.*[°NS].*"):
         sentence = (
             f"Column {column!r} is taken to have the {'latitude' if is_lat_first else 'longitude'} "
@@ -105,6 +105,8 @@ def _parse_shapes(table: Table, text: Column) -> Table:
             shapes[rows] = parse(cells[rows], on_invalid="ignore")
         rows = matches(text, POLYLINE_PATTERN)
         shapes[rows] = [_parse_polyline(cell) for cell in cells[rows]]
+    if (named := re.search(AXIS_ORDER_PATTERN, table.roles[GEOMETRY_ROLE])) and named["lat_first"]:
+        shapes[rows] = shapely.transform(shapes[rows], np.fliplr)
     srids = sorted(
         {*map(int, prefixes.to_pylist()), *np.unique(shapely.get_srid(shapes))} - {0, -1}
     )

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from procab._util import InputError, option
+from procab._util import option
 from procab.io.columns import NO_COLUMN, ColumnSpec, Schema
-from procab.io.table import OWN_PREFIX
+from procab.io.table import OWN_PREFIX, ColumnError
 
 DELIMITERS = ",;\t| "
 # The header is sought among this many first rows.
@@ -18,7 +18,7 @@ MAX_TITLE_ROWS = 50
 csv.field_size_limit(2**31 - 1)  # One cell may hold a whole track.
 
 
-class WrongColumnsError(InputError):
+class WrongColumnsError(ColumnError):
     """A table lacks the columns of the kind of table that was asked for."""
 
 
@@ -156,7 +156,8 @@ def find_roles(
         by_position = option("columns", list(dict.fromkeys([*schema.required, "time"])))
         raise WrongColumnsError(
             f"{problem} Name it with {by_name} or, if the file has no header, list what each "
-            f"column holds, as in {by_position}."
+            f"column holds, as in {by_position}.",
+            missing[0],
         )
     return roles
 

@@ -28,10 +28,12 @@ class EmptyFileError(InputError):
     """A file holds no rows at all. Such a file is skipped if it was found in a folder."""
 
 
-class CellError(InputError):
-    """The cells of the column with this `role` cannot be understood."""
+class ColumnError(InputError):
+    """The column for a role is missing, or its cells cannot be understood."""
 
-    role = ""
+    def __init__(self, message: str, role: str = "") -> None:
+        super().__init__(message)
+        self.role = role
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,8 +146,10 @@ class Table:
 
     def assign(self, columns: Mapping[str, Any]) -> Self:
         """Add or replace columns."""
-        present = dict(zip(self.column_names, self.cells.columns, strict=True))
-        return replace(self, cells=pa.table(present | dict(columns)))
+        added = [name for name in columns if name not in self.column_names]
+        present = zip(self.column_names, self.cells.columns, strict=True)
+        arrays = [*(columns.get(name, cells) for name, cells in present), *map(columns.get, added)]
+        return replace(self, cells=pa.table(arrays, [*self.column_names, *added]))
 
     def drop(self, names: Iterable[str]) -> Self:
         return replace(self, cells=self.cells.drop_columns(list(names)))
@@ -177,11 +181,9 @@ class Table:
         return self.text(role).where(self.has_value(role), "")
 
     def refuse_cells(self, role: str, where: "Bools | pd.Series[bool]", problem: str) -> None:
-        """Raise CellError about the first cell that `where` selects, if it selects any."""
+        """Raise ColumnError about the first cell that `where` selects, if it selects any."""
         if where.any():
-            error = CellError(self.cell_message(role, where, problem))
-            error.role = role
-            raise error
+            raise ColumnError(self.cell_message(role, where, problem), role)
 
     def cell_message(self, role: str, where: "Bools | pd.Series[bool]", problem: str) -> str:
         """Compose a message that locates and quotes the first cell that `where` selects."""

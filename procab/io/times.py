@@ -12,13 +12,12 @@ import pyarrow.compute as pc
 
 from procab._util import Bools, Floats, option
 from procab.io.cells import NUMBER_PATTERN, Column, matches, mostly_matches, to_text, try_cast
-from procab.io.clock import MIN_UNIX_TIME_S, clean_seconds, seconds_since_1970
+from procab.io.clock import DAY_S, MIN_UNIX_TIME_S, clean_seconds, from_hhmmss, seconds_since_1970
 from procab.io.columns import UNIT_SECONDS, seconds_per_unit
 from procab.io.table import OWN_PREFIX, Table
 from procab.io.time_text import DateOrder, is_mostly_iso, parse_time_text
 from procab.io.zones import LocalClock
 
-DAY_S = 86_400
 UTC_TIMESTAMP = pa.timestamp("ns", "UTC")
 INCLUDES_DATE_PATTERN = r"^\d{9}|\d[/.-]\d+[/.-]\d|\pL{3}.*\d{4}"
 TIME_PATTERN = r"\d:\d\d|^\d{4}-\d\d-\d\d|^1\d{9}(?:\d{3})?(?:\.\d+)?$"
@@ -275,7 +274,4 @@ def _time_of_day(numbers: Floats) -> Floats:
     """Convert fractions of a day, or else HHMMSS without its leading zeros, to seconds."""
     if np.nanmedian(numbers) < 1:
         return (numbers * DAY_S).round(3 if (numbers.round(6) != numbers).any() else 0)
-    hours, rest = np.divmod(numbers, 10_000)
-    minutes, seconds = np.divmod(rest, 100)
-    is_valid = (hours >= 0) & (hours < 24) & (minutes < 60) & (seconds < 60)
-    return np.where(is_valid, 3600 * hours + 60 * minutes + seconds, np.nan)
+    return from_hhmmss(numbers)

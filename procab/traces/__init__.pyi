@@ -8,7 +8,8 @@ from .reading import Reading
 from .records import RECORD_VERSION, TripRecords, damaged_record_error
 from .sources import TraceReader, Traces, as_fixes
 from .split import Holdout, held_out_trips, parse_holdout
-from .stream import FIX_NUMBER_COLUMNS, MAX_LINE_LENGTH, BadFixError, Fix, FixReader, StreamInput
+from .stream import FIX_NUMBER_COLUMNS, Fix, FixReader, StreamInput
+from .stream_lines import MAX_LINE_LENGTH, BadFixError
 from .thresholds import CAR_THRESHOLDS, TripThresholds
 from .tracks import Tracks
 from .trips import Trips, unique_ids

@@ -81,7 +81,8 @@ class FixParser:
             raise WrongColumnsError(
                 f"{table.name} has no column 'time'. If {name!r} holds the times, "
                 f"say so with {option('columns', {'time': name})}; "
-                f"if no column does, with {option('columns', {'time': NO_COLUMN})}."
+                f"if no column does, with {option('columns', {'time': NO_COLUMN})}.",
+                "time",
             )
         return table
 
@@ -91,7 +92,7 @@ class FixParser:
         A number or a time that cannot be read becomes NaN.
 
         Raises:
-            CellError: If a column is ambiguous, or holds something else than its role.
+            ColumnError: If a column is ambiguous, or holds something else than its role.
         """
         roles = table.roles
         reading = self._reading

@@ -13,7 +13,8 @@ from procab.traces.clean import sort_into_logs
 from procab.traces.cuts import MAX_LABELLED_SILENCE_S, MAX_SILENCE_S
 from procab.traces.fixes import CutBy
 from procab.traces.reading import Reading
-from procab.traces.stream import BadFixError, Fix
+from procab.traces.stream import Fix
+from procab.traces.stream_lines import BadFixError
 from procab.traces.thresholds import TripThresholds
 
 # The last fixes are kept for matching: those of this many seconds, within these numbers.

@@ -1,7 +1,7 @@
 """Detection of misread logs, from the speeds and trips that a sample of each file implies.
 
-A wrong option spoils all files, so a symptom in half of them is an error. In fewer it may be real,
-such as a flight, and is a warning. Where the user has confirmed the reading, it is only a note.
+A wrong option spoils all files, so a symptom in half of them is an error. In fewer it is a warning,
+if it may be real, as a flight is. Where the user has confirmed the reading, it is only a note.
 """
 
 from collections.abc import Iterator
@@ -54,6 +54,7 @@ MIN_FAR_JUMP_M = 500.0
 MIN_TRIP_M = 2500.0
 MIN_PAUSE_S = 120.0
 MAX_DROPPED_SHARE = 0.95
+ONE_FILE_ADVICE = "Options apply to all files, so read such a file by itself."
 
 
 class _Finding(NamedTuple):
@@ -83,7 +84,7 @@ class _Legs:
 def check_plausibility(
     fixes: pd.DataFrame, row: Ints, log: Ints, reading: Reading, ledger: Ledger
 ) -> None:
-    """Report the files that seem misread, and raise InputError if half of them do.
+    """Report the files that seem misread, and raise InputError unless they may be right.
 
     Args:
         fixes: The table of fixes.
@@ -113,11 +114,12 @@ def check_plausibility(
             ledger.note(message)
         elif symptom.is_stated_by(reading):
             ledger.warn(message, AssumptionWarning)
-        elif 2 * len(suspects) < len(np.unique(files)):
-            advice = "Options apply to all files, so read such a file by itself."
-            ledger.warn(f"{message} {advice}", AssumptionWarning)
-        else:
+        elif 2 * len(suspects) >= len(np.unique(files)):
             raise InputError(f"{message} {symptom.describe_way_on(reading)}")
+        elif symptom.may_be_real(time):
+            ledger.warn(f"{message} {ONE_FILE_ADVICE}", AssumptionWarning)
+        else:
+            raise InputError(f"{message} {ONE_FILE_ADVICE}")
 
 
 def _judge_motion(

@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 
 from procab._util import option
-from procab.io import NO_COLUMN, positional_roles, unix_ticks_per_second
+from procab.io import MIN_UNIX_TIME_S, NO_COLUMN, positional_roles, unix_ticks_per_second
 from procab.traces.reading import Reading
 
 TIME_UNITS_S = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "days": 86_400}
@@ -72,6 +72,12 @@ class Symptom(Enum):
             f"{_naming('vehicle', reading)}.",
             ignore=_ignoring(self._key, reading),
         )
+
+    def may_be_real(self, time: float) -> bool:
+        """Tell whether an odd but rightly read recording with this time could have the symptom."""
+        if self is Symptom.TIME_UNIT:
+            return time >= MIN_UNIX_TIME_S
+        return self not in (Symptom.INTERLEAVED, Symptom.RADIANS)
 
     def is_confirmed_by(self, reading: Reading) -> bool:
         """Tell whether the reading was stated by choice, unlike a pattern or a list of columns."""

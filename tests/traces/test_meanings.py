@@ -53,6 +53,7 @@ POSITIONS = {
         "LongitudeDegrees": LON,
     },
     "nested": {"destination.lat": 41.2, "gps.fix.lat": LAT, "gps.fix.lng": LON},
+    "wide digits": {"lat": each("\uff14{:.6f}", LAT - 40), "lon": LON},
     "degree signs": {"lat": each("{}°", LAT), "lon": each("{}°", LON)},
     "letters": {"lat": each("{}° N", LAT), "lon": each("w{}", -LON)},
     "a column of letters": {"lat": LAT, "N/S": "N", "lon": -LON, "lon_dir": "West"},
@@ -156,6 +157,11 @@ def test_serial_days_keep_the_precision_that_they_have(step_s, decimals):
 def test_a_zero_among_unix_times_is_no_time():
     log = pd.DataFrame({"time": [0, *UNIX[1:]], "lat": LAT, "lon": LON})
     assert procab.segment(log)["dropped"].tolist() == ["no time"] + [""] * 7
+
+
+def test_a_line_has_the_order_that_its_name_gives():
+    log = pd.DataFrame({"latlng": [str(np.c_[LAT, LON].tolist())], "times": [str(UNIX.tolist())]})
+    assert_is_the_drive(numbers(procab.segment(log)))
 
 
 def test_a_measurement_is_no_label():

@@ -224,14 +224,17 @@ def test_a_flight_is_read_once_its_times_are_stated():
         assert "900 km/h" in ledger.notes[-1]
 
 
-def test_one_file_among_many_is_named_and_stops_nothing(tmp_path):
+def test_one_file_among_many_is_named_and_stops_the_run_unless_it_may_be_real(tmp_path):
     truth = drive(every=15)
     for i in range(6):
         truth.assign(time=truth["time"] + 9000 * i).to_csv(tmp_path / f"{i}.csv", index=False)
-    truth.assign(time=1000 * elapsed(truth)).to_csv(tmp_path / "3.csv", index=False)
-    with pytest.warns(AssumptionWarning, match=r"3\.csv, the typical speed.*'ms'") as caught:
+    drive(10, 250, [(0, 0), (300_000, 0)]).to_csv(tmp_path / "3.csv", index=False)
+    with pytest.warns(AssumptionWarning, match=r"3\.csv, the typical speed is 900") as caught:
         assert procab.segment(tmp_path)["vehicle"].nunique() == 6
     assert len(caught) == 1
+    truth.assign(time=1000 * elapsed(truth)).to_csv(tmp_path / "3.csv", index=False)
+    with pytest.raises(procab.InputError, match=r"3\.csv, the typical speed.*'ms'.*by itself"):
+        procab.segment(tmp_path)
     assert is_one_trip(procab.segment(tmp_path / "3.csv", reading=Reading(time_format="ms")))
 
 

@@ -26,7 +26,7 @@ from procab.io.header import (
 )
 from procab.io.readers.input_file import InputFile
 from procab.io.readers.ragged import RowFitter
-from procab.io.readers.text import line_blocks
+from procab.io.readers.text import line_blocks, refuse_binary
 from procab.io.table import Table
 
 # A quotation mark that stays open for longer than this is taken for a stray one.
@@ -41,7 +41,7 @@ def read_delimited(file: InputFile, header: Header | None = None) -> Iterator[Ta
         first += next(blocks, b"")
     if not first or first.isspace():
         return
-    _refuse_binary(first, file.name)
+    refuse_binary(b"\0" in first, file.name)
     head = list(itertools.islice(io.BytesIO(first), MAX_TITLE_ROWS + 1))
     lines = [line.decode()[:-1] for line in head]
     header = header or find_header(lines, file.name, file.schema, file.columns)
@@ -82,7 +82,7 @@ def _parse_regular(block: bytes, fitter: RowFitter) -> tuple[bytes, pa.Table | N
     """Return a block with its cells, or with None unless each line is a plain row."""
     from pyarrow import csv as arrow_csv
 
-    _refuse_binary(block, fitter.name)
+    refuse_binary(b"\0" in block, fitter.name)
     line_count = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
     check_table_size(fitter.name, len(block), 8 * len(fitter.names) * int(line_count))
     has_quotes = b'"' in block
@@ -168,11 +168,6 @@ def _drop_rows(table: Table, unwanted: list[list[str]]) -> Table:
     for cells in unwanted:
         is_kept[rows] &= ~np.all(list(map(pc.equal, columns, cells)), axis=0)
     return table.take(np.flatnonzero(is_kept))
-
-
-def _refuse_binary(block: bytes, name: str) -> None:
-    if b"\0" in block:
-        raise InputError(f"{name} is not a text file: it holds NUL bytes. Save it as CSV in UTF-8.")
 
 
 def _stray_quote(name: str, line: int) -> InputError:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import IO
 
 import pyarrow as pa
@@ -46,9 +45,10 @@ class InputFile:
 
     def add_partitions(self, table: Table) -> Table:
         """Add the column of each folder NAME=VALUE above the file, unless the table has it."""
-        for name, value in self.source.partitions.items():
-            if normalise_name(name) not in map(normalise_name, table.column_names):
-                column = pa.repeat(pa.scalar(value, pa.string()), len(table))
-                cells = pa.table([*table.cells.columns, column], [*table.column_names, name])
-                table = replace(table, cells=cells)
-        return table
+        present = set(map(normalise_name, table.column_names)) if self.source.partitions else set()
+        columns = {
+            name: pa.repeat(pa.scalar(value, pa.string()), len(table))
+            for name, value in self.source.partitions.items()
+            if normalise_name(name) not in present
+        }
+        return table.assign(columns) if columns else table

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from procab._util import AssumptionWarning, DroppedDataWarning, Floats, ProcabWarning, run_starts
 from procab.io.cells import Column, to_numbers
+from procab.io.clock import DAY_S, from_hhmmss
 from procab.io.positions import from_degrees_and_minutes
 from procab.io.readers.input_file import InputFile
 from procab.io.table import EmptyFileError, Table
@@ -19,7 +20,6 @@ from procab.io.table import EmptyFileError, Table
 # `midnight` the Unix time at which its date begins.
 Sentences = NDArray[np.void]
 
-DAY_S = 86_400
 KNOT_MPS = 1852 / 3600
 # A longer step back in the time of day is a new day. Short ones occur because the sentences of one
 # fix may come in any order, and ZDA may give only whole seconds.
@@ -143,7 +143,7 @@ def _parse_sentences(text: bytes, stop: int) -> tuple[Sentences, int | None]:
         "accuracy": number("accuracy"),
         "speed": (KNOT_MPS * number("speed")).round(3),
         "heading": number("heading"),
-        "clock": _seconds_of_day(number("clock")),
+        "clock": from_hhmmss(number("clock")),
         "midnight": np.where(is_lost, np.nan, _midnights(np.fmax(number("date"), zda_date))),
         "void": void,
         "is_zda": is_zda,
@@ -151,13 +151,6 @@ def _parse_sentences(text: bytes, stop: int) -> tuple[Sentences, int | None]:
     types = [(name, column.dtype) for name, column in columns.items()]
     sentences = np.asarray(np.rec.fromarrays(list(columns.values()), types))
     return sentences, None if is_whole.all() else int(breaks[pieces[np.argmin(is_whole)]])
-
-
-def _seconds_of_day(hhmmss: Floats) -> Floats:
-    hours, rest = np.divmod(hhmmss, 10_000)
-    minutes, seconds = np.divmod(rest, 100)
-    is_valid = (hours >= 0) & (hours < 24) & (minutes < 60) & (seconds < 61)
-    return np.where(is_valid, 3600 * hours + 60 * minutes + seconds, np.nan)
 
 
 def _midnights(ddmmyy: Floats) -> Floats:

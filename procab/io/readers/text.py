@@ -27,20 +27,24 @@ def decode(content: bytes) -> str:
     return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
 
 
+def without_byte_order_mark(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Drop the mark, and convert UTF-16 and UTF-32 to UTF-8, in which a byte can end a line."""
+    head = next(blocks, b"")
+    blocks = itertools.chain([head.removeprefix(codecs.BOM_UTF8)], blocks)
+    if (encoding := json.detect_encoding(head)) in ("utf-16", "utf-32"):
+        return map(str.encode, codecs.iterdecode(blocks, encoding, "replace"))
+    return blocks
+
+
 def line_blocks(blocks: Iterable[bytes], name: str, live_limit: int = 0) -> Iterator[bytes]:
     """Convert blocks of bytes to blocks of whole lines in UTF-8, each ended by a line feed.
 
     A live stream has a `live_limit`: the bytes to keep of an overlong line. Its lines are
     yielded as soon as they end, and decoded one by one, so that none depends on the next.
     """
-    blocks = iter(blocks)
-    head = next(blocks, b"")
-    blocks = itertools.chain([head.removeprefix(codecs.BOM_UTF8)], blocks)
-    if (encoding := json.detect_encoding(head)) in ("utf-16", "utf-32"):
-        blocks = map(str.encode, codecs.iterdecode(blocks, encoding, "replace"))
     unfinished = bytearray()
     follows_return = False
-    for raw in blocks:
+    for raw in without_byte_order_mark(iter(blocks)):
         block = raw.removeprefix(b"\n") if follows_return else raw
         follows_return = raw.endswith(b"\r")
         if b"\r" in block:
@@ -67,6 +71,10 @@ def checked_text(content: bytes, name: str) -> str:
     """Decode a file, and refuse one that is binary."""
     # A logger that loses power may leave NULs at the end of its file.
     text = decode(content).rstrip("\0")
-    if "\0" in text:
-        raise InputError(f"{name} is not a text file: it holds NUL bytes. Save it as CSV in UTF-8.")
+    refuse_binary("\0" in text, name)
     return text
+
+
+def refuse_binary(has_nul: bool, name: str) -> None:
+    if has_nul:
+        raise InputError(f"{name} is not a text file: it holds NUL bytes. Save it as CSV in UTF-8.")

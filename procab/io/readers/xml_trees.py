@@ -1,9 +1,6 @@
 """Parsing XML as loggers write it, a piece at a time, and taking columns from the trees."""
 
-import codecs
 import html
-import itertools
-import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -12,7 +9,7 @@ from lxml import etree
 
 from procab._util import InputError
 from procab.io.files import MAX_UNPACKED_BYTES, check_unpacked_size
-from procab.io.readers.text import MAX_NESTING_DEPTH, decode
+from procab.io.readers.text import MAX_NESTING_DEPTH, decode, without_byte_order_mark
 
 Element = etree._Element
 
@@ -91,11 +88,7 @@ def _stylesheet(points: str, *fields: str) -> etree.XSLT:
 
 def _slices(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """Yield short runs of bytes that lie within one document. UTF-16 becomes UTF-8."""
-    head = next(blocks, b"")
-    blocks = itertools.chain([head], blocks)
-    if (encoding := json.detect_encoding(head)) in ("utf-16", "utf-32"):
-        blocks = map(str.encode, codecs.iterdecode(blocks, encoding, "replace"))
-    for block in blocks:
+    for block in without_byte_order_mark(blocks):
         first, *later = block.split(DECLARATION)
         for text in (first, *(DECLARATION + document for document in later)):
             yield from (text[i : i + PIECE_BYTES] for i in range(0, len(text), PIECE_BYTES))
