@@ -88,7 +88,7 @@ class Model:
         self._has_incidents = incidents is not None
 
     def __repr__(self) -> str:
-        trips = self.fitted.training.trips
+        trips = self.fitted.training.whole_trips
         segments = self.fitted.network.turns.size
         return f"<procab.Model of {trips:,} trips on {segments:,} segments>"
 

@@ -112,11 +112,14 @@ def _cross_fitted_travel_times(
     network = model.network
     period_count = len(model.periods.names)
     travel_s = {}
-    for fold in (list(routes)[::2], list(routes)[1::2]):
-        is_left_out: Bools = np.isin(np.arange(len(matches)), fold)
+    trips = np.array(list(routes))
+    whole_trip = matches.whole_trip
+    sampled = np.unique(whole_trip[trips])
+    for fold in (sampled[::2], sampled[1::2]):
+        is_left_out: Bools = np.isin(whole_trip, fold)
         table = learn_travel_times(matches, network, trip_period, period_count, is_left_out)
         without_fold = replace(model, travel_times=table)
-        for trip in fold:
+        for trip in trips[is_left_out[trips]].tolist():
             route = routes[trip]
             share_driven = (route.end - route.start) / network.shapes.length[route.segment]
             segment_s = without_fold.travel_time_s(trip_period[trip])[route.segment]

@@ -133,11 +133,14 @@ class _EffectLearner:
             per trip that each factor gains.
         """
         fixed_cost = incident_fit.row_costs(choices, self._exposure)
-        day = local_days(self._path_context.time, self._pooled.timezone)
+        # The legs of a trip stay in one fold, even if it runs past midnight.
+        trip = self._pooled.training.first_leg(self._paths.trip)
+        first_path = np.searchsorted(self._paths.trip, trip)
+        day = local_days(self._path_context.time[first_path], self._pooled.timezone)
         selected = []
         gains = dict.fromkeys(self.level_names, 0.0)
         for candidate in self._candidates:
-            fold = assign_folds(candidate.level, day, self._paths.trip)
+            fold = assign_folds(candidate.level, day, trip)
             interaction, gain = cross_validate(candidate, choices, fixed_cost, fold)
             if np.isfinite(interaction.penalty).any():
                 selected.append(interaction)

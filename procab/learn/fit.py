@@ -37,11 +37,11 @@ from procab.learn.map_errors import find_map_errors
 from procab.learn.offsets import learn_with_offsets
 from procab.learn.repairs import describe_repairs, with_evidence
 from procab.learn.reranking import learn_rerank_weights
-from procab.learn.selection import RejectionReason, select_trips_with_paths
+from procab.learn.selection import RejectionReason, select_legs
 from procab.learn.travel_times import learn_travel_times
 from procab.learn.trip_ends import find_trip_ends
 from procab.learn.validation import choose_validation_trips
-from procab.matching import GpsCalibration, Matches, calibrate
+from procab.matching import GpsCalibration, Matches, calibrate, to_observed_paths
 from procab.model import (
     ContextEffects,
     CostCache,
@@ -99,12 +99,14 @@ class FitOptions:
 
 @dataclass(frozen=True, eq=False)
 class _TrainingSet:
-    """The selected trips, in the forms that the steps need.
+    """The selected trips, in the forms that the steps need. Each leg of a cut trip is a row.
 
     Attributes:
         context: The context of each trip.
         is_validation: Marks the trips that are held out wherever a step needs unseen ones.
         selection: The counts of the trips and fixes that the selection dropped.
+        fix_hashes: The hashes by which the whole trips are recognised.
+        fixes: The number of fixes that are used. Two legs may share one.
     """
 
     matches: Matches
@@ -112,6 +114,8 @@ class _TrainingSet:
     context: TripContext
     is_validation: Bools
     selection: Ledger
+    fix_hashes: Ints
+    fixes: int
 
 
 def fit_model(
@@ -119,7 +123,9 @@ def fit_model(
 ) -> FittedModel:
     """Learn route costs, travel times, context effects and the weights that refine predictions."""
     # 1. Select the trips to learn from, and among them the validation trips.
-    training = _select_training_set(matches, network, options, ledger)
+    ledger.progress("Ordering the network", 0, None)
+    hierarchy = Hierarchy(network.turns, nested_dissection_rank(network.turns))
+    training = _select_training_set(matches, network, hierarchy, options, ledger)
     del matches  # They are hundreds of megabytes, and the caller may have no more use for them.
     network = with_evidence(network, training.matches)
     context_columns = _find_context_columns(options.context_columns, training.context)
@@ -137,8 +143,6 @@ def fit_model(
     require_times(features.features, training.matches)
 
     # 3. Fit the pooled costs, which all trips share.
-    ledger.progress("Ordering the network", 0, None)
-    hierarchy = Hierarchy(network.turns, nested_dissection_rank(network.turns))
     paths = split_diverted_paths(training.paths, training.context.time, network, hierarchy)
     training = replace(training, paths=paths)
     pooled = _learn_pooled_costs(hierarchy, features, training, options, ledger)
@@ -184,20 +188,24 @@ def fit_model(
 
 
 def _select_training_set(
-    matches: Matches, network: Network, options: FitOptions, ledger: Ledger
+    matches: Matches, network: Network, hierarchy: Hierarchy, options: FitOptions, ledger: Ledger
 ) -> _TrainingSet:
-    selection = Ledger()
-    selected, paths = select_trips_with_paths(matches, network, selection)
+    selection = Ledger(notes=ledger.notes)
+    selected = select_legs(matches, network, hierarchy, selection)
+    paths = to_observed_paths(selected, network)
     ledger.add_counts(selection)
     if not len(selected):
         raise FitError(
             f"No trip can be learned from ({ledger.trips.reasons}). "
             "Check that the map covers the logs, and that they hold whole drives."
         )
+    kept, first_leg, trip_of_leg = np.unique(
+        selected.whole_trip, return_index=True, return_inverse=True
+    )
     dropped = selection.trips.dropped
     off_roads = dropped[RejectionReason.TOO_NOISY] + dropped[RejectionReason.NOT_ON_ROADS]
     is_convincing = np.median(selected.mean_confidence()) >= MIN_CONVINCING_CONFIDENCE
-    if off_roads > MAX_OFF_ROAD_TRIPS_PER_KEPT * len(selected) and not is_convincing:
+    if off_roads > MAX_OFF_ROAD_TRIPS_PER_KEPT * len(kept) and not is_convincing:
         raise FitError(
             f"Most trips do not follow the roads of this map ({selection.trips.reasons}). Check "
             f"that it is the right map, that {option('profile')} names the mode of travel, and "
@@ -205,10 +213,13 @@ def _select_training_set(
         )
     context = TripContext.from_trips(selected.trips)
     if options.offsets:
-        is_validation = choose_validation_trips(local_days(context.time, network.timezone))
+        day = local_days(context.time[first_leg], network.timezone)
+        is_validation = choose_validation_trips(day)[trip_of_leg]
     else:
         is_validation = np.zeros(len(selected), bool)
-    return _TrainingSet(selected, paths, context, is_validation, selection)
+    fix_hashes = hash_training_trips(matches.trips.take(kept))
+    fixes = int(matches.trips.sizes.sum()) - selection.fixes.dropped.total()
+    return _TrainingSet(selected, paths, context, is_validation, selection, fix_hashes, fixes)
 
 
 def _find_context_columns(names: Sequence[str], context: TripContext) -> dict[str, list[str]]:
@@ -251,6 +262,7 @@ def _learn_pooled_costs(
     trips = training.matches.trips.table.iloc[paths.trip]
     vehicle, _ = pd.factorize(trips["vehicle"])
     is_given = trips["vehicle_given"].to_numpy(bool)
+    paths = replace(paths, trip=training.matches.first_leg[paths.trip])
     return learn_logit(hierarchy, features, paths, vehicle, show_progress, vehicle_given=is_given)
 
 
@@ -268,22 +280,26 @@ def _summarise_training(
     matches = training.matches
     table = matches.trips.table
     vehicle, vehicle_ids = pd.factorize(table["vehicle"])
+    first_leg = matches.first_leg
+    is_later_leg = first_leg < np.arange(len(matches))
     return TrainingSummary(
         trips=len(matches),
+        later_legs=int(is_later_leg.sum()),
+        first_legs=first_leg,
         converged=pooled.converged,
         evaluations=pooled.evaluations,
         log_likelihood=pooled.log_likelihood / len(matches),
         turn_counts=np.bincount(training.paths.arcs, minlength=network.turns.arc_count),
         segment_counts=np.bincount(matches.piece("segment"), minlength=network.segment_count),
-        fix_hashes=hash_training_trips(matches.trips),
+        fix_hashes=training.fix_hashes,
         paths=training.paths,
         vehicles=tuple(vehicle_ids),
         vehicle=vehicle,
         vehicles_given=table["vehicle_given"].groupby(vehicle).all().to_numpy(),
         context_values=_index_context_values(training.context, context_columns),
-        validation_trips=int(training.is_validation.sum()),
+        validation_trips=int((training.is_validation & ~is_later_leg).sum()),
         offset_penalty=pooled.offset_penalty,
-        fixes=int(matches.matched_fixes().sum()),
+        fixes=training.fixes,
         dropped_trips=dict(training.selection.trips.dropped),
         dropped_fixes=dict(training.selection.fixes.dropped),
         losses=pooled.losses,
@@ -336,8 +352,9 @@ def _note_findings(model: FittedModel, options: FitOptions, ledger: Ledger) -> N
     effects = model.effects
     if model.network.repairs:
         ledger.note(describe_repairs(model.network))
+    things = "trips and legs" if model.training.later_legs else "trips"
     ledger.note(
-        f"{(~left_map).sum():,} trips end on the map; {left_map.sum():,} leave the "
+        f"{(~left_map).sum():,} {things} end on the map; {left_map.sum():,} leave the "
         f"map and {model.training.trips - len(left_map):,} are cut off by their log."
     )
     for factor in dict.fromkeys([*gains, *effects.columns]):

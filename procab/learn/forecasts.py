@@ -28,7 +28,8 @@ def calibrate_forecasts(
         which is the default if there are too few trips.
     """
     partial_trips = list(sample_partial_trips(cost_cache, validation))
-    trip_count = len({partial_trip.trip for partial_trip in partial_trips})
+    whole_trip = validation.whole_trip
+    trip_count = len({whole_trip[partial_trip.trip] for partial_trip in partial_trips})
     if trip_count < MIN_TRIPS:
         return {}, ArrivalCalibration()
     destinations = DestinationPredictor(cost_cache.model, maxsize=1)
@@ -39,7 +40,7 @@ def calibrate_forecasts(
     arrivals = ArrivalPredictor(destinations)
     trip_errors = map_partial_trips(partial(_arrival_error, arrivals), cost_cache, timed)
     del destinations, arrivals  # Free their caches before the next ones are filled.
-    if len({trip for trip, _ in trip_errors}) < MIN_TRIPS:
+    if len({whole_trip[trip] for trip, _ in trip_errors}) < MIN_TRIPS:
         return weights, ArrivalCalibration()
     errors = [error for _, error in trip_errors]
     calibration = ArrivalCalibration(np.quantile(errors, ARRIVAL_LEVELS))

@@ -1,13 +1,23 @@
 """Select the trips that show a driver going somewhere (Ziebart 2010, section 12.4.3)."""
 
-from dataclasses import replace
 from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-from procab._util import Floats, Ledger, distances, group_ids, group_sums, run_starts
-from procab.core.maxent import ObservedPaths
+from procab._util import (
+    Floats,
+    Ints,
+    Ledger,
+    concat_ranges,
+    distances,
+    group_ids,
+    group_sums,
+    run_starts,
+    take_groups,
+)
+from procab.core.paths import Hierarchy
+from procab.learn.legs import find_legs
 from procab.matching import Matches, Unmatched, to_observed_paths
 from procab.network import Network
 
@@ -21,6 +31,8 @@ MAX_OUTLIER_SHARE = 0.3
 MAX_CIRCUITY = 3.0
 # The share of a trip's length on roads that it has already used.
 MAX_REPEATED_SHARE = 0.15
+# The ledger's reason for the fixes of a cut trip that are in none of its legs.
+BETWEEN_LEGS = "between legs"
 
 
 class RejectionReason(StrEnum):
@@ -35,26 +47,61 @@ class RejectionReason(StrEnum):
 
 
 def select_trips(matches: Matches, network: Network, ledger: Ledger) -> Matches:
-    """Keep the trips worth learning from. Count the others, and unmatched fixes, in the ledger."""
-    return select_trips_with_paths(matches, network, ledger)[0]
+    """Keep the trips that are sound as a whole. Count the rest, and unmatched fixes, in the ledger.
 
-
-def select_trips_with_paths(
-    matches: Matches, network: Network, ledger: Ledger
-) -> tuple[Matches, ObservedPaths]:
-    """Select trips as `select_trips` does, and also return their observed paths."""
-    paths = to_observed_paths(matches, network)
-    reasons = _rejection_reasons(matches, network, paths)
-    is_kept = reasons == ""
-    paths = paths.take(np.flatnonzero(is_kept[paths.trip]))
-    index_among_kept = np.cumsum(is_kept) - 1
-    kept = matches.drop_trips(reasons, RejectionReason, ledger)
+    This suits an evaluation. Legs would flatter a model, as they are cut to be direct.
+    """
+    kept = matches.drop_trips(_rejection_reasons(matches, network), RejectionReason, ledger)
     kept.record_unmatched(ledger)
-    return kept, replace(paths, trip=index_among_kept[paths.trip])
+    return kept
+
+
+def select_legs(
+    matches: Matches, network: Network, hierarchy: Hierarchy, ledger: Ledger
+) -> Matches:
+    """Keep the trips that `select_trips` keeps, as one leg each, and the legs of the cyclic ones.
+
+    The legs are in order, and their `whole_trip` is an index into `matches`. The ledger counts
+    whole trips, and each fix once.
+    """
+    reasons = _rejection_reasons(matches, network)
+    indptr = matches.trips.indptr
+    sound = np.flatnonzero(reasons == "")
+    cyclic = np.flatnonzero(reasons == RejectionReason.TOO_CYCLIC)
+    ends = np.array([indptr[sound], indptr[sound + 1] - 1])
+    if len(cyclic):
+        ends = np.hstack([ends, _find_sound_legs(matches, cyclic, network, hierarchy)])
+    first_fix, last_fix = np.sort(ends)
+    legs = matches.legs(first_fix, last_fix)
+
+    reasons[legs.whole_trip] = ""
+    matches.record_dropped(reasons, RejectionReason, ledger)
+    is_left_over = (reasons == "")[group_ids(indptr)]
+    piece = matches.fix_match("piece")
+    for reason in Unmatched:
+        ledger.fixes.drop(reason.label, (piece[is_left_over] == reason).sum())
+    is_left_over[concat_ranges(first_fix, legs.trips.sizes)] = False
+    ledger.fixes.drop(BETWEEN_LEGS, (piece[is_left_over] >= 0).sum())
+    is_cut = legs.trips.sizes < matches.trips.sizes[legs.whole_trip]
+    if is_cut.any():
+        cut_count = len(np.unique(legs.whole_trip[is_cut]))
+        ledger.note(f"Trips that loop were cut into legs: {cut_count:,} into {is_cut.sum():,}.")
+    return legs
+
+
+def _find_sound_legs(matches: Matches, trips: Ints, network: Network, hierarchy: Hierarchy) -> Ints:
+    """Cut some trips, and return two rows: the first and the last fix of each leg worth keeping."""
+    chosen = matches.take(trips)
+    first_fix, last_fix = find_legs(chosen, network, hierarchy)
+    # A leg is near the cheapest route, so if it goes a long way round, the map makes it.
+    legs = chosen.legs(first_fix, last_fix)
+    is_sound = _rejection_reasons(legs, network, max_circuity=np.inf) == ""
+    fixes, _ = take_groups(matches.trips.indptr, trips)
+    return np.array([fixes[first_fix[is_sound]], fixes[last_fix[is_sound]]])
 
 
 def _rejection_reasons(
-    matches: Matches, network: Network, paths: ObservedPaths
+    matches: Matches, network: Network, max_circuity: float = MAX_CIRCUITY
 ) -> NDArray[np.str_]:
     """Find the first reason to reject each trip, or "". Only its matched part is judged."""
     length = matches.length()
@@ -67,9 +114,9 @@ def _rejection_reasons(
     is_unexplained = matches.mean_confidence() < MIN_CONFIDENCE
     is_far_from_route = _mean_distance_on_land(matches, network) > MAX_MEAN_DISTANCE_M
     has_many_outliers = outliers > MAX_OUTLIER_SHARE * (matched + outliers)
-    is_circuitous = length > MAX_CIRCUITY * _straight_distance_m(matches, network)
+    is_circuitous = length / max_circuity > _straight_distance_m(matches, network)
     repeats_roads = _repeated_length_m(matches) > MAX_REPEATED_SHARE * length
-    has_path = np.isin(np.arange(len(matches)), paths.trip)
+    has_path = np.isin(np.arange(len(matches)), to_observed_paths(matches, network).trip)
     # Trips that came as paths have been selected by a modeller already.
     is_from_log = ~matches.trips.are_paths
     applies = {

@@ -16,6 +16,7 @@ from procab._util import (
     Floats,
     Ints,
     Ledger,
+    concat_ranges,
     group_ids,
     group_sums,
     indptr_from_sizes,
@@ -177,6 +178,18 @@ class Matches(MatchedTracks):
 
     trips: Trips
 
+    @property
+    def whole_trip(self) -> Ints:
+        """A number for each trip, which the legs of one trip share."""
+        table = self.trips.table
+        return table["whole_trip"].to_numpy() if "whole_trip" in table else np.arange(len(self))
+
+    @property
+    def first_leg(self) -> Ints:
+        """For each row, the first row that is a leg of the same trip."""
+        _, first, inverse = np.unique(self.whole_trip, return_index=True, return_inverse=True)
+        return first[inverse]
+
     def take(self, trips: Ints) -> Self:
         pieces, indptr = take_groups(self.indptr, trips)
         fixes, _ = take_groups(self.trips.indptr, trips)
@@ -187,13 +200,63 @@ class Matches(MatchedTracks):
             _take(self.fix_matches, fixes),
         )
 
+    def legs(self, first_fix: Ints, last_fix: Ints) -> Self:
+        """Make a trip of each range of fixes within a trip, with the route between those fixes.
+
+        A leg has its trip's row of the table, and that trip's index as `whole_trip`. It ends at a
+        stop, unless it ends with the trip.
+        """
+        trips = self.trips
+        trip = np.searchsorted(trips.indptr, first_fix, "right") - 1
+        starts_late = first_fix > trips.indptr[trip]
+        ends_early = last_fix < trips.indptr[trip + 1] - 1
+        table = trips.table.iloc[trip].reset_index(drop=True).assign(whole_trip=trip)
+        table.loc[ends_early, "ended"] = "stop"
+        sizes = last_fix + 1 - first_fix
+        fixes = concat_ranges(first_fix, sizes)
+        legs = Trips(table, trips.fixes.iloc[fixes], indptr_from_sizes(sizes))
+
+        # At a cut, the route begins or ends at the leg's nearest matched fix.
+        fix_piece = self.fix_piece
+        matched = np.flatnonzero(fix_piece >= 0)
+        start = np.searchsorted(matched, first_fix)
+        stop = np.searchsorted(matched, last_fix, "right")
+        has_route = start < stop
+        starts_late &= has_route
+        ends_early &= has_route
+        first_matched = matched[start[starts_late]]
+        last_matched = matched[stop[ends_early] - 1]
+        first_piece = self.indptr[trip]
+        first_piece[starts_late] = fix_piece[first_matched]
+        stop_piece = self.indptr[trip + 1]
+        stop_piece[ends_early] = fix_piece[last_matched] + 1
+        piece_counts = np.where(has_route, stop_piece - first_piece, 0)
+        pieces = _take(self.pieces, concat_ranges(first_piece, piece_counts))
+        indptr = indptr_from_sizes(piece_counts)
+
+        after_cut = indptr[:-1][starts_late]
+        before_cut = indptr[1:][ends_early] - 1
+        pieces["starts_run"][after_cut] = True
+        pieces["entered"][after_cut] = trips.column("time")[first_matched]
+        pieces["start"][after_cut] = self.fix_match("offset")[first_matched]
+        pieces["end"][before_cut] = self.fix_match("offset")[last_matched]
+        fix_matches = _take(self.fix_matches, fixes)
+        piece = fix_piece[fixes]
+        fix_matches["piece"] = np.where(piece < 0, piece, piece - first_piece.repeat(sizes))
+        return type(self)(legs, pieces, indptr, fix_matches)
+
     def without_confidence(self, flags: Bools) -> Self:
         """Set the confidence of the flagged trips to zero."""
         confidence = np.where(flags[group_ids(self.indptr)], 0, self.piece("confidence"))
         return replace(self, pieces=self.pieces | {"confidence": confidence})
 
     def drop_trips(self, reason: NDArray[Any], listed: Iterable[str], ledger: Ledger) -> Self:
-        """Drop the trips that have a reason to be dropped, and enter them in the ledger.
+        """Drop the trips that have a reason to be dropped, and record them in the ledger."""
+        self.record_dropped(reason, listed, ledger)
+        return self.take(np.flatnonzero(reason == ""))
+
+    def record_dropped(self, reason: NDArray[Any], listed: Iterable[str], ledger: Ledger) -> None:
+        """Enter in the ledger the trips that have a reason to be dropped, and their fixes.
 
         Args:
             reason: The reason for each trip; empty for a trip that is kept.
@@ -203,7 +266,6 @@ class Matches(MatchedTracks):
         for why in listed:
             ledger.trips.drop(why, (reason == why).sum())
             ledger.fixes.drop(f"in trips {why}", self.trips.sizes[reason == why].sum())
-        return self.take(np.flatnonzero(reason == ""))
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:

@@ -51,7 +51,21 @@ class DisclosureRule:
         return bool(self.allows_cells(np.zeros_like(trips), trips, 1)[0])
 
     def allows_cells(self, cells: Ints, trips: Ints, cell_count: int) -> Bools:
-        """Apply the rule to each cell. A row is one visit of a trip to a cell, or to none if -1."""
+        """Apply the rule to each cell. A row is one visit of a trip to a cell, or to none if -1.
+
+        Cutting a trip must not help a cell to pass. So the rule must also hold if only one leg of
+        each trip is counted there.
+        """
+        allowed = self._allows_visits(cells, trips, cell_count)
+        training = self.model.training
+        if training.later_legs:
+            pairs = training.first_leg(trips) * (cell_count + 1) + cells
+            _, first_visit, pair = np.unique(pairs, return_index=True, return_inverse=True)
+            is_counted = trips == trips[first_visit][pair]
+            allowed &= self._allows_visits(cells[is_counted], trips[is_counted], cell_count)
+        return allowed
+
+    def _allows_visits(self, cells: Ints, trips: Ints, cell_count: int) -> Bools:
         total = np.bincount(cells[cells >= 0], minlength=cell_count)
         vehicles, largest = self.count_vehicles(cells, trips, cell_count)
         allowed: Bools = (vehicles >= self.min_vehicles) & (largest <= self.max_share * total)

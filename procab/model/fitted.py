@@ -83,7 +83,8 @@ class TrainingSummary:
     """What the model was fitted on, and how that went.
 
     Attributes:
-        trips: The number of trips that were learned from, the validation trips included.
+        trips: The number of trips that were learned from, the validation trips included. Here and
+            wherever a model indexes its trips, each leg of a trip that was cut counts as one.
         converged: Whether the last fit of the pooled costs reached its tolerance.
         evaluations: How often the loss and its gradient were computed.
         log_likelihood: The mean log-likelihood of a training trip under the pooled costs.
@@ -109,6 +110,8 @@ class TrainingSummary:
         losses: The loss after each iteration of the last fit of the pooled costs.
         mostly_timed: Whether most of the distance driven is on segments that some trip timed.
         map_errors: Where the trips did what the map does not allow.
+        later_legs: How many of `trips` are a second or later leg.
+        first_legs: For each of `trips`, the index of its whole trip's first leg. It may be empty.
         repair_counts: A row for each repair of a shared model, with rounded counts of its trips and
             its vehicles. In any other model it has no rows, and the repairs list their trips.
     """
@@ -134,12 +137,23 @@ class TrainingSummary:
     losses: tuple[float, ...] = ()
     mostly_timed: bool = True
     map_errors: MapErrors = field(default_factory=MapErrors)
+    later_legs: int = 0
+    first_legs: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     repair_counts: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
     @cached_property
     def vehicle_number(self) -> dict[str, int]:
         """Each vehicle's index in `vehicles`, by its id."""
         return {name: number for number, name in enumerate(self.vehicles)}
+
+    @property
+    def whole_trips(self) -> int:
+        """The number of trips that were learned from, as the logs had them."""
+        return self.trips - self.later_legs
+
+    def first_leg(self, trips: Ints) -> Ints:
+        """Replace each leg by the first of its trip, so that the legs of a trip count as one."""
+        return self.first_legs[trips] if len(self.first_legs) else trips
 
     def includes(self, trips: Trips) -> Bools:
         """Mark the trips that the model was fitted on."""
@@ -170,6 +184,9 @@ class TrainingSummary:
             and self.vehicle.shape == (self.trips if self.vehicles else 0,)
             and are_indices(self.vehicle, len(self.vehicles))
             and self.vehicles_given.shape == (len(self.vehicles),)
+            and self.later_legs < max(self.trips, 1)
+            and self.first_legs.shape in ((0,), (self.trips,))
+            and are_indices(self.first_legs, self.trips)
             and self.context_values.ndim == 2
             and len(self.context_values) in (0, len(self.vehicle))
             and self.paths.is_valid(network.turns, self.trips)

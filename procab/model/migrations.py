@@ -157,6 +157,8 @@ def _format_3_to_4(entries: Entries) -> Entries:
         "endpoints/nearby_scale_m": 20.0,
         "endpoints/other_end_share": 0.3,
         "endpoints/pseudocount": 0.3,
+        "training/later_legs": 0,
+        "training/first_legs": no_ints,
     }
 
 

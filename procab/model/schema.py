@@ -205,6 +205,8 @@ TRAINING = SplitRecord(
     "training/",
     TrainingSummary,
     trips=Public(Value("trips", int, NON_NEGATIVE)),
+    later_legs=Public(Value("later_legs", int, NON_NEGATIVE)),
+    first_legs=Private(Array("first_legs", INT)),
     converged=Public(Value("converged", bool)),
     mostly_timed=Public(Value("mostly_timed", bool)),
     evaluations=Public(Value("evaluations", int)),

@@ -141,7 +141,7 @@ def _training_ledger(training: TrainingSummary) -> Ledger | None:
 
     return Ledger(
         fixes=tally(training.fixes, training.dropped_fixes),
-        trips=tally(training.trips, training.dropped_trips),
+        trips=tally(training.whole_trips, training.dropped_trips),
     )
 
 

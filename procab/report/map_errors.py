@@ -35,7 +35,7 @@ def closed_roads(model: FittedModel, privacy: PrivacyFilter) -> list[dict[str, A
         errors.closed_segment, errors.closed_trip, network.segment_count
     )[errors.closed_segment]
     driven = errors.closed_segment[is_shown]
-    trip_ids = errors.closed_trip[is_shown]
+    trip_ids = model.training.first_leg(errors.closed_trip[is_shown])
     entries = []
     for rows in rows_by_value(_section_ids(network, driven).tolist()).values():
         trip_count = len(np.unique(trip_ids[rows]))
@@ -62,7 +62,7 @@ def missing_roads(model: FittedModel, privacy: PrivacyFilter) -> list[dict[str, 
     gaps = errors.gap_ends.reshape(-1, 2, 2)
     is_short = distances(gaps[:, 0], gaps[:, 1]) < MAX_GAP_M
     gaps = gaps[is_short]
-    trip_ids = errors.gap_trip[is_short]
+    trip_ids = model.training.first_leg(errors.gap_trip[is_short])
     entries = []
     for rows in _greedy_clusters(_embed_undirected(gaps)):
         trip_count = len(np.unique(trip_ids[rows]))

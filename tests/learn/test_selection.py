@@ -5,7 +5,8 @@ from sketch import along, grid, log, network_of, trips_of, way, write_map
 
 import procab
 from procab import FitError, Ledger
-from procab.learn.selection import select_trips_with_paths
+from procab.core.paths import Hierarchy, nested_dissection_rank
+from procab.learn.selection import select_legs, select_trips
 from procab.matching import Matcher, to_observed_paths
 
 TOWN = grid(8, 8)
@@ -30,7 +31,7 @@ def test_a_smooth_track_beside_the_roads_is_left_out(fit):
 
 def test_bad_trips_are_left_out_and_counted(fit):
     short = log(along((50, 0), (250, 0)), trip="short")
-    cyclic = log(along((50, 0), (800, 0), (800, 800), (0, 800), (0, 100)), trip="cyclic")
+    cyclic = log(along((50, 0), *[(200, 0), (200, 200), (0, 200), (0, 0)] * 3), trip="cyclic")
     noisy = log(along((50, 600), (1350, 600), step=20), every=2, noise=90, trip="noisy")
     away = log(along((0, 9000), (900, 9000)), trip="away")
     fitted, ledger = fit(GOOD, short, cyclic, noisy, away)
@@ -99,10 +100,13 @@ def test_the_selected_paths_are_those_of_the_selected_trips():
     matches = Matcher(network).match(trips_of([GOOD, short, entering, outage]))
     order = [matches.trips.table["trip"].tolist().index(name) for name in ("short", "outage")]
     matches = matches.take(np.array([*order, 0, 1, 2, 3]))
-    selected, paths = select_trips_with_paths(matches, network, Ledger())
+    hierarchy = Hierarchy(network.turns, nested_dissection_rank(network.turns))
+    selected = select_legs(matches, network, hierarchy, Ledger())
+    paths = to_observed_paths(selected, network)
     assert len(selected) == 4
     assert np.isfinite(paths.gap_length).sum() == 2
-    np.testing.assert_equal(vars(paths), vars(to_observed_paths(selected, network)))
+    expected = to_observed_paths(select_trips(matches, network, Ledger()), network)
+    np.testing.assert_equal(vars(paths), vars(expected))
 
 
 def test_a_model_forgives_the_wrong_way_that_its_fleet_drives(tmp_path):

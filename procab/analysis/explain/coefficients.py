@@ -44,7 +44,7 @@ def coefficient_table(model: FittedModel) -> dict[str, Any]:
         ],
         "log_likelihood": log_likelihood,
         "aic": 2 * (len(weights) - log_likelihood),
-        "trips": training.trips,
+        "trips": training.whole_trips,
         # A shared model has no paths, and only rounded counts.
         "stretches": None if model.is_shared else len(training.paths),
         "decisions": None if model.is_shared else int(training.turn_counts[is_decision].sum()),

@@ -1,5 +1,6 @@
 """Confidence intervals for the costs that `explain` gives."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ def confidence_intervals(model: FittedModel) -> ConfidenceIntervals:
         raise FitError("They need the training trips, which are in the model's private file.")
     if not training.vehicles:
         raise FitError("The model's file holds no training routes. Fit it again.")
-    if training.trips < 2:
+    if training.whole_trips < 2:
         raise FitError("They need two trips or more.")
     if model.logit_statistics.cluster_count and not training.converged:
         raise FitError("The fit did not converge.")
@@ -57,7 +58,7 @@ def confidence_intervals(model: FittedModel) -> ConfidenceIntervals:
         weights, statistics = fit_without_offsets(
             model.walks.hierarchy,
             features,
-            training.paths,
+            replace(training.paths, trip=training.first_leg(training.paths.trip)),
             vehicle,
             training.vehicles_given[vehicle],
         )

@@ -27,7 +27,7 @@ def explain(model: FittedModel) -> dict[str, Any]:
     km_without_offsets = traffic.km(_walks_without_offsets(model, scale))
     rerank_features = ROUTE_FEATURES if model.rerank_weights else ()
     return {
-        "trips": training.trips,
+        "trips": training.whole_trips,
         "converged": training.converged,
         "timed": scale.is_timed,
         "unit": scale.unit,

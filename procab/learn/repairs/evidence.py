@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from procab._util import Ints, group_ids, option
-from procab.matching import MatchedTracks
+from procab._util import Ints, group_ids, option, run_starts
+from procab.matching import MatchedTracks, Matches
 from procab.network import Network, RepairKind
 
 # What is done to one, and to several.
@@ -31,11 +31,13 @@ def tracks_by_repair(matches: MatchedTracks, network: Network) -> list[Ints]:
     return np.split(track, np.searchsorted(index, np.arange(1, len(network.repairs))))
 
 
-def with_evidence(network: Network, matches: MatchedTracks) -> Network:
-    """Give each repair the trips that used it, among these."""
+def with_evidence(network: Network, matches: Matches) -> Network:
+    """Give each repair the trips that used it, among these. Of one trip's legs, one counts."""
     if not network.repairs:
         return network
-    pairs = zip(network.repairs, tracks_by_repair(matches, network), strict=True)
+    whole_trip = matches.whole_trip
+    users = [legs[run_starts(whole_trip[legs])] for legs in tracks_by_repair(matches, network)]
+    pairs = zip(network.repairs, users, strict=True)
     repairs = tuple(replace(repair, trips=trips) for repair, trips in pairs)
     return replace(network, repaired_by=replace(network.provenance, repairs=repairs))
 

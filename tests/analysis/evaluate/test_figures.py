@@ -34,7 +34,7 @@ def test_training_trips_are_recognised_under_other_names(model, sample, figures)
     train = pd.read_csv(sample / "train.csv").round(5)
     train["vehicle"] += " renamed"
     mixed = model.evaluate([train, sample / "test.csv"])
-    assert mixed["trips"]["trained_on"] == model.fitted.training.trips
+    assert mixed["trips"]["trained_on"] == model.fitted.training.whole_trips
     assert figures["trips"]["trained_on"] == 0
     assert mixed["turns"]["methods"] == figures["turns"]["methods"]
     with pytest.raises(InputError, match="used in training"):
@@ -150,5 +150,5 @@ def test_all_baselines_and_the_export_from_the_command(run, model_file, sample, 
 def test_a_model_knows_its_own_trips(model, sample):
     own = trips_of(sample / "train.csv")
     others = trips_of(sample / "test.csv")
-    assert model.fitted.training.includes(own).sum() == model.fitted.training.trips
+    assert model.fitted.training.includes(own).sum() == model.fitted.training.whole_trips
     assert not model.fitted.training.includes(others).any()
