@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from procab._util import Bools, Floats
-from procab.core.maxent import FeatureMatrix, ObservedPaths, PathLikelihood
+from procab.core.maxent import FeatureMatrix, ObservedPaths, PathLikelihood, raise_shunned_costs
 from procab.core.paths import Hierarchy, Walks
 from procab.learn.costs import CostLearner, PooledFit
 from procab.learn.divergence import is_set_by_loops
@@ -70,10 +70,13 @@ def learn_with_offsets(
     likelihood = PathLikelihood(hierarchy, observed, is_bridged)
     minimum = learner.fit(likelihood, parameters, FINAL_TOLERANCE, penalty)
     pooled = learner.summarise(likelihood, minimum)
+    cost = raise_shunned_costs(likelihood, pooled.cost)
     return replace(
         pooled,
+        cost=cost,
+        log_likelihood=likelihood.log_likelihood(cost),
         offset_penalty=penalty,
-        change_without_validation=learner.cost(parameters) - pooled.cost,
+        change_without_validation=learner.cost(parameters) - cost,
         weights_without_offsets=_fit_weights_without_offsets(hierarchy, features, observed, pooled),
     )
 

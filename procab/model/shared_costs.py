@@ -16,6 +16,7 @@ from procab.core.maxent import (
     PathLikelihood,
     fit_parameters,
     mean_nonzero_squares,
+    raise_shunned_costs,
 )
 from procab.core.paths import Graph, Hierarchy, converges
 from procab.model.fitted import FittedModel
@@ -73,7 +74,7 @@ def shared_costs(
     parameters = fit_parameters(
         likelihood, cost_function, start, tolerance=TOLERANCE, penalty=penalty, prior_mean=start
     ).point
-    cost = cost_function.cost(parameters)
+    cost = raise_shunned_costs(likelihood, cost_function.cost(parameters))
 
     # As in the whole model, the trips cost as much in total without the offsets as with them.
     total_with = (likelihood.arc_counts * cost).sum()

@@ -3,6 +3,7 @@ from .features import Feature, FeatureMatrix, mean_nonzero_squares
 from .fitting import fit_parameters
 from .likelihood import PathLikelihood
 from .observed_paths import ObservedPaths
+from .shunning import raise_shunned_costs
 from .softmax import group_logsumexp, group_softmax
 
 __all__ = [
@@ -15,5 +16,6 @@ __all__ = [
     "group_logsumexp",
     "group_softmax",
     "mean_nonzero_squares",
+    "raise_shunned_costs",
     "target_incidence",
 ]
