@@ -21,10 +21,24 @@ from procab._util import (
 from procab.api.accounting import Account, concat_batches, warn_of_unserved, watch_answers
 from procab.api.arguments import TableLike, Traces, as_tables
 from procab.api.points import Point, as_lat_lon, as_queries
-from procab.context import Incidents, IncidentTables, TripContext, read_closures, read_incidents
+from procab.context import (
+    Incidents,
+    IncidentTables,
+    TripContext,
+    onto_drawn,
+    read_closures,
+    read_incidents,
+)
 from procab.io import STANDARD_STREAM, ColumnSpec, normalise_name
 from procab.io.writers import FileKind, check_replaceable
-from procab.model import MIN_VEHICLES, CostCache, FittedModel, read_model, write_model
+from procab.model import (
+    MIN_VEHICLES,
+    CostCache,
+    FittedModel,
+    read_model,
+    with_fewer_repairs,
+    write_model,
+)
 from procab.predict import ContextCheck
 from procab.predict.routing import RoutePredictor, assign_demand, flow_frame, route_frame
 from procab.traces import Queries, Reading, Trips, read_queries
@@ -192,6 +206,7 @@ class Model:
         vehicle: str | None = None,
         context: Mapping[str, str] | None = None,
         alternatives: int = 0,
+        legal: bool = False,
         reading: Reading | None = None,
         ledger: Ledger | None = None,
     ) -> gpd.GeoDataFrame:
@@ -205,6 +220,7 @@ class Model:
             vehicle: The id of a vehicle in the training logs, to use its habits.
             context: Values of the context columns that the model was fitted with.
             alternatives: How many other routes to add after each best one, up to 20.
+            legal: Keep to the map as drawn, and use none of the model's `repairs`.
             reading: Its `timezone` and `time_format` apply to `time`.
             ledger: Receives notes on a vehicle or context that the model does not know.
 
@@ -232,13 +248,16 @@ class Model:
         # A time that is given here is documented to be local, so its zone is no assumption.
         reading = reading or Reading()
         reading = replace(reading, timezone=reading.timezone or self.fitted.timezone)
-        return self.predict_routes(query, alternatives=alternatives, reading=reading, ledger=ledger)
+        return self.predict_routes(
+            query, alternatives=alternatives, legal=legal, reading=reading, ledger=ledger
+        )
 
     def predict_routes(
         self,
         queries: TableLike,
         *,
         alternatives: int = 0,
+        legal: bool = False,
         columns: ColumnSpec | None = None,
         reading: Reading | None = None,
         jobs: int | None = None,
@@ -251,6 +270,7 @@ class Model:
                 optionally `id`, `time`, `vehicle`, `from_heading` and context columns. A DataFrame
                 may have shapely points in `origin` and `destination` instead.
             alternatives: How many other routes to add after each best one, up to 20.
+            legal: Keep to the map as drawn, and use none of the model's `repairs`.
             columns: The queries' column for each role, such as `{"from_lat": "y0"}`. It overrides
                 `reading.columns`.
             reading: How to read input that does not explain itself: columns, time zone, coordinate
@@ -262,8 +282,9 @@ class Model:
         Returns:
             A line for each route, with `id`, `rank` (1 for the best), `probability`, `length_m`,
             `duration_s` (the median from door to door), `duration_low_s` and `duration_high_s` (its
-            80% interval), `roads` (names), `ways` (ids), `from_distance_m` and `to_distance_m` (how
-            far it begins and ends from the query's points), `error`, and the query's other columns.
+            80% interval), `roads` (names), `ways` (ids), `repairs` (the `id`, `kind` and `name` of
+            each that it uses), `from_distance_m` and `to_distance_m` (how far it begins and ends
+            from the query's points), `error`, and the query's other columns.
 
         Raises:
             InputError: The queries cannot be read.
@@ -278,6 +299,7 @@ class Model:
             self.stream_routes(
                 queries,
                 alternatives=alternatives,
+                legal=legal,
                 columns=columns,
                 reading=reading,
                 jobs=jobs,
@@ -290,6 +312,7 @@ class Model:
         queries: TableLike,
         *,
         alternatives: int = 0,
+        legal: bool = False,
         columns: ColumnSpec | None = None,
         reading: Reading | None = None,
         jobs: int | None = None,
@@ -302,6 +325,7 @@ class Model:
                 optionally `id`, `time`, `vehicle`, `from_heading` and context columns. A DataFrame
                 may have shapely points in `origin` and `destination` instead.
             alternatives: How many other routes to add after each best one, up to 20.
+            legal: Keep to the map as drawn, and use none of the model's `repairs`.
             columns: The queries' column for each role, such as `{"from_lat": "y0"}`. It overrides
                 `reading.columns`.
             reading: How to read input that does not explain itself: columns, time zone, coordinate
@@ -326,8 +350,9 @@ class Model:
         table = self._read_queries(queries, columns, reading, ledger)
         first_rows = range(0, len(table), QUERIES_PER_BATCH)
         batches = (table.take(slice(row, row + QUERIES_PER_BATCH)) for row in first_rows)
+        model = self._for_roads(legal=legal)
         predict = partial(
-            route_frame, self._route_predictor, self._cost_cache, alternatives=int(alternatives)
+            route_frame, model._route_predictor, model._cost_cache, alternatives=int(alternatives)
         )
         routes = watch_answers(parallel_map(predict, batches, jobs), "queries")
         return _with_progress(routes, len(table), ledger)
@@ -336,6 +361,7 @@ class Model:
         self,
         queries: TableLike,
         *,
+        legal: bool = False,
         columns: ColumnSpec | None = None,
         reading: Reading | None = None,
         ledger: Ledger | None = None,
@@ -349,6 +375,7 @@ class Model:
             queries: A table like that of `predict_routes`. Its column `trips` says how often each
                 trip is made. Without one, a column such as `vehicles` does, or else each row counts
                 once. `columns={"trips": "-"}` says that no column does.
+            legal: Keep to the map as drawn, and use none of the model's `repairs`.
             columns: The queries' column for each role, such as `{"from_lat": "y0"}`. It overrides
                 `reading.columns`.
             reading: How to read input that does not explain itself: columns, time zone, coordinate
@@ -371,9 +398,10 @@ class Model:
             True
         """
         demand = self._read_queries(queries, columns, reading, ledger or Ledger(), demand=True)
-        before = assign_demand(CostCache(self.fitted), demand) if self._has_incidents else None
-        after = assign_demand(self._cost_cache, demand)
-        flows = flow_frame(self.fitted.network, demand, after, before)
+        model = self._for_roads(legal=legal)
+        before = assign_demand(CostCache(model.fitted), demand) if self._has_incidents else None
+        after = assign_demand(model._cost_cache, demand)
+        flows = flow_frame(model.fitted.network, demand, after, before)
         warn_of_unserved(flows, demand.table["trips"])
         return flows
 
@@ -382,6 +410,7 @@ class Model:
         traces: Traces,
         *,
         estimate: Literal["median", "map", "mean"] = "median",
+        legal: bool = False,
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
@@ -392,6 +421,7 @@ class Model:
             traces: The trips so far: files, DataFrames or trajectories, as for `procab.fit`.
             estimate: Which point stands for the posterior: "median" has the least expected distance
                 to the true end, "map" is the likeliest spot, and "mean" is the centre of mass.
+            legal: Keep to the map as drawn, and use none of the model's `repairs`.
             reading: How to read input that does not explain itself: columns, time zone, coordinate
                 system.
             jobs: The number of threads. None or -1 uses all cores. The result is the same for any
@@ -414,7 +444,7 @@ class Model:
         """
         return concat_batches(
             self.stream_destinations(
-                traces, estimate=estimate, reading=reading, jobs=jobs, ledger=ledger
+                traces, estimate=estimate, legal=legal, reading=reading, jobs=jobs, ledger=ledger
             )
         )
 
@@ -423,6 +453,7 @@ class Model:
         traces: Traces,
         *,
         estimate: Literal["median", "map", "mean"] = "median",
+        legal: bool = False,
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
@@ -433,6 +464,7 @@ class Model:
             traces: The trips so far: files, DataFrames or trajectories, as for `procab.fit`.
             estimate: Which point stands for the posterior: "median" has the least expected distance
                 to the true end, "map" is the likeliest spot, and "mean" is the centre of mass.
+            legal: Keep to the map as drawn, and use none of the model's `repairs`.
             reading: How to read input that does not explain itself: columns, time zone, coordinate
                 system.
             jobs: The number of threads. None or -1 uses all cores. The result is the same for any
@@ -454,14 +486,16 @@ class Model:
 
         if estimate not in list(PointEstimate):
             raise ArgumentError(f"{option('estimate')} is one of {', '.join(PointEstimate)}.")
-        predict = partial(destination_frame, self._forecaster, estimate=PointEstimate(estimate))
-        return self._answer_trips(predict, self._matcher, traces, reading, jobs, ledger)
+        model = self._for_roads(legal=legal)
+        predict = partial(destination_frame, model._forecaster, estimate=PointEstimate(estimate))
+        return model._answer_trips(predict, model._matcher, traces, reading, jobs, ledger)
 
     def predict_turn(
         self,
         traces: Traces,
         to: Point | None = None,
         *,
+        legal: bool = False,
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
@@ -472,6 +506,7 @@ class Model:
             traces: The trips so far: files, DataFrames or trajectories, as for `procab.fit`.
             to: The destination of all trips, as `(lat, lon)` or a shapely point. By default it is
                 read from the columns `to_lat` and `to_lon`, or else inferred.
+            legal: Keep to the map as drawn, and use none of the model's `repairs`.
             reading: How to read input that does not explain itself: columns, time zone, coordinate
                 system.
             jobs: The number of threads. None or -1 uses all cores. The result is the same for any
@@ -493,7 +528,9 @@ class Model:
             >>> round(sum(option["probability"] for option in options), 3)
             1.0
         """
-        batches = self.stream_turns(traces, to, reading=reading, jobs=jobs, ledger=ledger)
+        batches = self.stream_turns(
+            traces, to, legal=legal, reading=reading, jobs=jobs, ledger=ledger
+        )
         return concat_batches(batches)
 
     def stream_turns(
@@ -501,6 +538,7 @@ class Model:
         traces: Traces,
         to: Point | None = None,
         *,
+        legal: bool = False,
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
@@ -511,6 +549,7 @@ class Model:
             traces: The trips so far: files, DataFrames or trajectories, as for `procab.fit`.
             to: The destination of all trips, as `(lat, lon)` or a shapely point. By default it is
                 read from the columns `to_lat` and `to_lon`, or else inferred.
+            legal: Keep to the map as drawn, and use none of the model's `repairs`.
             reading: How to read input that does not explain itself: columns, time zone, coordinate
                 system.
             jobs: The number of threads. None or -1 uses all cores. The result is the same for any
@@ -531,14 +570,16 @@ class Model:
         from procab.predict.forecast import turn_frame
 
         lat_lon = None if to is None else as_lat_lon(to, "to")
-        predict = partial(turn_frame, self._forecaster, to=lat_lon)
-        return self._answer_trips(predict, self._matcher, traces, reading, jobs, ledger)
+        model = self._for_roads(legal=legal)
+        predict = partial(turn_frame, model._forecaster, to=lat_lon)
+        return model._answer_trips(predict, model._matcher, traces, reading, jobs, ledger)
 
     def predict_continuation(
         self,
         traces: Traces,
         to: Point | None = None,
         *,
+        legal: bool = False,
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
@@ -549,6 +590,7 @@ class Model:
             traces: The trips so far: files, DataFrames or trajectories, as for `procab.fit`.
             to: The destination of all trips, as `(lat, lon)` or a shapely point. By default it is
                 read from the columns `to_lat` and `to_lon`, or else inferred.
+            legal: Keep to the map as drawn, and use none of the model's `repairs`.
             reading: How to read input that does not explain itself: columns, time zone, coordinate
                 system.
             jobs: The number of threads. None or -1 uses all cores. The result is the same for any
@@ -569,7 +611,9 @@ class Model:
             >>> [position["in_s"] for position in rest.loc[0, "positions"]]
             [60, 120, 300]
         """
-        batches = self.stream_continuations(traces, to, reading=reading, jobs=jobs, ledger=ledger)
+        batches = self.stream_continuations(
+            traces, to, legal=legal, reading=reading, jobs=jobs, ledger=ledger
+        )
         return concat_batches(batches)
 
     def stream_continuations(
@@ -577,6 +621,7 @@ class Model:
         traces: Traces,
         to: Point | None = None,
         *,
+        legal: bool = False,
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
@@ -587,6 +632,7 @@ class Model:
             traces: The trips so far: files, DataFrames or trajectories, as for `procab.fit`.
             to: The destination of all trips, as `(lat, lon)` or a shapely point. By default it is
                 read from the columns `to_lat` and `to_lon`, or else inferred.
+            legal: Keep to the map as drawn, and use none of the model's `repairs`.
             reading: How to read input that does not explain itself: columns, time zone, coordinate
                 system.
             jobs: The number of threads. None or -1 uses all cores. The result is the same for any
@@ -607,13 +653,17 @@ class Model:
         from procab.predict.forecast import continuation_frame
 
         lat_lon = None if to is None else as_lat_lon(to, "to")
-        predict = partial(continuation_frame, self._forecaster, to=lat_lon)
-        return self._answer_trips(predict, self._matcher, traces, reading, jobs, ledger)
+        model = self._for_roads(legal=legal)
+        predict = partial(continuation_frame, model._forecaster, to=lat_lon)
+        return model._answer_trips(predict, model._matcher, traces, reading, jobs, ledger)
 
-    def tracker(self, *, reading: Reading | None = None, ledger: Ledger | None = None) -> "Tracker":
+    def tracker(
+        self, *, legal: bool = False, reading: Reading | None = None, ledger: Ledger | None = None
+    ) -> "Tracker":
         """Make a tracker, which follows many vehicles and gives a forecast for each live fix.
 
         Args:
+            legal: Keep to the map as drawn, and use none of the model's `repairs`.
             reading: How to read the fixes, and the length of a stop that ends a trip.
             ledger: Receives a note on each assumption, and on unknown vehicles and context.
 
@@ -632,7 +682,8 @@ class Model:
         """
         from procab.predict.forecast import Tracker
 
-        return Tracker(self._forecaster, self._matcher, reading or Reading(), ledger or Ledger())
+        model = self._for_roads(legal=legal)
+        return Tracker(model._forecaster, model._matcher, reading or Reading(), ledger or Ledger())
 
     def score(
         self,
@@ -779,6 +830,33 @@ class Model:
 
         return explain(self.fitted)
 
+    def repairs(self, *, ledger: Ledger | None = None) -> gpd.GeoDataFrame:
+        """List the changes that `fit` made to the map, where the trips showed it to be wrong.
+
+        Args:
+            ledger: Receives a note if there are none, or if some are withheld from the shared file.
+
+        Returns:
+            A line for each repair in the direction of travel, those with the most trips first. It
+            has `id`, `kind` ("closed way opened", "direction opened", "turn allowed" or "road
+            added"), `name`, `ways` (ids, which are negative for an added road), `trips`,
+            `vehicles`, `length_m`, `two_way`, `shared` (whether the shared file has it) and `url`
+            (the place on openstreetmap.org). Without the private file, only the shared repairs are
+            known, and their counts are rounded to powers of two.
+
+        Examples:
+            >>> repairs = model.repairs()
+            >>> list(repairs.columns[:6])
+            ['id', 'kind', 'name', 'ways', 'trips', 'vehicles']
+            >>> len(repairs)  # The simulated drivers keep to the map.
+            0
+        """
+        from procab.analysis.repairs import note_repairs, repair_frame
+
+        repairs = repair_frame(self.fitted)
+        note_repairs(repairs, ledger or Ledger(), is_shared=self.fitted.is_shared)
+        return repairs
+
     def evaluate(
         self,
         traces: Traces,
@@ -879,6 +957,15 @@ class Model:
                 ledger.add_counts(own)
             page = render_report(self.fitted, held_out, title, min_vehicles, ledger)
             write_blocks([page.encode()], None if path == STANDARD_STREAM else str(path))
+
+    def _for_roads(self, *, legal: bool) -> "Model":
+        """Return the model that answers a query: this one, or its copy without repairs."""
+        return self._as_drawn if legal and self.fitted.network.repairs else self
+
+    @cached_property
+    def _as_drawn(self) -> "Model":
+        incidents = onto_drawn(self._cost_cache.incidents, self.fitted.network)
+        return Model(with_fewer_repairs(self.fitted), incidents if self._has_incidents else None)
 
     @cached_property
     def _matcher(self) -> "Matcher":

@@ -76,6 +76,11 @@ jobs = click.option(
     metavar="N",
     help="The number of threads.  [default: all cores]",
 )
+legal = click.option(
+    "--legal",
+    is_flag=True,
+    help="Keep to the map as drawn: use none of the roads, directions and turns that fit repaired.",
+)
 strict = click.option("--strict", is_flag=True, help="Exit with status 1 if any row has no answer.")
 output = click.option(
     "-o",

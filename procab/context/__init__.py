@@ -4,15 +4,16 @@ trip_context    each trip's level of each factor: its period, its vehicle and th
 periods         the periods of the week
 incidents       closures and delays, as arrays
 incident_file   the reader of incidents, with `locations` for where and `time_spans` for when
+duplicates      incidents on roads that an added road duplicates
 attributes      the reader of the user's own road attributes
-relocation      incidents and attributes, carried over to a repaired map
+relocation      incidents and attributes, carried between a drawn and a repaired map
 """
 
 from procab.context.attributes import read_attributes
 from procab.context.incident_file import IncidentTables, read_closures, read_incidents
 from procab.context.incidents import DEFAULT_INCIDENT_COST, IncidentKind, Incidents
 from procab.context.periods import Periods
-from procab.context.relocation import attributes_onto_repaired, incidents_onto_repaired
+from procab.context.relocation import attributes_onto_repaired, incidents_onto_drawn, incidents_onto_repaired
 from procab.context.trip_context import PERIOD, VEHICLE, TripContext
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Periods",
     "TripContext",
     "attributes_onto_repaired",
+    "incidents_onto_drawn",
     "incidents_onto_repaired",
     "read_attributes",
     "read_closures",

@@ -22,6 +22,7 @@ from procab._util import (
 )
 from procab.context.incidents import IncidentKind, Incidents
 from procab.context.locations import OSM_ID_PATTERN, NotOnMapError, SegmentLocator, read_map_ids
+from procab.context.repaired_roads import with_duplicates
 from procab.context.time_spans import read_time_spans
 from procab.io import (
     EASTING_NAMES,
@@ -97,7 +98,7 @@ def read_incidents(
     if isinstance(sources, str | os.PathLike | pd.DataFrame):
         sources = [sources]
     parts = [_read_table(source, network, reading, zone, ledger) for source in sources or ()]
-    return Incidents.join(parts)
+    return with_duplicates(Incidents.join(parts), network)
 
 
 def read_closures(closures: Iterable[int | str], network: Network) -> Incidents:
@@ -120,7 +121,7 @@ def read_closures(closures: Iterable[int | str], network: Network) -> Incidents:
         except NotOnMapError as reason:
             raise ArgumentError(f"Cannot close {text}: way {way} {reason}.") from reason
     count = len(segments)
-    return _build_incidents(
+    incidents = _build_incidents(
         locator,
         kind=np.full(count, IncidentKind.ROAD_CLOSURE.value),
         start=np.full(count, -np.inf),
@@ -128,6 +129,7 @@ def read_closures(closures: Iterable[int | str], network: Network) -> Incidents:
         segments=segments,
         points=np.full((count, 2), np.nan),
     )
+    return with_duplicates(incidents, network)
 
 
 def _read_table(

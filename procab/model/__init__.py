@@ -35,7 +35,7 @@ from procab.model.road_features import (
     column_name,
     road_feature_matrix,
 )
-from procab.model.shared_counts import allowed_counts
+from procab.model.shared_counts import allowed_counts, allowed_repair_counts
 from procab.model.shared_effects import allowed_effects, allowed_gains
 from procab.model.shared_features import allowed_weights, withheld_features
 from procab.model.shared_repairs import (
@@ -91,6 +91,7 @@ __all__ = [
     "allowed_counts",
     "allowed_effects",
     "allowed_gains",
+    "allowed_repair_counts",
     "allowed_repairs",
     "allowed_travel_times",
     "allowed_weights",

@@ -10,7 +10,7 @@ from procab._util import Bools, Floats, Ints, rows_by_value
 from procab.context import PERIOD, IncidentKind, Incidents, TripContext
 from procab.core.paths import DivergenceError, Walks
 from procab.model.fitted import FittedModel
-from procab.network import Calendar, Network
+from procab.network import Calendar, Network, find_duplicates
 
 # The eliminations to keep: one for each period, and some to spare.
 DEFAULT_CACHE_SIZE = 14
@@ -177,6 +177,10 @@ def _schedule_costs(
     """Compute the cost that schedules add to each turn, and `ContextCosts.shut`."""
     turns = network.turns
     is_shut, is_banned = network.timed_closures.during(schedules, turns)
+    if network.repairs and is_shut.any():
+        duplicates = find_duplicates(network)
+        is_beside_shut = is_shut[network.segment_state[duplicates.drawn]]
+        is_shut[network.segment_state[duplicates.added[is_beside_shut]]] = True
     cost = VIOLATION_COST * (is_banned | is_shut[turns.target])
     if not enforce_closures:
         return cost, None

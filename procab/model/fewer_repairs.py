@@ -75,7 +75,8 @@ class _Merger:
 def with_fewer_repairs(model: FittedModel, repairs: Sequence[Repair] = ()) -> FittedModel:
     """Carry a model over to its drawn map with these repairs.
 
-    Each is one of its own, by number, but may open fewer segments or directions.
+    Each is one of its own, by number, but may open fewer segments or directions. A shared
+    model can only lose them all.
     """
     if not model.network.repairs:
         return model

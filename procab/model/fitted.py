@@ -267,6 +267,7 @@ class FittedModel:
             and self.attribute_values.ndim == 2
             and (len(self.attribute_values) == turns.arc_count or not self.attribute_values.size)
             and self.training.is_valid(self.network)
+            and len(self.training.repair_counts) == self.is_shared * len(self.network.repairs)
             and self.effects.is_valid(turns, feature_count)
             and self.logit_statistics.is_valid(feature_count)
             and self.travel_times.shape in ((0, 0), travel_times_shape)

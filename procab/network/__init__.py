@@ -27,7 +27,8 @@ The data structures are in `network`, `roads`, `link_data`, `shapes`, `spatial_i
     link tables     `link_tables`, `gmns` and `osmnx_graphs`, whose links `links` pairs into roads
 
 A network may hold `repairs` to the map as drawn. `repairing` applies them, with `road_edits`, and
-`correspondence` translates between networks that have different repairs.
+`correspondence` translates between networks that have different repairs. `repair_names` says where
+a repair is, and `duplicates` finds the added roads that run beside drawn ones.
 """
 
 import lazy_loader

@@ -1,10 +1,12 @@
 from .area import AREA_MARGIN_KM, Area
 from .correspondence import Correspondence
+from .duplicates import find_duplicates
 from .link_data import LinkData
 from .link_tables import read_geometry
 from .network import MIN_TOWN_STATES, Network
 from .profiles import PROFILES, profile_named
 from .read import Map, read_network
+from .repair_names import added_segments, repair_name
 from .repairing import apply_repairs
 from .repairs import AddedRoad, Junction, Repair, RepairKind, select_repairs
 from .roads import ROAD_CLASSES, STREET_CLASSES, UNITS_PER_DEGREE, Roads
@@ -41,11 +43,14 @@ __all__ = [
     "Roads",
     "TimedClosures",
     "TurnKind",
+    "added_segments",
     "apply_repairs",
+    "find_duplicates",
     "is_decision_point",
     "profile_named",
     "read_geometry",
     "read_network",
+    "repair_name",
     "select_repairs",
     "turn_kinds",
 ]

@@ -10,9 +10,9 @@ import shapely
 from matplotlib.colors import CenteredNorm, LinearSegmentedColormap, PowerNorm
 
 from procab._util import ArgumentError, Bools, Floats
-from procab.network import Network
+from procab.network import Network, RepairKind
 from procab.plotting.canvas import MapCanvas
-from procab.plotting.style import BLUE, INK, VERMILION, render_figure, styled_figure
+from procab.plotting.style import BLUE, GREEN, INK, PURPLE, VERMILION, render_figure, styled_figure
 
 # With more answers than this, their labels would hide them.
 MAX_LABELLED_ANSWERS = 8
@@ -21,6 +21,12 @@ MAX_OPAQUE_ROUTES = 16
 CHANGE_COLOURMAP = LinearSegmentedColormap.from_list(
     "change", [(0, "#08306b"), (0.499, "#6baed6"), (0.501, "#fdae6b"), (1, "#a63603")]
 )
+REPAIR_COLOURS = {
+    RepairKind.ROAD_ADDED: BLUE,
+    RepairKind.WAY_OPENED: GREEN,
+    RepairKind.DIRECTION_OPENED: VERMILION,
+    RepairKind.TURN_ALLOWED: PURPLE,
+}
 
 # Draws one kind of answers, and returns the plot's title.
 Plotter = Callable[[MapCanvas, pd.DataFrame], str]
@@ -54,6 +60,8 @@ def _choose_plotter(answers: pd.DataFrame) -> Plotter:
     """Recognise the kind of answers by a column that only that kind has."""
     # Routes come first, because they keep their queries' own columns, which may have any name.
     plotters: dict[str, Plotter] = {
+        "roads": _plot_routes,
+        "two_way": _plot_repairs,
         "ways": _plot_routes,
         "record_version": _plot_matched_trips,
         "matched_lat": _plot_matched_fixes,
@@ -66,7 +74,7 @@ def _choose_plotter(answers: pd.DataFrame) -> Plotter:
             return plotter
     raise ArgumentError(
         "This table cannot be plotted. "
-        "Plot the answers of match, flows or a prediction, with all their columns."
+        "Plot the answers of match, flows, repairs or a prediction, with all their columns."
     )
 
 
@@ -153,6 +161,14 @@ def _plot_flows(canvas: MapCanvas, segments: pd.DataFrame) -> str:
     )
     canvas.figure.colorbar(lines, ax=canvas.axes, shrink=0.6, label="Trips, in both directions")
     return "Change in the expected traffic" if is_change else "Expected traffic"
+
+
+def _plot_repairs(canvas: MapCanvas, repairs: pd.DataFrame) -> str:
+    for kind, colour in REPAIR_COLOURS.items():
+        lines = repairs["geometry"][repairs["kind"] == kind]
+        canvas.draw_lines(lines, color=colour, linewidth=2.5, label=kind.value)
+    _label_with_ids(canvas, repairs)
+    return f"{_format_count(len(repairs), 'repair')} to the map"
 
 
 def _draw_fixes(canvas: MapCanvas, lonlat: Floats, is_matched: Bools) -> None:

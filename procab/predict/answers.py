@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from procab._util import Floats, Ints, group_sums, indptr_from_starts, run_starts
 from procab.model import without_interval
-from procab.network import Network
+from procab.network import Network, Repair, repair_name
 from procab.predict.route import Route
 
 # One row of a result, by column name.
 Answer = dict[str, Any]
 
 DURATION_COLUMNS = ["duration_s", "duration_low_s", "duration_high_s"]
-ROUTE_COLUMNS = ["probability", "length_m", *DURATION_COLUMNS, "roads", "ways"]
+ROUTE_COLUMNS = ["probability", "length_m", *DURATION_COLUMNS, "roads", "ways", "repairs"]
 
 
 def round_probability(probability: float) -> float:
@@ -68,6 +68,7 @@ def route_answers(
         "duration_high_s": high_s.tolist(),
         "roads": _collapse_runs(names[is_named], route_ids[is_named], len(routes)),
         "ways": _collapse_runs(network.way_ids[segment], route_ids, len(routes)),
+        "repairs": _repairs_used(network, segment, route_ids, len(routes)),
         "geometry": network.shapes.lines(segment, start, end, indptr),
     }
     return columns_to_rows(columns)
@@ -75,6 +76,29 @@ def route_answers(
 
 def columns_to_rows(columns: dict[str, Any]) -> list[Answer]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _repairs_used(
+    network: Network, segment: Ints, route_ids: Ints, route_count: int
+) -> list[list[Answer]]:
+    """List the repairs that each route uses, in the order in which it meets them."""
+    used: list[dict[int, Answer]] = [{} for _ in range(route_count)]
+    if network.repairs:
+        provenance = network.provenance
+        follows = ~run_starts(route_ids)
+        state = network.states_along(segment, follows)
+        turn = network.turns.arcs_between(np.roll(state, 1), state)
+        of_turn = np.where(follows & (turn >= 0), provenance.turn_repair[turn], -1)
+        index = np.maximum(provenance.segment_repair[segment], of_turn)
+        met = index[index >= 0].tolist()
+        answers = {each: _repair_answer(network, network.repairs[each]) for each in set(met)}
+        for route, each in zip(route_ids[index >= 0].tolist(), met, strict=True):
+            used[route][each] = dict(answers[each])
+    return [list(by_index.values()) for by_index in used]
+
+
+def _repair_answer(network: Network, repair: Repair) -> Answer:
+    return {"id": repair.number, "kind": repair.kind.value, "name": repair_name(network, repair)}
 
 
 def _collapse_runs(values: NDArray[Any], group_ids: Ints, group_count: int) -> list[list[Any]]:

@@ -20,6 +20,7 @@ from procab.report.destinations import destination_squares
 from procab.report.map_errors import closed_roads, missing_roads
 from procab.report.preferences import preference_tables
 from procab.report.privacy import PrivacyFilter
+from procab.report.repairs import repaired_places
 from procab.report.roads import road_figures, road_shapes
 
 PAGE_FOLDER = files("procab.report") / "page"
@@ -59,6 +60,7 @@ def render_report(
             "says which vehicle drove where."
         )
     privacy = PrivacyFilter(model, min_vehicles)
+    model = privacy.model
     ledger.progress("Drawing the map", 0, None)
     figures = road_figures(privacy.shown_model_and_times, privacy)
     # The page's scripts read this as JSON.
@@ -67,7 +69,11 @@ def render_report(
         "figures": figures,
         "square": SQUARE_M,
         "destinations": destination_squares(model, privacy),
-        "errors": missing_roads(model, privacy) + closed_roads(model, privacy),
+        "errors": [
+            *missing_roads(model, privacy),
+            *closed_roads(model, privacy),
+            *repaired_places(privacy),
+        ],
         "trips": held_out.replays if held_out else [],
     }
     if privacy.caveat and min_vehicles > 1:

@@ -68,7 +68,8 @@ def missing_roads(model: FittedModel, privacy: PrivacyFilter) -> list[dict[str, 
         trip_count = len(np.unique(trip_ids[rows]))
         line = _median_line(gaps[rows])
         trips_needed = max(MIN_TRIPS, MIN_TRAFFIC_SHARE * min(_traffic_near(model, line)))
-        if trip_count >= trips_needed and privacy.allows(trip_ids[rows]):
+        is_shown = trip_count >= trips_needed and privacy.allows(trip_ids[rows])
+        if is_shown and not _is_repaired(model.network, line):
             entries.append(
                 {
                     "kind": "missing road",
@@ -144,6 +145,12 @@ def _traffic_near(model: FittedModel, points: Floats) -> list[int]:
     near = model.network.spatial_index.near(points, TRAFFIC_RADIUS_M)
     passes = model.training.segment_counts.reshape(-1, 2)[near.road].sum(axis=1)
     return [by_road.max(initial=0) for by_road in np.split(passes, near.indptr[1:-1])]
+
+
+def _is_repaired(network: Network, line: Floats) -> bool:
+    """Tell whether a road was added across a gap. Trips with poor fixes may still have the gap."""
+    near = network.spatial_index.near(line.mean(axis=0)[None], TRAFFIC_RADIUS_M)
+    return bool((network.provenance.whole_road[near.road] < 0).any())
 
 
 def _nearest_street_name(network: Network, point: Floats) -> str:

@@ -14,8 +14,10 @@ from procab.model import (
     allowed_counts,
     allowed_effects,
     allowed_gains,
+    allowed_repair_counts,
     allowed_travel_times,
     allowed_weights,
+    with_allowed_repairs,
     withheld_features,
 )
 
@@ -26,6 +28,7 @@ class PrivacyFilter:
     A shared model has passed the rule already, and cannot be tested under a stricter one.
 
     Attributes:
+        model: The model, with only those repairs to its map that may be shown.
         min_vehicles: The least number of vehicles behind anything that is shown.
         max_share: The largest share that one vehicle has of anything that is shown.
         vehicle_count: The number of vehicles, with likely spellings of an id counted once.
@@ -34,10 +37,12 @@ class PrivacyFilter:
     """
 
     def __init__(self, model: FittedModel, min_vehicles: int) -> None:
-        self._model = model
         self.min_vehicles = max(min_vehicles, MIN_VEHICLES) if model.is_shared else min_vehicles
-        self._rule = DisclosureRule(model, self.min_vehicles)
         self._allows_all = self.min_vehicles == (MIN_VEHICLES if model.is_shared else 1)
+        if not self._allows_all:
+            model = with_allowed_repairs(DisclosureRule(model, self.min_vehicles))
+        self.model = model
+        self._rule = DisclosureRule(model, self.min_vehicles)
         self.max_share = self._rule.max_share
         self.vehicle_count = int(self._rule.vehicle_number.max(initial=UNNAMED)) + 1
         self.caveat = self._caveat()
@@ -55,21 +60,32 @@ class PrivacyFilter:
     @cached_property
     def is_segment_shown(self) -> Bools:
         """For each segment, whether it is open and its traffic may be shown."""
-        is_driven = self._model.training.segment_counts > 0
+        is_driven = self.model.training.segment_counts > 0
         is_allowed = is_driven if self._allows_all else self._rule.segments
-        return is_allowed & (self._model.network.segment_state >= 0)
+        return is_allowed & (self.model.network.segment_state >= 0)
 
     @cached_property
     def passes(self) -> Ints:
         """The passes of each segment that may be shown, which omit trips to withheld places."""
-        all_passes = self._model.training.segment_counts
+        all_passes = self.model.training.segment_counts
         passes = all_passes if self._allows_all else allowed_counts(self._rule)[1]
         return np.where(self.is_segment_shown, passes, 0)
 
     @cached_property
+    def repair_trips(self) -> list[int]:
+        """The trips that drove each repair, which likewise omit those to withheld places."""
+        model = self.model
+        if self.min_vehicles == 1:
+            return [len(repair.trips) for repair in model.network.repairs]
+        counts = (
+            model.training.repair_counts if model.is_shared else allowed_repair_counts(self._rule)
+        )
+        return list(map(int, counts[:, 0]))
+
+    @cached_property
     def shown_streets(self) -> set[str]:
         """The street names that may be listed. A street as a whole must pass the rule too."""
-        roads = self._model.network.roads
+        roads = self.model.network.roads
         segments, trip_ids = self._rule.passes
         is_allowed = self.allows_groups(roads.name_index[segments >> 1], trip_ids, len(roads.names))
         shown = np.unique(roads.name_index[np.flatnonzero(self.is_segment_shown) >> 1])
@@ -78,7 +94,7 @@ class PrivacyFilter:
     @cached_property
     def shown_model(self) -> FittedModel:
         """The model, less the context and the features that may not be shown."""
-        model = self._model
+        model = self.model
         if self._allows_all:
             return model
         withheld = withheld_features(self._rule)
@@ -99,13 +115,13 @@ class PrivacyFilter:
     def shown_model_and_times(self) -> FittedModel:
         """That model, less also the travel times that may not be shown, as in a quiet period."""
         if self._allows_all:
-            return self._model
+            return self.model
         return replace(self.shown_model, travel_times=allowed_travel_times(self._rule))
 
     def _caveat(self) -> str:
-        if self._model.is_shared:
+        if self.model.is_shared:
             return ""
-        if not self._model.training.vehicles:
+        if not self.model.training.vehicles:
             return "The model's file does not say which vehicle drove where, so all count as one."
         unnamed = (self._rule.vehicle_number == UNNAMED).sum()
         if unnamed < 2:

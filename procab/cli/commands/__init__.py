@@ -11,6 +11,7 @@ from procab.cli.commands import (
     predict_destination,
     predict_route,
     predict_turn,
+    repairs,
     report,
     rules,
     score,
@@ -22,6 +23,6 @@ from procab.cli.commands import (
 COMMAND_GROUPS = {
     "Learn": (fit,),
     "Predict": (predict_route, predict_destination, predict_turn, follow),
-    "Analyse a model and trips": (report, explain, evaluate, score, flows, rules),
+    "Analyse a model and trips": (report, explain, repairs, evaluate, score, flows, rules),
     "Prepare maps and logs": (download, segment, match, simulate),
 }

@@ -14,6 +14,7 @@ from procab.io.writers import OutputFormat, choose_format
 @click.command("flows")
 @options.model
 @click.argument("queries", type=options.FILE)
+@options.legal
 @options.incidents
 @options.query_reading
 @plotting.option
@@ -24,6 +25,7 @@ from procab.io.writers import OutputFormat, choose_format
 def command(
     model_path: str,
     queries: str,
+    legal: bool,
     incidents: options.IncidentOptions,
     reading: "procab.Reading",
     plot: plotting.PlotCollector,
@@ -49,7 +51,7 @@ def command(
     check_outputs(outputs, model_path, *incidents.files, queries)
     with progress_and_summary(quiet) as ledger:
         model = options.load_model(model_path, incidents, reading, ledger)
-        flows = model.flows(queries, reading=reading, ledger=ledger)
+        flows = model.flows(queries, legal=legal, reading=reading, ledger=ledger)
         if flows.empty:
             raise InputError(f"The demand in {queries} adds up to no trips.")
         ordered = views.sort_by_flow(flows) if chosen_format is OutputFormat.TABLE else flows

@@ -24,6 +24,7 @@ MAX_CHARACTER_BYTES = 4  # in UTF-8
 
 @click.command("follow")
 @options.model
+@options.legal
 @options.incidents
 @options.log_reading
 @click.option(
@@ -36,6 +37,7 @@ MAX_CHARACTER_BYTES = 4  # in UTF-8
 @options.verbosity
 def command(
     model_path: str,
+    legal: bool,
     incidents: options.IncidentOptions,
     reading: "procab.Reading",
     output_format: str | None,
@@ -58,7 +60,7 @@ def command(
         # A feed may never end, so these notes cannot wait for the summary.
         live = Ledger()
         model = options.load_model(model_path, incidents, reading, live)
-        tracker = model.tracker(reading=reading, ledger=live)
+        tracker = model.tracker(legal=legal, reading=reading, ledger=live)
         notes_shown = 0
         for lines in _read_line_batches():
             answers = tracker.update_many(lines)

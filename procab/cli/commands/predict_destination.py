@@ -22,6 +22,7 @@ from procab.io.writers import OutputFormat, choose_format
     help="The point estimate of the destination. median minimises the expected error, map is "
     "the most probable spot, and mean is the centre of mass.  [default: median]",
 )
+@options.legal
 @options.incidents
 @options.log_reading
 @plotting.option
@@ -30,6 +31,7 @@ def command(
     model_path: str,
     traces: tuple[str, ...],
     estimate: Literal["median", "map", "mean"],
+    legal: bool,
     incidents: options.IncidentOptions,
     reading: "procab.Reading",
     plot: plotting.PlotCollector,
@@ -52,7 +54,7 @@ def command(
     with progress_and_summary(quiet) as ledger:
         model = options.load_model(model_path, incidents, reading, ledger)
         answers = model.stream_destinations(
-            traces, estimate=estimate, reading=reading, jobs=jobs, ledger=ledger
+            traces, estimate=estimate, legal=legal, reading=reading, jobs=jobs, ledger=ledger
         )
         write_answers(
             plot.collect_first(answers),

@@ -54,6 +54,7 @@ def _parse_context(ctx: Any, param: Any, pairs: tuple[str, ...]) -> dict[str, st
     metavar="N",
     help="Also give up to N alternative routes that differ substantially.",
 )
+@options.legal
 @options.incidents
 @options.log_reading
 @plotting.option
@@ -68,6 +69,7 @@ def command(
     vehicle: str | None,
     context: dict[str, str],
     alternatives: int,
+    legal: bool,
     incidents: options.IncidentOptions,
     reading: "procab.Reading",
     plot: plotting.PlotCollector,
@@ -107,12 +109,13 @@ def command(
         model = options.load_model(model_path, incidents, reading, ledger)
         settings: dict[str, Any] = {
             "alternatives": alternatives,
+            "legal": legal,
             "reading": reading,
             "ledger": ledger,
         }
         if partial:
             routes = model.stream_continuations(
-                files, destination, reading=reading, jobs=jobs, ledger=ledger
+                files, destination, legal=legal, reading=reading, jobs=jobs, ledger=ledger
             )
         elif origin and destination:
             route = model.predict_route(

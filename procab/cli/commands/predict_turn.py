@@ -16,6 +16,7 @@ from procab.io.writers import OutputFormat, choose_format
 @click.option(
     "--to", "destination", type=options.LatLon(), help="The destination of all the trips, if known."
 )
+@options.legal
 @options.incidents
 @options.log_reading
 @plotting.option
@@ -24,6 +25,7 @@ def command(
     model_path: str,
     traces: tuple[str, ...],
     destination: tuple[float, float] | None,
+    legal: bool,
     incidents: options.IncidentOptions,
     reading: "procab.Reading",
     plot: plotting.PlotCollector,
@@ -46,7 +48,9 @@ def command(
     check_outputs(outputs, model_path, *incidents.files, *traces)
     with progress_and_summary(quiet) as ledger:
         model = options.load_model(model_path, incidents, reading, ledger)
-        answers = model.stream_turns(traces, destination, reading=reading, jobs=jobs, ledger=ledger)
+        answers = model.stream_turns(
+            traces, destination, legal=legal, reading=reading, jobs=jobs, ledger=ledger
+        )
         write_answers(
             plot.collect_first(answers),
             views.TURNS,

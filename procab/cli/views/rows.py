@@ -87,6 +87,19 @@ def _hazards(row: Mapping[str, Any]) -> str:
     )
 
 
+def _roads(route: Mapping[str, Any]) -> str:
+    repairs = ", ".join(
+        f"{repair['id']} ({': '.join(filter(None, [repair['kind'], repair['name']]))})"
+        for repair in route["repairs"]
+    )
+    return ", ".join(route["roads"]) + (f"; by repair {repairs}" if repairs else "")
+
+
+def _repair_place(row: Mapping[str, Any]) -> str:
+    ways = "way " + ", ".join(map(str, row["ways"]))
+    return f"{row['name']} ({ways})" if isinstance(row["name"], str) else ways
+
+
 def _deviation(left_at: Mapping[str, Any] | None) -> str:
     if not left_at:
         return ""
@@ -126,7 +139,7 @@ ROUTES: TableView = {
     "km": lambda row: f"{row['length_m'] / 1000:.1f}",
     "minutes": _route_minutes,
     "probability": _probability,
-    "roads": lambda row: _distant_ends(row) + ", ".join(row["roads"]),
+    "roads": lambda row: _distant_ends(row) + _roads(row),
 }
 DESTINATIONS: TableView = {
     "id": lambda row: row["id"],
@@ -139,7 +152,7 @@ CONTINUATIONS: TableView = {
     "id": lambda row: row["id"],
     "likeliest end": _likeliest_destination,
     "minutes": _arrival_minutes,
-    "roads": lambda row: ", ".join(row["roads"]) + _hazards(row),
+    "roads": lambda row: _roads(row) + _hazards(row),
 }
 TURNS: TableView = {
     "id": lambda row: row["id"],
@@ -154,6 +167,14 @@ SCORES: TableView = {
     "km": lambda row: f"{row['length_m'] / 1000:.1f}",
     "extra km": lambda row: f"{row['extra_m'] / 1000:+z.1f}".replace("+nan", ""),
     "left the expected route": lambda row: _deviation(row["left_at"]),
+}
+REPAIRS: TableView = {
+    "id": lambda row: str(row["id"]),
+    "change": lambda row: row["kind"],
+    "trips": partial(_number, "trips", ","),
+    "vehicles": partial(_number, "vehicles", ","),
+    "where": _repair_place,
+    "link": lambda row: row["url"],
 }
 SPLIT: TableView = {
     "id": lambda row: row["id"],

@@ -72,6 +72,7 @@ KIND_OF_COLUMNS = {
     "id,vehicle,places": FileKind.RESULTS,  # predict-destination
     "id,vehicle,log_probability": FileKind.RESULTS,  # score
     "id,trips,.*unserved": FileKind.RESULTS,  # flows
+    "id,kind,name,ways": FileKind.RESULTS,  # repairs
     "rule,log_likelihood": FileKind.RESULTS,  # rules
     "trips,(.*,)?turns": FileKind.RESULTS,  # evaluate and explain
     "id,vehicle,trip,start,end,part": FileKind.RESULTS,  # --split

@@ -118,6 +118,7 @@ def hazard_answer(
         detour, direct = route_answers(network, routes, travel_time_s)
         way_round = {
             **{name: detour[name] for name in ("length_m", "duration_s", "roads", "ways")},
+            "repairs": detour["repairs"],
             "extra_s": round(detour["duration_s"] - direct["duration_s"], 1),
             "coordinates": shapely.get_coordinates(detour["geometry"]).tolist(),
         }

@@ -8,6 +8,7 @@ const ERROR_STYLES = {
   "missing road": { colour: BLUE, width: 3, dash: [5, 3] },
   "wrong way": { colour: VERMILION, width: 3 },
   "closed road": { colour: INK, width: 3, dash: [2, 2] },
+  repaired: { colour: "#009e73", width: 3 },
 };
 
 /** Compute class breaks at these quantiles, rounded to two significant digits. */
@@ -102,11 +103,13 @@ function drawError(pen, kind, lines, radius) {
 
 function errorLayer({ errors }) {
   const ranked = [...errors].sort((a, b) => b.trips - a.trips);
-  const label = ({ kind, name, way, trips }) =>
-    `${kind}${name && `${way ? " on" : " near"} ${name}`}${way ? ` (way ${way})` : ""}: ${formatNumber(trips)} trips`;
+  const label = ({ kind, change, name, way, trips }) =>
+    change
+      ? `${kind}, ${change}${name && ` (${name})`}: ${formatNumber(trips)} trips`
+      : `${kind}${name && `${way ? " on" : " near"} ${name}`}${way ? ` (way ${way})` : ""}: ${formatNumber(trips)} trips`;
   return {
     caption: ranked.length
-      ? "Where several trips drove against a one-way street, along a closed road, or across a gap. The map may be wrong, or newer than the logs; the matcher errs too."
+      ? "Where several trips drove against a one-way street, along a closed road, or across a gap. The map may be wrong, or newer than the logs; the matcher errs too. The model's routes use the places that are marked as repaired."
       : "There are none to show.",
     legend: Object.keys(ERROR_STYLES).map((kind) => [kind, (pen) => drawError(pen, kind, [LEGEND_LINE])]),
     listed: ranked.map((error) => [label(error), boundingBox(error.lines)]),

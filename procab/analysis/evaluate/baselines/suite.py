@@ -16,6 +16,7 @@ from procab.analysis.evaluate.baselines.turn_counting import negative_log_probs,
 from procab.analysis.evaluate.choice_sets import ChoiceSets
 from procab.core.paths import CheapestPaths
 from procab.model import FittedModel
+from procab.network import Network
 
 HISTORY_LENGTHS = (1, 2, 5, 10, 20, 100)
 # A grid's side is its number of rows, and of columns.
@@ -26,6 +27,8 @@ SLOW_ROUTE_GRID_SIDES = (30,)
 DESTINATION_GRID_SIDES = (5, 10, 20, 30)
 PREDESTINATION_GRID_SIDES = (40, 80)
 TRAINERS = {"max_margin": train_max_margin, "action_costs": train_action_model}
+# In metres or seconds. No detour is as long, and sums keep enough digits to tell routes apart.
+REPAIR_SURCHARGE = 1e5
 
 # Takes origin and destination states. Returns the turns of a route for each pair.
 Router = Callable[[Ints, Ints], list[Ints]]
@@ -52,8 +55,12 @@ class Baselines:
         self._counting_cost = negative_log_probs(network.turns, smoothed_counts)
         _, to_segment = network.turn_segments
         self._untrained = {
-            "shortest": Planner(hierarchy, network.shapes.length[to_segment]),
-            "fastest": Planner(hierarchy, network.free_flow_s[to_segment]),
+            "shortest": Planner(
+                hierarchy, _avoiding_repairs(network, network.shapes.length[to_segment])
+            ),
+            "fastest": Planner(
+                hierarchy, _avoiding_repairs(network, network.free_flow_s[to_segment])
+            ),
         }
         self._trained: dict[str, Planner] = {}
         if model.is_shared:
@@ -123,3 +130,11 @@ class Baselines:
         if self._has_paths:
             for side in sides:
                 yield f"markov_grid_{side}x{side}", GridMarkov(self._model, side)
+
+
+def _avoiding_repairs(network: Network, cost: Floats) -> Floats:
+    """Surcharge the repairs, which no router knows, so that only a trip that must use one does."""
+    provenance = network.provenance
+    enters_repair = provenance.segment_repair[network.turn_segments[1]] >= 0
+    surcharged: Floats = cost + REPAIR_SURCHARGE * (enters_repair | (provenance.turn_repair >= 0))
+    return surcharged
