@@ -25,7 +25,7 @@ from procab.context import (
     Incidents,
     IncidentTables,
     TripContext,
-    onto_drawn,
+    incidents_onto_drawn,
     read_closures,
     read_incidents,
 )
@@ -964,7 +964,7 @@ class Model:
 
     @cached_property
     def _as_drawn(self) -> "Model":
-        incidents = onto_drawn(self._cost_cache.incidents, self.fitted.network)
+        incidents = incidents_onto_drawn(self._cost_cache.incidents, self.fitted.network)
         return Model(with_fewer_repairs(self.fitted), incidents if self._has_incidents else None)
 
     @cached_property

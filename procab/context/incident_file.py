@@ -20,9 +20,9 @@ from procab._util import (
     indptr_from_sizes,
     short_list,
 )
+from procab.context.duplicates import with_duplicates
 from procab.context.incidents import IncidentKind, Incidents
 from procab.context.locations import OSM_ID_PATTERN, NotOnMapError, SegmentLocator, read_map_ids
-from procab.context.repaired_roads import with_duplicates
 from procab.context.time_spans import read_time_spans
 from procab.io import (
     EASTING_NAMES,

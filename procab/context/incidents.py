@@ -1,7 +1,7 @@
 """Accidents, congestion, road works and closures, with their segments and time spans."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Self
 
@@ -68,6 +68,19 @@ class Incidents:
             column("share", float),
             column("offset", float),
             indptr_from_sizes(column("sizes", int)),
+        )
+
+    def with_rows(self, incident: Ints, segment: Ints, share: Floats, offset: Floats) -> Self:
+        """Replace the segments. One that an incident lists twice gets the sum of its shares."""
+        keys = incident * (segment.max(initial=0) + 1) + segment
+        _, first, merged = np.unique(keys, return_index=True, return_inverse=True)
+        order = np.lexsort((first, incident[first]))
+        return replace(
+            self,
+            segment=segment[first[order]],
+            share=np.bincount(merged, share).astype(np.float64)[order],
+            offset=offset[first[order]],
+            indptr=indptr_from_sizes(np.bincount(incident[first], minlength=len(self))),
         )
 
     @property

@@ -1,4 +1,4 @@
-"""Carry road attributes and incidents from the map as drawn over to the map with repairs."""
+"""Carry road attributes and incidents between the map as drawn and the map with repairs."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from procab._util import Floats, group_ids
+from procab.context.duplicates import with_duplicates
 from procab.context.incidents import Incidents
 from procab.network import Correspondence, Network
 
@@ -27,10 +28,22 @@ def incidents_onto_repaired(incidents: Incidents, network: Network) -> Incidents
     parts = Correspondence(network.drawn, network).pieces(incidents.segment, start, end)
     row = group_ids(parts.indptr)
     share_of_row = np.where(is_point[row], 1, (parts.end - parts.start) / drawn_length[row])
-    return replace(
+    on_parts = replace(
         incidents,
         segment=parts.segment,
         share=incidents.share[row] * share_of_row,
         offset=np.where(is_point[row], parts.start, np.nan),
         indptr=parts.indptr[incidents.indptr],
     )
+    return with_duplicates(on_parts, network)
+
+
+def incidents_onto_drawn(incidents: Incidents, network: Network) -> Incidents:
+    """Express incidents in the open segments of `network.drawn`. Some may be left with none."""
+    drawn = network.drawn
+    correspondence = Correspondence(network, drawn)
+    segment, offset = correspondence.positions(incidents.segment, np.nan_to_num(incidents.offset))
+    offset[np.isnan(incidents.offset)] = np.nan
+    kept = np.flatnonzero((segment >= 0) & (drawn.segment_state[segment] >= 0))
+    incident = group_ids(incidents.indptr)
+    return incidents.with_rows(incident[kept], segment[kept], incidents.share[kept], offset[kept])

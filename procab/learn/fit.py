@@ -50,6 +50,7 @@ from procab.model import (
     TrainingSummary,
     hash_training_trips,
     road_feature_matrix,
+    with_shared_repairs_first,
 )
 from procab.network import Network
 from procab.traces import Trips
@@ -164,7 +165,7 @@ def fit_model(
         effects=ContextEffects(columns=context_columns),
         attribute_values=features.select(attributes).values,
     )
-    model = mark_rare_features(model)
+    model = with_shared_repairs_first(mark_rare_features(model))
 
     # 4. Learn how incidents and context change those costs.
     ledger.progress("Learning context", 0, None)

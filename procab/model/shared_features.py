@@ -1,6 +1,7 @@
 """Withhold the weights of features that only a few withheld roads have.
 
-The weight of a town's only service road, or only signal, would tell whether it was driven.
+The weight of a town's only service road, or only signal, would tell whether it was driven. That
+of a kind of repair is always withheld, since it may have been learned from withheld repairs too.
 """
 
 import numpy as np
@@ -18,19 +19,22 @@ ROAD_KIND_GROUPS = FeatureKind.CLASS, FeatureKind.SPEED, FeatureKind.LANES
 
 
 def withheld_features(rule: DisclosureRule) -> dict[Feature, Bools]:
-    """Find the features of a few ways that no allowed turn has, and the turns that have each."""
+    """Find the features whose weights may not be told, and the turns that have each."""
     model = rule.model
     roads = model.network.roads
     entered_way = roads.way[model.network.turn_segments[1] >> 1]
     min_ways = min(MIN_WAYS, len(np.unique(roads.way)) / 2)
     columns = model.feature_columns() | model.attribute_columns()
     has_feature = {feature: column != 0 for feature, column in columns.items()}
+
+    def points_to_ways(turns: Bools) -> bool:
+        return not rule.turns[turns].any() and len(np.unique(entered_way[turns])) < min_ways
+
     return {
         feature: turns
         for feature, turns in has_feature.items()
-        if feature.kind != FeatureKind.TURNS
-        and not rule.turns[turns].any()
-        and len(np.unique(entered_way[turns])) < min_ways
+        if feature.kind == FeatureKind.REPAIRS
+        or (feature.kind != FeatureKind.TURNS and points_to_ways(turns))
     }
 
 

@@ -23,7 +23,7 @@ from sketch import latlon
 
 import procab
 from procab.model import DisclosureRule, allowed_repairs
-from procab.network import Repair, RepairKind
+from procab.network import Junction, Repair, RepairKind
 
 DRAWN = drawn_map()
 TOLLS = pd.DataFrame({"way": [WAY_ID["y1"], WAY_ID["y2"]], "toll": [0.1, 1 / 3]})
@@ -37,7 +37,7 @@ SECRETS = {
         [added_road(DRAWN, (600, 600), (750, 600))],
         [(100, 400), (600, 400), (600, 600), (750, 600)],
     ),
-    "footway": (
+    "yard": (
         [Repair(0, RepairKind.WAY_OPENED, (segment(DRAWN, (800, 0), (800, -400)),))],
         [(800, 700), (800, -350)],
     ),
@@ -49,8 +49,6 @@ def fit_with_secret(name):
     repairs, corners = SECRETS[name]
     (secret,) = repairs
     if name == "branch of a shared road":
-        from procab.network import Junction
-
         secret = replace(secret, road=replace(secret.road, start=Junction(-1, 0.5)))
     # The secret is in the middle of the list, and the others are in another order.
     *others, link = fleet_repairs(DRAWN)

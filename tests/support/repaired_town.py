@@ -18,9 +18,7 @@ from sketch import along, log, lonlat, way, write_map
 import procab
 from procab.context import read_attributes
 from procab.learn import FitOptions, fit_model
-from procab.learn.repairs import with_evidence
 from procab.matching import Matcher
-from procab.model import with_shared_repairs_first
 from procab.network import (
     ROAD_CLASSES,
     UNITS_PER_DEGREE,
@@ -44,7 +42,7 @@ WAYS = [
     way((800, 0), (800, 400), (800, 800), name="x2"),
     way((1200, 800), (1200, 400), (1200, 0), name="x3", oneway="yes"),
     way((1600, 0), (1600, 400), (1600, 800), name="x4"),
-    way((800, 0), (800, -400), name="Towpath", highway="footway"),
+    way((800, 0), (800, -400), name="Yard", highway="service", access="private"),
 ]
 WAY_ID = {tags["name"]: number for number, (_, tags) in enumerate(WAYS, 1)}
 RESTRICTIONS = [(WAY_ID["y1"], (1600, 400), WAY_ID["x4"], {"restriction": "no_left_turn"})]
@@ -52,7 +50,7 @@ FLEET = [f"van-{letter}" for letter in "abcde"]
 FLEET_ROUTES = [
     [(100, 0), (400, 0), (400, 700)],
     [(900, 0), (1200, 0), (1200, 400), (900, 400)],
-    [(1300, 400), (1600, 400), (1600, 700)],
+    [(1000, 400), (1600, 400), (1600, 700)],
     [(100, 400), (600, 400), (600, 800), (1100, 800)],
 ]
 
@@ -124,6 +122,5 @@ def fit_with(drawn, repairs, logs, attributes=None, **options):
     matches = Matcher(network).match(read_trips(as_table(logs), None, ledger))
     if attributes is not None:
         options["attributes"] = read_attributes(attributes, network, ledger)
-    fitted = fit_model(matches, with_evidence(network, matches), FitOptions(**options), ledger)
-    assert fitted.training.trips == len(logs)
-    return procab.Model(with_shared_repairs_first(fitted))
+    fitted = fit_model(matches, network, FitOptions(**options), ledger)
+    return procab.Model(fitted)

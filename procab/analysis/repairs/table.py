@@ -58,7 +58,7 @@ def note_repairs(repairs: pd.DataFrame, ledger: Ledger, *, is_shared: bool) -> N
         ledger.note("The counts of trips and vehicles are rounded to powers of two.")
     elif withheld:
         ledger.note(
-            f"The shared file lacks {withheld:,} of the {len(repairs):,} repairs, since they do not "
+            f"The shared file lacks {withheld:,} of the {len(repairs):,} repairs, which do not "
             f"have {MIN_VEHICLES} named vehicles with none dominant. Guard this list like the logs."
         )
 

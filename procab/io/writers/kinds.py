@@ -49,6 +49,7 @@ _OWN_GPX = rb'<\?xml[^>]*>\s*<gpx [^>]*creator="procab"'
 # A pattern for the first bytes of each kind.
 KIND_OF_HEAD = {
     rb"\s{,2}\Z": FileKind.EMPTY,
+    re.escape(COLLECTION_OPENING) + rb"\n]}\n\Z": FileKind.EMPTY,
     rb"PK\x03\x04.{26}model\.json": FileKind.MODEL,
     rb"PK\x03\x04.{26}private\.json": FileKind.PRIVATE,
     rb".{6}OSMHeader|(<\?xml[^>]*>)?\s*<osm\s": FileKind.MAP,
