@@ -163,7 +163,8 @@ def road_feature_matrix(
     chosen = dict.fromkeys([*_resolve_names(names, list(columns)), *attribute_columns])
     if not chosen:
         raise ArgumentError(f"Name at least one feature or group: {_list_kinds(columns)}.")
-    chosen |= dict.fromkeys(REPAIR_FEATURES[repair.kind] for repair in network.repairs)
+    # Their order is fixed, as that of the repairs would show in the shared file.
+    chosen |= dict.fromkeys(feature for feature in REPAIR_FEATURES.values() if feature in columns)
     values = np.column_stack([columns[feature] for feature in chosen])
     return FeatureMatrix(tuple(chosen), values.astype(np.float64))
 

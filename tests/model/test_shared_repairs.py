@@ -35,7 +35,7 @@ SECRETS = {
     ),
     "branch of a shared road": (
         [added_road(DRAWN, (600, 600), (750, 600))],
-        [(100, 400), (600, 400), (600, 600), (750, 600)],
+        [(0, 700), (0, 400), (600, 400), (600, 600), (750, 600)],
     ),
     "yard": (
         [Repair(0, RepairKind.WAY_OPENED, (segment(DRAWN, (800, 0), (800, -400)),))],
