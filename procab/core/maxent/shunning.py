@@ -48,7 +48,7 @@ def _find_shunned_arcs(likelihood: PathLikelihood, expected: Floats) -> Ints:
     observed = likelihood.arc_counts
     is_shunned_state = _are_too_low(
         np.bincount(graph.target, observed, graph.size),
-        np.bincount(graph.target, expected, graph.size),
+        np.bincount(graph.target, expected, graph.size).astype(np.float64),
     )
     return np.flatnonzero(_are_too_low(observed, expected) | is_shunned_state[graph.target])
 
