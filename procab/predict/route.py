@@ -12,7 +12,8 @@ class Route(NamedTuple):
         segment: The segment of each piece.
         start: Where each piece begins, in metres along its segment.
         end: Where each piece ends, in metres along its segment.
-        probability: The route's probability among all routes between its first and last segments.
+        probability: The route's probability, given the query's points. Unless the model has fitted
+            its choice of ends, it is given the route's first and last segments.
     """
 
     segment: Ints

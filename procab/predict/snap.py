@@ -94,10 +94,8 @@ def snap_points(
     return SnapCandidates(state[rows], offset[rows], log_weight, distance[rows]), indptr
 
 
-def bearings(network: Network, candidates: SnapCandidates) -> Floats:
-    """Compute the direction of travel at each candidate, in degrees clockwise from north."""
-    segment = network.state_segment[candidates.state]
-    offset = candidates.offset
+def bearings(network: Network, segment: Ints, offset: Floats) -> Floats:
+    """Compute the direction of travel at each position, in degrees clockwise from north."""
     return network.shapes.bearing(segment, offset - BEARING_REACH_M, offset + BEARING_REACH_M)
 
 

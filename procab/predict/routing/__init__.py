@@ -8,6 +8,8 @@ A query passes through these modules in turn:
 - `candidates` samples routes between the likely pairs.
 - `route_features` computes the features by which they are reranked.
 - `predictor` chooses one route, and `alternatives` finds others that differ from it.
+- `habits` overrules that choice where one driver keeps repeating a route.
+- `end_shares` counts the choice of ends into the probability.
 
 `flows` shares the first two steps, and then sums over all routes.
 """

@@ -90,7 +90,7 @@ class EndFeatures:
         scale_m = self._model.endpoint_choice.error_scale_m
         segment = network.state_segment[positions.state]
         east, north = (points - network.shapes.point_at(segment, positions.offset)).T
-        bearing = np.radians(bearings(network, positions))
+        bearing = np.radians(bearings(network, segment, positions.offset))
         right_m = east * np.cos(bearing) - north * np.sin(bearing)
         is_two_way = network.segment_state[segment ^ 1] >= 0
         rest_m = network.shapes.length[segment] - positions.offset

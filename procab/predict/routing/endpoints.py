@@ -239,7 +239,8 @@ class EndpointChooser:
         is_known = np.isfinite(heading)
         if not is_known.any():
             return starts
-        bearing = bearings(self._network, starts)
+        segment = self._network.state_segment[starts.state]
+        bearing = bearings(self._network, segment, starts.offset)
         right_angles = wrap_degrees(bearing - np.where(is_known, heading, bearing)) / 90
         return starts._replace(log_weight=starts.log_weight - HEADING_COST * right_angles**2)
 

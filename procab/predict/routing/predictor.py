@@ -12,7 +12,9 @@ from procab.predict.route import Route
 from procab.predict.routing._agreement import expected_agreement
 from procab.predict.routing.alternatives import MAX_OVERLAP, select_alternatives, via_walks
 from procab.predict.routing.candidates import CandidateRoutes
+from procab.predict.routing.end_shares import end_shares
 from procab.predict.routing.endpoints import EndpointChooser, EndpointPairs
+from procab.predict.routing.habits import HabitFinder, Habits
 from procab.predict.routing.queries import RouteQueries, RowErrors
 from procab.predict.routing.route_features import RouteFeatures
 
@@ -29,11 +31,13 @@ class _BestRoutes(NamedTuple):
         log_prob: Each route's log-probability among all between its first and last states.
         log_normaliser: The log normaliser of the reranked distribution between those states; None
             if the routes were not reranked.
+        habits: The habits that the routes follow; None if the costs chose them.
     """
 
     routes: CandidateRoutes
     log_prob: Floats
     log_normaliser: Floats | None = None
+    habits: Habits | None = None
 
 
 class RoutePredictor:
@@ -42,13 +46,15 @@ class RoutePredictor:
     Without reranking weights in the model, that is the most probable route between the best pair
     of endpoints. With them, routes are sampled, each probability is multiplied by
     `exp(rerank_score)`, and the route with the best expected agreement with the sample is chosen
-    (minimum Bayes risk).
+    (minimum Bayes risk). A habit of earlier trips between the same two places comes before both.
     """
 
     def __init__(self, model: FittedModel) -> None:
         self.model = model
         self._network = model.network
         self._endpoint_chooser = EndpointChooser(model)
+        has_habits = model.endpoint_choice.weights and len(model.trip_ends.fixes)
+        self._habit_finder = HabitFinder(model) if has_habits else None
         self._features: RouteFeatures | None = None
         self._weights = np.zeros(0)
         if model.rerank_weights and (model.is_shared or len(model.training.paths)):
@@ -66,9 +72,22 @@ class RoutePredictor:
         endpoint_batches, errors = self._endpoint_chooser.choose(queries, context_costs)
         routes_by_row: dict[int, list[Route]] = {}
         for endpoints in endpoint_batches:
-            for best in self._best_routes(endpoints, context_costs.walks):
+            habitual, others = self._habitual_routes(endpoints, context_costs.walks)
+            for best in (*habitual, *self._best_routes(others, context_costs.walks)):
                 routes_by_row |= self._with_alternatives(best, count - 1)
         return routes_by_row, errors
+
+    def _habitual_routes(
+        self, endpoints: EndpointPairs, walks: Walks
+    ) -> tuple[list[_BestRoutes], EndpointPairs]:
+        """Answer the queries that have a habit. Also return the endpoint pairs of the others."""
+        habits = self._habit_finder.find(endpoints, walks) if self._habit_finder else None
+        if habits is None:
+            return [], endpoints
+        network = self._network
+        routes = CandidateRoutes.from_turns(network, walks, endpoints, habits.pair, habits.turns)
+        others = endpoints.select(~np.isin(group_ids(endpoints.indptr), routes.query))
+        return [_BestRoutes(routes, routes.log_prob, habits=habits)], others
 
     def _best_routes(self, endpoints: EndpointPairs, walks: Walks) -> list[_BestRoutes]:
         """Choose each query's route by reranking, as the cheapest walk, or as a circuit."""
@@ -119,18 +138,25 @@ class RoutePredictor:
         """List, by row number, each best route followed by up to `count` alternatives."""
         routes = best.routes
         endpoints = routes.endpoints
-        share = self._last_state_shares(routes)
+        has_fitted_ends = bool(self.model.endpoint_choice.weights)
+        share = end_shares(routes) if has_fitted_ends else self._last_state_shares(routes)
         probability = np.exp(best.log_prob) * share
+        if best.habits is not None:
+            kept = best.habits.kept
+            probability = kept * best.habits.exact_share + (1 - kept) * probability
+            share *= 1 - kept
         joins_two_states = endpoints.start.state[routes.pair] != endpoints.stop.state[routes.pair]
         routes_by_row = {}
         for index, row in enumerate(endpoints.queries.row[routes.query].tolist()):
             routes_by_row[row] = [routes.to_route(index, probability[index])]
             if count > 0 and joins_two_states[index]:
-                routes_by_row[row] += self._alternatives(best, index, share[index], count)
+                routes_by_row[row] += self._alternatives(
+                    best, index, probability[index], share[index], count
+                )
         return routes_by_row
 
     def _alternatives(
-        self, best: _BestRoutes, index: int, last_state_share: float, count: int
+        self, best: _BestRoutes, index: int, best_probability: float, share: float, count: int
     ) -> list[Route]:
         """Find up to `count` alternatives to one of the best routes, between the same endpoints."""
         walks = best.routes.walks
@@ -144,7 +170,8 @@ class RoutePredictor:
         if best.log_normaliser is not None:
             score = log_prob + self._rerank_scores(routes)
             log_prob = np.minimum(score - best.log_normaliser[index], 0)
-        probability = np.exp(log_prob) * last_state_share
+        probability = np.exp(log_prob) * share
+        probability[0] = best_probability
         chosen = select_alternatives(routes, probability, count)
         return [routes.to_route(route, probability[route]) for route in chosen]
 

@@ -1,0 +1,274 @@
+"""Recognise a habit: one route that the earlier trips between a query's two places keep taking.
+
+The costs are shared by all trips, so a commuter's own way may be unlikely under them. Two
+hypotheses, with even prior odds, explain a driver's trips between two places. Either each chose its
+route by the costs, or one did and the others tend to repeat it. Trips that agree on an unlikely
+route are strong evidence for the second.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from procab._util import (
+    Bools,
+    Floats,
+    Ints,
+    concat_ranges,
+    distances,
+    group_argmax,
+    group_ids,
+    group_pairs,
+    group_sums,
+    indptr_from_sizes,
+    indptr_from_starts,
+    run_starts,
+    take_groups,
+)
+from procab.core.maxent import group_softmax
+from procab.core.paths import Walks
+from procab.model import FittedModel
+from procab.predict.routing._agreement import shared_metres
+from procab.predict.routing.end_shares import END_M, log_passing
+from procab.predict.routing.endpoints import EndpointPairs
+from procab.predict.routing.nearby_trips import NearbyTrips, TripIndex, vehicle_numbers
+from procab.predict.routing.queries import RouteQueries
+from procab.predict.snap import bearings
+
+# A trip ran between a query's two places if the distances at both ends add up to less than this,
+# plus a share of the straight distance between the places.
+SAME_PLACES_M = 120.0
+SAME_PLACES_SHARE = 0.03
+# Two trips took the same route if they share this much of the longer, which allows for mismatches.
+MIN_OVERLAP = 0.85
+MIN_REPEATS = 2
+# Under a habit that k of n trips kept, the next keeps it with the probability k / (n + this).
+NEW_ROUTE_PSEUDOCOUNT = 0.5
+# A habit overrules the costs if its route is at least this probable.
+MIN_PROBABILITY = 1 / 3
+
+
+class Habits(NamedTuple):
+    """The habitual routes of some queries.
+
+    Attributes:
+        pair: Each route's index into the endpoint pairs.
+        turns: The turns of each route.
+        kept: The probability that the trip keeps to the habit, rather than choosing by the costs.
+        exact_share: The share of the habit's trips that took exactly this route.
+    """
+
+    pair: Ints
+    turns: list[Ints]
+    kept: Floats
+    exact_share: Floats
+
+
+class _Paths(NamedTuple):
+    """Walks on the graph of turns, each for one query and sorted by that."""
+
+    query: Ints
+    states: Ints
+    indptr: Ints
+
+    def take(self, paths: Ints) -> "_Paths":
+        entries, indptr = take_groups(self.indptr, paths)
+        return _Paths(self.query[paths], self.states[entries], indptr)
+
+
+class _Tally(NamedTuple):
+    """Counts of the earlier trips between each query's places.
+
+    Attributes:
+        trips: All of them.
+        repeats: Those that took the commonest route, or nearly.
+        exact_repeats: Those that took exactly that route.
+        one_offs: Those whose route no other took.
+    """
+
+    trips: Ints
+    repeats: Floats
+    exact_repeats: Floats
+    one_offs: Floats
+
+
+class HabitFinder:
+    """Finds the queries whose trip is likely to repeat the route of earlier trips."""
+
+    def __init__(self, model: FittedModel) -> None:
+        self._model = model
+        self._network = model.network
+        self._ends = model.trip_ends
+        self._index = TripIndex(self._ends.fixes)
+        self._state_length = self._network.shapes.length[self._network.state_segment]
+        # The observed states of each trip, without what its gaps hide.
+        paths = model.training.paths
+        self._states, path_indptr = paths.states(self._network.turns)
+        trip_indptr = np.searchsorted(paths.trip, np.arange(model.training.trips + 1))
+        self._trip_indptr = path_indptr[trip_indptr]
+
+    def find(self, endpoints: EndpointPairs, walks: Walks) -> Habits | None:
+        """Find the habits among these queries. `walks` holds the costs of their context."""
+        nearby = self._earlier_trips(endpoints.queries)
+        if not len(nearby.query):
+            return None
+        cores = self._cores(endpoints.queries, nearby)
+        if not len(cores.query):
+            return None
+        commonest, tally = self._commonest(cores)
+        cores = cores.take(commonest)
+        _, pooled_log_prob = self._join(endpoints, cores, self._model.walks)
+        pair, log_prob = self._join(endpoints, cores, walks)
+        kept = _probability_kept(tally, pooled_log_prob, log_prob)
+        is_likely = kept + (1 - kept) * np.exp(log_prob) > MIN_PROBABILITY
+        chosen = np.flatnonzero(is_likely & (tally.repeats >= MIN_REPEATS))
+        if not len(chosen):
+            return None
+        turns = self._turns(endpoints, pair[chosen], cores.take(chosen), walks)
+        exact_share = tally.exact_repeats[chosen] / tally.repeats[chosen]
+        return Habits(pair[chosen], turns, kept[chosen], exact_share)
+
+    def _earlier_trips(self, queries: RouteQueries) -> NearbyTrips:
+        """Find one driver's trips between each query's places.
+
+        That is the query's vehicle if it has repeated the trip, or else a driver who made most of
+        the trips. Where many drivers agree, the costs and the reranking have learned it already.
+        """
+        training = self._model.training
+        straight_m = distances(queries.origin, queries.destination)
+        points = np.hstack([queries.origin, queries.destination])
+        nearby = self._index.near(points, SAME_PLACES_M + SAME_PLACES_SHARE * straight_m)
+        nearby = nearby.select(~self._leaves_against(nearby.trip, queries.heading[nearby.query]))
+        query = nearby.query
+        vehicle = training.vehicle[self._ends.trip[nearby.trip]]
+        is_own = vehicle == vehicle_numbers(self._model, queries.vehicle)[query]
+        has_own = np.bincount(query, is_own)[query] >= MIN_REPEATS
+        # Logs without ids may all be one driver's.
+        driver = np.where(training.vehicles_given[vehicle], vehicle + 1, 0)
+        cells = query * (len(training.vehicles) + 1) + driver
+        _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        made_most = (counts[cell] >= MIN_REPEATS) & (2 * counts[cell] > np.bincount(query)[query])
+        return nearby.select(np.where(has_own, is_own, made_most))
+
+    def _leaves_against(self, trip: Ints, heading: Floats) -> Bools:
+        """Mark the trips that set out more than a right angle off a heading, if that is known."""
+        segment = self._network.state_segment[self._ends.first_state[trip]]
+        bearing = bearings(self._network, segment, self._ends.first_offset[trip])
+        return np.cos(np.radians(bearing - heading)) < 0
+
+    def _cores(self, queries: RouteQueries, nearby: NearbyTrips) -> _Paths:
+        """Trim each trip's route to the part that is clear of both places, and bridge its gaps."""
+        entries, indptr = take_groups(self._trip_indptr, self._ends.trip[nearby.trip])
+        states = self._states[entries]
+        path = group_ids(indptr)
+        query = nearby.query[path]
+        shapes = self._network.shapes
+        segment = self._network.state_segment[states]
+        # All the trips of a query are trimmed alike, so that equal routes stay equal.
+        radius_m = np.zeros(len(queries.row))
+        np.maximum.at(radius_m, nearby.query, np.maximum(nearby.distance, END_M))
+        tail = shapes.point_at(segment, np.zeros(len(states)))
+        head = shapes.point_at(segment, shapes.length[segment])
+        is_clear = distances(head, queries.origin[query]) > radius_m[query]
+        is_clear &= distances(tail, queries.destination[query]) > radius_m[query]
+        sizes = np.bincount(path[is_clear], minlength=len(nearby.query))
+        cores = _Paths(
+            nearby.query[sizes > 0], states[is_clear], indptr_from_sizes(sizes[sizes > 0])
+        )
+        return self._bridge_gaps(cores)
+
+    def _bridge_gaps(self, paths: _Paths) -> _Paths:
+        """Fill each gap with the cheapest walk across it. Drop a path for which there is none."""
+        graph = self._network.turns
+        cheapest = self._model.walks.cheapest
+
+        def states_after_gaps(paths: _Paths) -> Ints:
+            is_gap = graph.arcs_between(np.roll(paths.states, 1), paths.states) < 0
+            is_gap[paths.indptr[:-1]] = False
+            return np.flatnonzero(is_gap)
+
+        after = states_after_gaps(paths)
+        is_open = cheapest.pairs(paths.states[after - 1], paths.states[after]) == np.inf
+        broken = group_ids(paths.indptr)[after[is_open]]
+        paths = paths.take(np.setdiff1d(np.arange(len(paths.query)), broken))
+
+        after = states_after_gaps(paths)
+        turns, indptr = cheapest.walks(paths.states[after - 1], paths.states[after])
+        # A bridge ends on the state after its gap, and takes that state's place.
+        copies = np.ones(len(paths.states), np.int64)
+        copies[after] = np.diff(indptr)
+        new_indptr = indptr_from_sizes(copies)
+        states = np.repeat(paths.states, copies)
+        states[concat_ranges(new_indptr[after], copies[after])] = graph.target[turns]
+        return _Paths(paths.query, states, new_indptr[paths.indptr])
+
+    def _commonest(self, cores: _Paths) -> tuple[Ints, _Tally]:
+        """Find each query's path that most others repeat, and among such paths the medoid."""
+        query_indptr = indptr_from_starts(run_starts(cores.query))
+        metres = self._state_length[cores.states]
+        shared_m = shared_metres(
+            query_indptr, cores.indptr, cores.states, metres, len(self._state_length)
+        )
+        path, other, _ = group_pairs(query_indptr, query_indptr)
+        length_m = np.maximum(shared_m[path == other], 1)
+        overlap = shared_m / np.maximum(length_m[path], length_m[other])
+        path_indptr = indptr_from_starts(run_starts(path))
+        trips = np.diff(query_indptr)
+        repeats = group_sums(overlap >= MIN_OVERLAP, path_indptr)
+        mean_overlap = group_sums(overlap, path_indptr) / np.diff(path_indptr)
+        best = group_argmax(repeats + mean_overlap, query_indptr)
+        exact_repeats = group_sums(overlap == 1, path_indptr)
+        one_offs = group_sums(repeats == 1, query_indptr)
+        return best, _Tally(trips, repeats[best], exact_repeats[best], one_offs)
+
+    def _join(self, endpoints: EndpointPairs, cores: _Paths, walks: Walks) -> tuple[Ints, Floats]:
+        """Find each core's likeliest endpoint pair, and its log-probability over all the pairs."""
+        _, log_normalisers = group_softmax(endpoints.score, endpoints.indptr)
+        pair, indptr = take_groups(endpoints.indptr, cores.query)
+        core = group_ids(indptr)
+        first, last = cores.states[cores.indptr[:-1]], cores.states[cores.indptr[1:] - 1]
+        log_joint = endpoints.score[pair] - log_normalisers[cores.query[core]]
+        log_joint += log_passing(walks, endpoints, pair, first[core], last[core])
+        turns, turn_indptr = self._turns_within(cores)
+        log_prob = np.logaddexp.reduceat(log_joint, indptr[:-1])
+        log_prob -= group_sums(walks.cost[turns], turn_indptr)
+        return pair[group_argmax(log_joint, indptr)], np.minimum(log_prob, 0)
+
+    def _turns_within(self, paths: _Paths) -> tuple[Ints, Ints]:
+        """Convert paths from states to turns, with their indptr."""
+        turns = self._network.turns.arcs_between(np.roll(paths.states, 1), paths.states)
+        return np.delete(turns, paths.indptr[:-1]), paths.indptr - np.arange(len(paths.indptr))
+
+    def _turns(
+        self, endpoints: EndpointPairs, pair: Ints, cores: _Paths, walks: Walks
+    ) -> list[Ints]:
+        """Extend each core to the ends of its pair, by the cheapest walks."""
+        first, last = cores.states[cores.indptr[:-1]], cores.states[cores.indptr[1:] - 1]
+        turns, indptr = self._turns_within(cores)
+        parts = zip(
+            walks.cheapest.walk_list(endpoints.start.state[pair], first),
+            np.split(turns, indptr[1:])[:-1],
+            walks.cheapest.walk_list(last, endpoints.stop.state[pair]),
+            strict=True,
+        )
+        return [np.concatenate(three_parts) for three_parts in parts]
+
+
+def _probability_kept(tally: _Tally, pooled_log_prob: Floats, log_prob: Floats) -> Floats:
+    """Compute the probability that there is a habit, and that the next trip keeps to it.
+
+    Args:
+        tally: The counts of the earlier trips. Those that repeat another route are no evidence.
+        pooled_log_prob: The route's log-probability under the pooled costs.
+        log_prob: The same in the query's context. An incident that makes the route less likely
+            lowers the odds of keeping to it in proportion, and a closure rules it out.
+    """
+    is_possible = (pooled_log_prob > -np.inf) & (log_prob > -np.inf)
+    pooled_log_prob = np.where(is_possible, pooled_log_prob, 0)
+    rate = tally.repeats / (tally.trips + NEW_ROUTE_PSEUDOCOUNT)
+    log_odds = (tally.repeats - 1) * (np.log(rate) - pooled_log_prob)
+    log_odds += tally.one_offs * np.log1p(-rate)
+    kept = rate * np.exp(-np.logaddexp(0, -log_odds))
+    weight = kept * np.exp(np.minimum(log_prob - pooled_log_prob, 0)) * is_possible
+    probability: Floats = weight / (weight + 1 - kept)
+    return probability
