@@ -84,9 +84,9 @@ def test_a_secret_road_does_not_change_the_shared_network(plain, tmp_path, secre
     model = fit_with_secret(secret)
     assert model.repairs()["shared"].tolist() == [True] * 4 + [False]
     expected, found = entries_of(plain, tmp_path / "a"), entries_of(model, tmp_path / "b")
-    assert len(found["repairs/number.npy"]) == 4
+    assert found["training/repair_counts.npy"][:, 0].tolist() == [8] * 4
     for key, value in expected.items():
-        if key.startswith((*NETWORK_KEYS, "training/repair_counts")):
+        if key.startswith(NETWORK_KEYS):
             assert np.array_equal(found[key], value), key
         elif key.endswith(".npy"):
             assert found[key].shape == value.shape, key

@@ -88,16 +88,19 @@ def _hazards(row: Mapping[str, Any]) -> str:
 
 
 def _roads(route: Mapping[str, Any]) -> str:
-    repairs = ", ".join(
-        f"{repair['id']} ({': '.join(filter(None, [repair['kind'], repair['name']]))})"
-        for repair in route["repairs"]
-    )
+    repairs = ", ".join(f"{repair['id']} ({_change(repair)})" for repair in route["repairs"])
     return ", ".join(route["roads"]) + (f"; by repair {repairs}" if repairs else "")
 
 
-def _repair_place(row: Mapping[str, Any]) -> str:
-    ways = "way " + ", ".join(map(str, row["ways"]))
-    return f"{row['name']} ({ways})" if isinstance(row["name"], str) else ways
+def _change(repair: Mapping[str, Any]) -> str:
+    has_name = isinstance(repair["name"], str)
+    return f"{repair['kind']}: {repair['name']}" if has_name else str(repair["kind"])
+
+
+def _short_link(repair: Mapping[str, Any]) -> str:
+    """Shorten the link to a place, as it is of no use if it is wrapped."""
+    zoom, lat, lon = repair["url"].split("/")[-3:]
+    return f"https://osm.org/#{zoom.partition('#')[2]}/{float(lat):.4f}/{float(lon):.4f}"
 
 
 def _deviation(left_at: Mapping[str, Any] | None) -> str:
@@ -170,11 +173,10 @@ SCORES: TableView = {
 }
 REPAIRS: TableView = {
     "id": lambda row: str(row["id"]),
-    "change": lambda row: row["kind"],
+    "change": _change,
     "trips": partial(_number, "trips", ","),
     "vehicles": partial(_number, "vehicles", ","),
-    "where": _repair_place,
-    "link": lambda row: row["url"],
+    "place": _short_link,
 }
 SPLIT: TableView = {
     "id": lambda row: row["id"],
