@@ -816,8 +816,9 @@ class Model:
         Returns:
             A dict that JSON can hold. `roads`, `turns`, `attributes` and `incidents` list what each
             kind costs; `streets` lists those that drivers seek and avoid; `context` has the changes
-            by period, vehicle and column; `validation` says what they gained. `logit` is the table
-            of coefficients of a model fitted without offsets, and otherwise None. `unit` is
+            by period, vehicle and column; `validation` says what they gained. `weekend` names the
+            days that the periods treat as the weekend. `logit` is the table of coefficients of a
+            model fitted without offsets, and otherwise None. `unit` is
             "seconds" or "metres", and is part of the keys of the costs, as in `seconds_per_km`. A
             road or turn that is marked `rare` was driven too little for its cost to be trusted.
 

@@ -13,7 +13,11 @@ from procab.context.attributes import read_attributes
 from procab.context.incident_file import IncidentTables, read_closures, read_incidents
 from procab.context.incidents import DEFAULT_INCIDENT_COST, IncidentKind, Incidents
 from procab.context.periods import Periods
-from procab.context.relocation import attributes_onto_repaired, incidents_onto_drawn, incidents_onto_repaired
+from procab.context.relocation import (
+    attributes_onto_repaired,
+    incidents_onto_drawn,
+    incidents_onto_repaired,
+)
 from procab.context.trip_context import PERIOD, VEHICLE, TripContext
 
 __all__ = [

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from procab._util import Bools, Floats, Ints, distances, group_ids, group_sums
+from procab.context import Periods
 from procab.core.optim import minimise
 from procab.io import HOURS_PER_WEEK, hours_of_week
 from procab.learn.travel_times import learn_travel_times
@@ -54,7 +55,9 @@ def learn_durations(model: FittedModel, matches: Matches, trip_period: Ints) -> 
     hour = hours_of_week(trips.first("time"), model.timezone)
     driven_s = _driven_travel_times(model, matches, trip_period)
     is_timed = is_usable & matches.is_complete() & (hour >= 0)
-    hourly_factor = _hourly_factors(duration_s[is_timed], driven_s[is_timed], hour[is_timed])
+    hourly_factor = _hourly_factors(
+        duration_s[is_timed], driven_s[is_timed], hour[is_timed], model.periods
+    )
     durations = DurationModel(hourly_factor=hourly_factor)
 
     travel_s = _cross_fitted_travel_times(model, matches, trip_period, routes)
@@ -135,14 +138,13 @@ def _driven_travel_times(model: FittedModel, matches: Matches, trip_period: Ints
     return group_sums(share_driven * segment_s, matches.indptr)
 
 
-def _hourly_factors(duration_s: Floats, driven_s: Floats, hour: Ints) -> Floats:
+def _hourly_factors(duration_s: Floats, driven_s: Floats, hour: Ints, periods: Periods) -> Floats:
     """Estimate how much slower than usual trips are in each hour of a weekday, and of a weekend."""
     if not len(hour):
         return np.ones(HOURS_PER_WEEK)
     log_ratio = np.log((duration_s + LOG_SHIFT_S) / (driven_s + LOG_SHIFT_S))
     log_ratio = np.clip(log_ratio - np.median(log_ratio), -MAX_LOG_RATIO, MAX_LOG_RATIO)
-    day, hour_of_day = np.divmod(np.arange(HOURS_PER_WEEK), 24)
-    cell_of_hour = hour_of_day + 24 * (day >= 5)
+    cell_of_hour = np.arange(HOURS_PER_WEEK) % 24 + 24 * periods.is_weekend_hour
     cell = cell_of_hour[hour]
     totals = np.bincount(cell, log_ratio - log_ratio.mean(), 48)
     shrunk_means = totals / (np.bincount(cell, minlength=48) + HOUR_PRIOR_TRIPS)

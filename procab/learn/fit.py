@@ -12,7 +12,6 @@ from procab.context import (
     PERIOD,
     VEHICLE,
     Incidents,
-    Periods,
     TripContext,
     attributes_onto_repaired,
     incidents_onto_repaired,
@@ -41,6 +40,7 @@ from procab.learn.selection import RejectionReason, select_legs
 from procab.learn.travel_times import learn_travel_times
 from procab.learn.trip_ends import find_trip_ends
 from procab.learn.validation import choose_validation_trips
+from procab.learn.weekend import describe_weekend, learn_periods
 from procab.matching import GpsCalibration, Matches, calibrate, to_observed_paths
 from procab.model import (
     ContextEffects,
@@ -132,7 +132,7 @@ def fit_model(
     context_columns = _find_context_columns(options.context_columns, training.context)
 
     # 2. Estimate the travel times, which may be a feature, and compute the features.
-    periods = Periods.default()
+    periods = learn_periods(training.matches, network)
     trip_period = periods.at_times(training.context.time, network.timezone)
     travel_times = learn_travel_times(training.matches, network, trip_period, len(periods.names))
     features = road_feature_matrix(
@@ -358,6 +358,8 @@ def _note_findings(model: FittedModel, options: FitOptions, ledger: Ledger) -> N
         f"{(~left_map).sum():,} {things} end on the map; {left_map.sum():,} leave the "
         f"map and {model.training.trips - len(left_map):,} are cut off by their log."
     )
+    if not model.periods.has_default_weekend:
+        ledger.note(describe_weekend(model.periods))
     for factor in dict.fromkeys([*gains, *effects.columns]):
         level_count = effects.factors.count(factor)
         if level_count:

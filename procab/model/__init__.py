@@ -38,6 +38,7 @@ from procab.model.road_features import (
 from procab.model.shared_counts import allowed_counts, allowed_repair_counts
 from procab.model.shared_effects import allowed_effects, allowed_gains
 from procab.model.shared_features import allowed_weights, withheld_features
+from procab.model.shared_periods import with_allowed_weekend
 from procab.model.shared_repairs import (
     allowed_repairs,
     repair_trips,
@@ -103,6 +104,7 @@ __all__ = [
     "repair_trips",
     "road_feature_matrix",
     "with_allowed_repairs",
+    "with_allowed_weekend",
     "with_fewer_repairs",
     "with_shared_repairs_first",
     "withheld_features",

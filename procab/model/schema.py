@@ -353,7 +353,7 @@ MODEL = SplitRecord(
             unidentified=_by_feature(Value("remarks", dict[str, str])),
         )
     ),
-    periods=Public(
+    periods=Private(
         Record(
             "periods/", Periods, names=Value("names", TEXTS), period_of_hour=Array("of_hour", INT)
         )

@@ -20,6 +20,7 @@ from procab.model.shared_counts import allowed_counts, allowed_repair_counts, to
 from procab.model.shared_effects import allowed_effects, allowed_gains
 from procab.model.shared_ends import shared_trip_ends
 from procab.model.shared_features import allowed_weights, withheld_features
+from procab.model.shared_periods import with_allowed_weekend
 from procab.model.shared_repairs import with_allowed_repairs
 from procab.model.shared_travel_times import allowed_travel_times
 from procab.model.sparse_rows import SparseRows
@@ -32,6 +33,7 @@ ATTRIBUTE_BITS = 32
 def shared_model(model: FittedModel) -> FittedModel:
     """Replace every private field of the schema by what passes the rule."""
     model = _on_shared_network(model)
+    model = with_allowed_weekend(DisclosureRule(model))
     rule = DisclosureRule(model)
     travel_times = allowed_travel_times(rule)
     features = _feature_matrix(model, travel_times)
@@ -52,6 +54,7 @@ def shared_model(model: FittedModel) -> FittedModel:
         attribute_values=model.attribute_values,
         logit_statistics=model.logit_statistics,
         **shared_costs(model, features, weights, rule.turns)._asdict(),
+        periods=model.periods,
         effects=effects,
         travel_times=travel_times,
         durations=DURATIONS.replace_private(model.durations, hourly_factor=hourly_factor),

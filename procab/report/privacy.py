@@ -18,6 +18,7 @@ from procab.model import (
     allowed_travel_times,
     allowed_weights,
     with_allowed_repairs,
+    with_allowed_weekend,
     withheld_features,
 )
 
@@ -41,6 +42,7 @@ class PrivacyFilter:
         self._allows_all = self.min_vehicles == (MIN_VEHICLES if model.is_shared else 1)
         if not self._allows_all:
             model = with_allowed_repairs(DisclosureRule(model, self.min_vehicles))
+            model = with_allowed_weekend(DisclosureRule(model, self.min_vehicles))
         self.model = model
         self._rule = DisclosureRule(model, self.min_vehicles)
         self.max_share = self._rule.max_share

@@ -41,6 +41,7 @@ def explain(model: FittedModel) -> dict[str, Any]:
             if kind in incident_costs
         ],
         "streets": traffic.largest_changes(km_without_offsets, pooled_km),
+        "weekend": model.periods.weekend_names,
         "context": _describe_levels(model, scale, traffic, pooled_km),
         "validation": {
             "trips": training.validation_trips,

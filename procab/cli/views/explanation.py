@@ -33,6 +33,8 @@ def format_explanation(explanation: JsonObject, *, for_file: bool) -> str:
         parts.append(f"Too rarely driven to show a cost: {names}.\n")
     if not explanation["converged"]:
         parts.append("The fit did not converge, so these figures are not reliable.\n")
+    if explanation["weekend"] != ["Saturday", "Sunday"]:
+        parts.append(f"Days of the weekend: {', '.join(explanation['weekend']) or 'none'}.\n")
     gains = explanation["validation"]["gains"]
     without_effect = [printable(factor) for factor, gain in gains.items() if not gain]
     if without_effect:

@@ -31,8 +31,6 @@ from procab.predict.forecast.prior import DestinationPrior
 # With these weights, and zero for all others, the posterior is Bayes' rule.
 BAYES_WEIGHTS = {"log_prior": 1.0, "log_likelihood": 1.0}
 
-FIRST_WEEKEND_HOUR = 5 * 24
-
 
 def _keys_of(kind: str) -> tuple[str, ...]:
     return tuple(feature.key for feature in DESTINATION_FEATURES if feature.kind == kind)
@@ -152,6 +150,7 @@ class DestinationFeatures:
     def __init__(self, model: FittedModel, goals: Goals, prior: DestinationPrior) -> None:
         self._prior = prior
         self._constants = model.destination_constants
+        self._weekend = model.periods.weekend
         self._speed_limit_kmh = model.network.free_flow_kmh[model.network.state_segment]
         self._goal_x_km, self._goal_y_km = np.ascontiguousarray(goals.points.T, np.float32) / 1000
 
@@ -307,7 +306,9 @@ class DestinationFeatures:
 
     def _hour_similarity(self, hour: int) -> Floats:
         constants = self._constants
-        return _hour_similarity(hour, constants.hour_concentration, constants.other_day_weight)
+        return _hour_similarity(
+            hour, constants.hour_concentration, constants.other_day_weight, self._weekend
+        )
 
 
 def _pace_factor(ratio_to_typical: float) -> float:
@@ -315,13 +316,15 @@ def _pace_factor(ratio_to_typical: float) -> float:
 
 
 @cache
-def _hour_similarity(hour: int, concentration: float, other_day_weight: float) -> Floats:
+def _hour_similarity(
+    hour: int, concentration: float, other_day_weight: float, weekend: tuple[int, ...]
+) -> Floats:
     """Compute how similar each hour of the week is to this one, by a von Mises kernel.
 
     The hour -1 stands for a trip without a time, which is similar to none. It has the last entry.
     """
     hours = np.arange(HOURS_PER_WEEK)
     similarity = np.exp(concentration * (np.cos((hours - hour) * np.pi / 12) - 1))
-    same_kind_of_day = (hours >= FIRST_WEEKEND_HOUR) == (hour >= FIRST_WEEKEND_HOUR)
+    same_kind_of_day = np.isin(hours // 24, weekend) == (hour // 24 in weekend)
     similarity *= np.where(same_kind_of_day, 1, other_day_weight) * (hour >= 0)
     return np.append(similarity, 0)

@@ -1,0 +1,176 @@
+"""Find the days of the week on which the fleet drives differently, by Bayesian model choice.
+
+The unit of evidence is the date, since the trips of one date share its weather and its events. Each
+date has some measures: how many trips began, when, where to, how fast and on what roads. Every
+candidate weekend is compared with none by an analysis of variance of each measure.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from procab._util import Bools, Floats, Ints, group_sums
+from procab.context import Periods
+from procab.io import local_hours
+from procab.matching import Matches
+from procab.network import Network
+from procab.predict.forecast import grid_cells
+
+DAYS_PER_WEEK = 7
+MAX_WEEKEND_DAYS = 3
+MIN_DATES = 5
+# The prior probability of each kind of weekend, which its candidates share equally.
+DEFAULT_WEEKEND_PROBABILITY = 0.945
+NO_WEEKEND_PROBABILITY = 0.01
+ADJACENT_DAYS_PROBABILITY = 0.04
+SEPARATE_DAYS_PROBABILITY = 0.005
+# The prior probability that a weekend shows in any one measure.
+EFFECT_PROBABILITY = 0.3
+DEPARTURE_BIN_HOURS = 3
+DESTINATION_CELL_M = 500.0
+# So many of the commonest destinations, and of the commonest road classes, have a measure each.
+COMMONEST_COUNT = 4
+
+
+def learn_periods(matches: Matches, network: Network) -> Periods:
+    """Build the periods of the week, with the weekend that the trips show."""
+    trips = matches.trips
+    hours = local_hours(trips.first("time"), network.timezone)
+    is_timed = hours >= 0
+    if not is_timed.any():
+        return Periods.default()
+    measures = _trip_measures(matches, network, hours % 24)
+    return Periods.with_weekend(likeliest_weekend(hours[is_timed] // 24, measures[is_timed]))
+
+
+def describe_weekend(periods: Periods) -> str:
+    """Say in a sentence which days were found to be the weekend."""
+    if not periods.weekend:
+        return "The trips show no weekend, so all days share their periods."
+    return f"The trips show a weekend of {' and '.join(periods.weekend_names)}."
+
+
+def likeliest_weekend(date: Ints, measures: Floats) -> tuple[int, ...]:
+    """Choose the weekend with the highest posterior probability.
+
+    Args:
+        date: The local date of each trip, in days since some Monday.
+        measures: A row of numbers for each trip. NaN marks one that the trip does not have.
+    """
+    # A log seldom covers the whole of its first and last dates.
+    dates = _logged_dates(date)[1:-1]
+    if len(dates) < MIN_DATES:
+        return Periods.default().weekend
+    is_used = np.isin(date, dates)
+    date_index = np.searchsorted(dates, date[is_used])
+    mean, precision = _summarise_dates(date_index, len(dates), measures[is_used])
+
+    def log_posterior(weekend: tuple[int, ...]) -> float:
+        log_factors = _log_bayes_factors(mean, precision, np.isin(dates % DAYS_PER_WEEK, weekend))
+        with_effect = math.log(EFFECT_PROBABILITY) + log_factors
+        evidence = np.logaddexp(with_effect, math.log(1 - EFFECT_PROBABILITY)).sum()
+        return math.log(prior[weekend]) + float(evidence)
+
+    prior = _weekend_prior()
+    return max(prior, key=log_posterior)
+
+
+def _weekend_prior() -> dict[tuple[int, ...], float]:
+    """List the candidate weekends, with their prior probabilities."""
+    adjacent: list[tuple[int, ...]] = []
+    separate: list[tuple[int, ...]] = []
+    for size in range(1, MAX_WEEKEND_DAYS + 1):
+        for days in itertools.combinations(range(DAYS_PER_WEEK), size):
+            runs = sum((day + 1) % DAYS_PER_WEEK not in days for day in days)
+            (adjacent if runs == 1 else separate).append(days)
+    return {
+        (): NO_WEEKEND_PROBABILITY,
+        **dict.fromkeys(adjacent, ADJACENT_DAYS_PROBABILITY / len(adjacent)),
+        **dict.fromkeys(separate, SEPARATE_DAYS_PROBABILITY / len(separate)),
+        Periods.default().weekend: DEFAULT_WEEKEND_PROBABILITY,
+    }
+
+
+def _trip_measures(matches: Matches, network: Network, hour: Ints) -> Floats:
+    """Tabulate each trip's hour and destination as indicators, and its delay and its roads.
+
+    The last two have separate columns for the rush hours, in which alone a weekend may differ.
+    """
+    is_in_bin = hour[:, None] // DEPARTURE_BIN_HOURS == np.arange(24 // DEPARTURE_BIN_HOURS)
+    end_points = matches.end_points(matches.indptr[1:] - 1, network)
+    end_cell = grid_cells(end_points, DESTINATION_CELL_M)
+    ends_in_cell = end_cell[:, None] == _commonest(end_cell)
+
+    segment = matches.piece("segment")
+    piece_s = 3.6 * matches.piece_length / network.free_flow_kmh[segment]
+    free_flow_s = group_sums(piece_s, matches.indptr) + 1
+    duration_s = matches.trips.last("time") - matches.trips.first("time") + 1
+    road_class = network.roads.road_class[segment >> 1]
+    class_shares = (
+        group_sums(piece_s * (road_class == each), matches.indptr) / free_flow_s
+        for each in _commonest(road_class)
+    )
+    driving = np.column_stack([np.log(duration_s / free_flow_s), *class_shares])
+    times_of_day = Periods.with_weekend(())
+    is_rush = np.char.endswith(times_of_day.names, "rush")[times_of_day.period_of_hour[hour, None]]
+    in_rush = np.where(is_rush, driving, np.nan)
+    outside_rush = np.where(is_rush, np.nan, driving)
+    return np.hstack([is_in_bin, ends_in_cell, in_rush, outside_rush], dtype=np.float64)
+
+
+def _commonest(values: Ints) -> Ints:
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[np.argsort(-counts, kind="stable")[:COMMONEST_COUNT]]
+
+
+def _logged_dates(date: Ints) -> Ints:
+    """List the dates with trips, and those between them. A week without any is a gap in the log."""
+    dates = np.unique(date)
+    gaps = (range(start, end) for start, end in itertools.pairwise(dates.tolist()))
+    within_week = (gap for gap in gaps if len(gap) <= DAYS_PER_WEEK)
+    return np.union1d(dates, np.fromiter(itertools.chain(*within_week), np.int64))
+
+
+def _summarise_dates(date_index: Ints, date_count: int, measures: Floats) -> tuple[Floats, Floats]:
+    """Average each measure by date, and add the number of trips as one more.
+
+    Returns:
+        The means, and the precisions that they would have if trips were independent. Each has a
+        row for each measure and a column for each date.
+    """
+    # The root makes the variance of a Poisson count 1.
+    means = [2 * np.sqrt(np.bincount(date_index, minlength=date_count))]
+    precisions = [np.ones(date_count)]
+    for values in measures.T:
+        is_known = np.isfinite(values)
+        variance = values[is_known].var() if is_known.any() else 0.0
+        if variance > 0:
+            count = np.bincount(date_index[is_known], minlength=date_count)
+            total = np.bincount(date_index[is_known], values[is_known], date_count)
+            means.append(total / np.maximum(count, 1))
+            # A date with many more trips than usual is still one date.
+            precisions.append(np.minimum(count, np.median(count[count > 0])) / variance)
+    return np.array(means), np.array(precisions)
+
+
+def _log_bayes_factors(mean: Floats, precision: Floats, is_weekend: Bools) -> Floats:
+    """Weigh two group means against one for each measure, under Zellner's unit-information prior.
+
+    The variance among like dates is unknown, but is at least that of independent trips.
+    """
+    date_count = (precision > 0).sum(axis=1)
+    within = sum(_squares(mean[:, days], precision[:, days]) for days in (is_weekend, ~is_weekend))
+    between = _squares(mean, precision) - within
+    residual = np.maximum(within, np.maximum(date_count - 2, 1))
+    fit_ratio = (residual + between) / (residual + between / (1 + date_count))
+    log_factors: Floats = ((date_count - 1) * np.log(fit_ratio) - np.log1p(date_count)) / 2
+    has_both = precision[:, is_weekend].any(axis=1) & precision[:, ~is_weekend].any(axis=1)
+    return np.where(has_both, log_factors, 0)
+
+
+def _squares(values: Floats, weight: Floats) -> Floats:
+    """Sum the weighted squares of each row's deviations from its weighted mean."""
+    centre = (weight * values).sum(axis=1) / np.maximum(weight.sum(axis=1), 1e-300)
+    squares: Floats = (weight * (values - centre[:, None]) ** 2).sum(axis=1)
+    return squares

@@ -1,0 +1,30 @@
+"""Withhold a learned weekend that would show the days off of one or two drivers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from procab.context import Periods
+from procab.model.disclosure import DisclosureRule
+from procab.model.fitted import ANY_PERIOD, FittedModel
+
+
+def with_allowed_weekend(rule: DisclosureRule) -> FittedModel:
+    """Keep the model's weekend if the trips of each kind of day pass the rule.
+
+    Otherwise the result has the default periods and knows no trip's hour, so that nothing about a
+    period or an hour passes either.
+    """
+    model = rule.model
+    if model.periods.has_default_weekend:
+        return model
+    kind_of_day = np.append(model.periods.is_weekend_hour, -1)[rule.trip_hour]
+    kinds_driven = np.unique(kind_of_day[kind_of_day >= 0])
+    if len(kinds_driven) and rule.allows_levels(kind_of_day, 2)[kinds_driven].all():
+        return model
+    periods = Periods.default()
+    travel_times = model.travel_times
+    if travel_times.size:
+        travel_times = np.tile(travel_times[ANY_PERIOD], (len(periods.names) + 1, 1))
+    trip_ends = replace(model.trip_ends, hour=np.full_like(model.trip_ends.hour, -1))
+    return replace(model, periods=periods, travel_times=travel_times, trip_ends=trip_ends)
