@@ -98,14 +98,17 @@ class HabitFinder:
     def __init__(self, model: FittedModel) -> None:
         self._model = model
         self._network = model.network
-        self._ends = model.trip_ends
-        self._index = TripIndex(self._ends.fixes)
+        self._ends = ends = model.trip_ends
+        self._first_row, last_row = _spans(model.training.first_leg(ends.trip))
+        fixes = np.hstack([ends.fixes[self._first_row, :2], ends.fixes[last_row, 2:]])
+        self._index = TripIndex(fixes)
         self._state_length = self._network.shapes.length[self._network.state_segment]
         # The observed states of each trip, without what its gaps hide.
         paths = model.training.paths
         self._states, path_indptr = paths.states(self._network.turns)
-        trip_indptr = np.searchsorted(paths.trip, np.arange(model.training.trips + 1))
-        self._trip_indptr = path_indptr[trip_indptr]
+        self._first_entry = path_indptr[np.searchsorted(paths.trip, ends.trip[self._first_row])]
+        stop_entry = path_indptr[np.searchsorted(paths.trip, ends.trip[last_row], "right")]
+        self._state_counts = stop_entry - self._first_entry
 
     def find(self, endpoints: EndpointPairs, walks: Walks) -> Habits | None:
         """Find the habits among these queries. `walks` holds the costs of their context."""
@@ -137,10 +140,12 @@ class HabitFinder:
         training = self._model.training
         straight_m = distances(queries.origin, queries.destination)
         points = np.hstack([queries.origin, queries.destination])
-        nearby = self._index.near(points, SAME_PLACES_M + SAME_PLACES_SHARE * straight_m)
+        # Within one place the radius shrinks, or a round trip would pass for the way across it.
+        radius_m = np.minimum(SAME_PLACES_M + SAME_PLACES_SHARE * straight_m, straight_m / 2)
+        nearby = self._index.near(points, radius_m)
         nearby = nearby.select(~self._leaves_against(nearby.trip, queries.heading[nearby.query]))
         query = nearby.query
-        vehicle = training.vehicle[self._ends.trip[nearby.trip]]
+        vehicle = training.vehicle[self._ends.trip[self._first_row[nearby.trip]]]
         is_own = vehicle == vehicle_numbers(self._model, queries.vehicle)[query]
         has_own = np.bincount(query, is_own)[query] >= MIN_REPEATS
         # Logs without ids may all be one driver's.
@@ -152,15 +157,16 @@ class HabitFinder:
 
     def _leaves_against(self, trip: Ints, heading: Floats) -> Bools:
         """Mark the trips that set out more than a right angle off a heading, if that is known."""
-        segment = self._network.state_segment[self._ends.first_state[trip]]
-        bearing = bearings(self._network, segment, self._ends.first_offset[trip])
+        row = self._first_row[trip]
+        segment = self._network.state_segment[self._ends.first_state[row]]
+        bearing = bearings(self._network, segment, self._ends.first_offset[row])
         return np.cos(np.radians(bearing - heading)) < 0
 
     def _cores(self, queries: RouteQueries, nearby: NearbyTrips) -> _Paths:
         """Trim each trip's route to the part that is clear of both places, and bridge its gaps."""
-        entries, indptr = take_groups(self._trip_indptr, self._ends.trip[nearby.trip])
-        states = self._states[entries]
-        path = group_ids(indptr)
+        state_counts = self._state_counts[nearby.trip]
+        states = self._states[concat_ranges(self._first_entry[nearby.trip], state_counts)]
+        path = group_ids(indptr_from_sizes(state_counts))
         query = nearby.query[path]
         shapes = self._network.shapes
         segment = self._network.state_segment[states]
@@ -252,6 +258,14 @@ class HabitFinder:
             strict=True,
         )
         return [np.concatenate(three_parts) for three_parts in parts]
+
+
+def _spans(whole_trip: Ints) -> tuple[Ints, Ints]:
+    """List the first and the last row of every leg, and then of every trip that has several."""
+    rows = np.arange(len(whole_trip))
+    indptr = indptr_from_starts(run_starts(whole_trip))
+    is_cut = np.diff(indptr) > 1
+    return np.append(rows, indptr[:-1][is_cut]), np.append(rows, indptr[1:][is_cut] - 1)
 
 
 def _probability_kept(tally: _Tally, pooled_log_prob: Floats, log_prob: Floats) -> Floats:

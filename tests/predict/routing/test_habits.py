@@ -80,6 +80,15 @@ def test_a_habit_is_known_from_a_house_far_from_the_road(tmp_path):
     assert overlap(ask(model, house), ROUND) > 0.9
 
 
+def test_a_habit_may_span_legs_but_a_round_trip_is_none(tmp_path):
+    errand = [HOME, (200, 200), (200, 1000), (1200, 1000), (1200, 0), (600, 0), (600, 100)]
+    logs = trips(errand, 3, seed=0) + trips([*ROUND, *DIRECT[-2::-1]], 3, seed=5)
+    model = fit(tmp_path, logs)
+    assert model.fitted.training.later_legs >= 6
+    assert overlap(ask(model, HOME, errand[-1]), errand) > 0.95
+    assert ask(model, HOME, (330, 200))["length_m"][0] == pytest.approx(30, abs=1)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_in_a_fleet_a_habit_is_the_vehicles_own(fleet, seed):
     assert overlap(ask(fleet, *noisy_ends(seed), vehicle="commuter"), ROUND) > 0.95
