@@ -14,7 +14,7 @@ from procab.predict.routing.endpoints import EndpointPairs
 
 END_M = 50
 # Less likely endpoint pairs are not worth their sums over walks.
-MIN_PAIR_PROBABILITY = 0.002
+MIN_PAIR_PROBABILITY = 0.005
 
 
 def end_shares(routes: CandidateRoutes) -> Floats:
@@ -48,9 +48,15 @@ def log_passing(
     the pair's ends drives the path.
     """
     start, stop = endpoints.start.state[pair], endpoints.stop.state[pair]
-    return (
-        walks.log_pairs(start, first) + walks.log_pairs(last, stop) - walks.log_pairs(start, stop)
-    )
+    log_sums = _log_sums(walks, start, first) + _log_sums(walks, last, stop)
+    return log_sums - _log_sums(walks, start, stop)
+
+
+def _log_sums(walks: Walks, origins: Ints, goals: Ints) -> Floats:
+    """Compute `log Z` for each pair of states, but only once for equal pairs."""
+    state_count = walks.graph.size
+    codes, inverse = np.unique(origins * state_count + goals, return_inverse=True)
+    return walks.log_pairs(*np.divmod(codes, state_count))[inverse]
 
 
 def _core_ends(routes: CandidateRoutes) -> tuple[Ints, Ints]:

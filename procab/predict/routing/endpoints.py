@@ -38,6 +38,8 @@ from procab.predict.snap import (
 HEADING_COST = 10.0
 # Positions this close count as one. A destination so little behind the origin needs no circuit.
 SAME_POINT_M = 10.0
+# Under fitted weights, a pair that scores this much less than the best is not worth sampling.
+RERANK_MARGIN = 2.0
 CLOSED_ERROR = "closed roads cut every route between the two points"
 NO_ROUTE_ERROR = "no permitted route leads from the origin to the destination"
 
@@ -69,6 +71,7 @@ class EndpointPairs(NamedTuple):
         is_circuit: Whether the stop lies behind the start on the same state.
         cost: The least cost from the start to the stop.
         score: The log of the pair's unnormalised weight.
+        rerank_margin: A pair whose score falls this far short of the best is not reranked.
     """
 
     queries: RouteQueries
@@ -78,6 +81,7 @@ class EndpointPairs(NamedTuple):
     is_circuit: Bools
     cost: Floats
     score: Floats
+    rerank_margin: float = np.inf
 
     @property
     def best(self) -> Ints:
@@ -88,10 +92,12 @@ class EndpointPairs(NamedTuple):
     def is_rerankable(self) -> Bools:
         """Which pairs take part in reranking.
 
-        They join two different states, and so does the best pair of their query.
+        They are likely enough and join two different states, as does the best pair of their query.
         """
+        best = self.best[group_ids(self.indptr)]
         differs = self.start.state != self.stop.state
-        is_rerankable: Bools = differs & differs[self.best][group_ids(self.indptr)]
+        is_likely = self.score > self.score[best] - self.rerank_margin
+        is_rerankable: Bools = is_likely & differs & differs[best]
         return is_rerankable
 
     def select(self, kept: Bools) -> "EndpointPairs":
@@ -106,6 +112,7 @@ class EndpointPairs(NamedTuple):
             self.is_circuit[pairs],
             self.cost[pairs],
             self.score[pairs],
+            self.rerank_margin,
         )
 
 
@@ -124,6 +131,7 @@ class EndpointChooser:
         self._own_cost_per_m = self._costs_per_metre()
         self._features = [EndFeatures(model, end) for end in (ORIGIN, DESTINATION)]
         self._weights = model.endpoint_choice.weights or self._fixed_weights()
+        self._margin = RERANK_MARGIN if model.endpoint_choice.weights else np.inf
 
     def choose(
         self, queries: RouteQueries, context_costs: ContextCosts
@@ -214,7 +222,7 @@ class EndpointChooser:
         score = self._score_end(ORIGIN, queries, starts, start_indptr)[start_rows]
         score += self._score_end(DESTINATION, queries, stops, stop_indptr)[stop_rows]
         score += self._weights["cost"] * np.where(cost < np.inf, cost, 0)
-        pairs = EndpointPairs(queries, indptr, start, stop, is_circuit, cost, score)
+        pairs = EndpointPairs(queries, indptr, start, stop, is_circuit, cost, score, self._margin)
 
         is_barred = _are_barred(starts, start_indptr, context_costs.closed)[start_rows]
         is_barred |= _are_barred(stops, stop_indptr, context_costs.closed)[stop_rows]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Floats, Ints, group_argmax, group_ids
+from procab._util import Bools, Floats, Ints, group_argmax, group_ids
 from procab.core.paths import Walks
 from procab.model import ROUTE_FEATURES, ContextCosts, FittedModel
 from procab.predict.circuits import cheapest_circuit, log_circuit_sum
@@ -96,7 +96,7 @@ class RoutePredictor:
         is_circuit = endpoints.is_circuit[best_pair]
         batches = []
         if is_reranked.any():
-            batches.append(self._rerank(endpoints.select(is_reranked), walks))
+            batches.append(self._rerank(endpoints, is_reranked, walks))
         plain_pairs = best_pair[~is_reranked[best_pair] & ~is_circuit]
         if len(plain_pairs):
             batches.append(self._cheapest_walks(endpoints, plain_pairs, walks))
@@ -116,15 +116,17 @@ class RoutePredictor:
         log_prob = -walks.cost[turns].sum(keepdims=True) - log_circuit_sum(walks, state)
         return _BestRoutes(routes, np.minimum(log_prob, 0))
 
-    def _rerank(self, endpoints: EndpointPairs, walks: Walks) -> _BestRoutes:
-        sample = CandidateRoutes.sample(self._network, walks, endpoints)
+    def _rerank(self, endpoints: EndpointPairs, is_reranked: Bools, walks: Walks) -> _BestRoutes:
+        sample = CandidateRoutes.sample(self._network, walks, endpoints.select(is_reranked))
         rerank_score = self._rerank_scores(sample)
         score = sample.log_prob + rerank_score
         best = _maximise_agreement(sample, score)
         log_normaliser = _log_normalisers(sample, rerank_score, best)
         turns = [sample.turns_of(route) for route in best.tolist()]
+        # The other pairs stay, as they count in the probability.
+        pairs = np.flatnonzero(is_reranked)[sample.pair[best]]
         return _BestRoutes(
-            CandidateRoutes.from_turns(self._network, walks, endpoints, sample.pair[best], turns),
+            CandidateRoutes.from_turns(self._network, walks, endpoints, pairs, turns),
             np.minimum(score[best] - log_normaliser, 0),
             log_normaliser,
         )
