@@ -25,7 +25,7 @@ from procab.network import Network
 # The full penalty for a cut, in the lengths of the shortest trip that is learned from.
 CUT_PENALTY_TRIP_LENGTHS = 2.0
 # Driving that is left out counts as a detour of this share of its cost.
-LEFT_OUT_SHARE = 0.5
+LEFT_OUT_SHARE = 0.4
 # Where the map has no route to compare with, one of so many times the straight line is assumed.
 USUAL_CIRCUITY = 1.4
 # A stretch between two waypoints that may turn out to follow the last cut: as a leg, or left out.
@@ -105,18 +105,12 @@ def _partition(
 
 
 def _least_costs(waypoints: Waypoints, cheapest: CheapestPaths, start: Ints, end: Ints) -> Floats:
-    """Compute the cost of the cheapest route between each pair of waypoints, or estimate it.
-
-    The route may leave and arrive in either direction. Otherwise a lap of a block would be direct.
-    """
-    origin, destination = np.broadcast_arrays(
-        waypoints.states[start, :, None], waypoints.states[end, None, :]
-    )
+    """Compute the cost of the cheapest route between each pair of waypoints, or estimate it."""
+    origin, destination = waypoints.state[start], waypoints.state[end]
     is_open = (origin >= 0) & (destination >= 0)
-    cost = np.full(origin.shape, np.inf)
+    cost = np.full(len(start), np.inf)
     cost[is_open] = cheapest.pairs(origin[is_open], destination[is_open])
-    cost += waypoints.costs_to_end[start, :, None] - waypoints.costs_to_end[end, None, :]
-    # The cost is negative where the end lies behind the start on one segment.
-    least = np.abs(cost).min(axis=(1, 2))
+    cost += waypoints.cost_to_state_end[start] - waypoints.cost_to_state_end[end]
     estimate = USUAL_CIRCUITY * distances(waypoints.point[start], waypoints.point[end])
-    return np.where(np.isfinite(least), least, estimate)
+    # The cost is negative where the end lies behind the start on one segment.
+    return np.where(np.isfinite(cost), np.abs(cost), estimate)

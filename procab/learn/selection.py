@@ -93,15 +93,16 @@ def _find_sound_legs(matches: Matches, trips: Ints, network: Network, hierarchy:
     """Cut some trips, and return two rows: the first and the last fix of each leg worth keeping."""
     chosen = matches.take(trips)
     first_fix, last_fix = find_legs(chosen, network, hierarchy)
-    # A leg is near the cheapest route, so if it goes a long way round, the map makes it.
     legs = chosen.legs(first_fix, last_fix)
-    is_sound = _rejection_reasons(legs, network, max_circuity=np.inf) == ""
+    # A trip that needs no cut is near the cheapest route: the map makes it go a long way round.
+    is_whole = legs.trips.sizes == chosen.trips.sizes[legs.whole_trip]
+    is_sound = _rejection_reasons(legs, network, np.where(is_whole, np.inf, MAX_CIRCUITY)) == ""
     fixes, _ = take_groups(matches.trips.indptr, trips)
     return np.array([fixes[first_fix[is_sound]], fixes[last_fix[is_sound]]])
 
 
 def _rejection_reasons(
-    matches: Matches, network: Network, max_circuity: float = MAX_CIRCUITY
+    matches: Matches, network: Network, max_circuity: Floats | float = MAX_CIRCUITY
 ) -> NDArray[np.str_]:
     """Find the first reason to reject each trip, or "". Only its matched part is judged."""
     length = matches.length()

@@ -18,9 +18,9 @@ from procab.network import Network
 
 # In stay radii: the distance between waypoints, and how far a vehicle creeps within a halt.
 SPACING_RADII = 2.0
-HALT_RADII = 0.25
+HALT_RADII = 0.5
 # A halt of this length halves the penalty for a cut.
-HALVING_HALT_S = 90.0
+HALVING_HALT_S = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,8 @@ class Waypoints:
         arrival: The fix at which a leg that ends here does so.
         departure: The fix at which a leg that begins here does so.
         point: The position on the map's plane.
-        states: The state of each of the road's two directions; -1 if closed, or off the roads.
-        costs_to_end: The cost of the rest of the road in those directions.
+        state: The state that the vehicle was on; -1 away from the open roads.
+        cost_to_state_end: The cost of the rest of that state's segment.
         cost_so_far: The cost of all driving up to here. Only differences within a trip matter.
         penalty_share: The share of the full penalty that a cut here pays. It is small at a halt
             and where the vehicle turns back.
@@ -43,8 +43,8 @@ class Waypoints:
     arrival: Ints
     departure: Ints
     point: Floats
-    states: Ints
-    costs_to_end: Floats
+    state: Ints
+    cost_to_state_end: Floats
     cost_so_far: Floats
     penalty_share: Floats
 
@@ -100,15 +100,13 @@ def find_waypoints(matches: Matches, network: Network, cost_per_m: Floats) -> Wa
     departure[starts] = trips.indptr[:-1]
     arrival[ends] = trips.indptr[1:] - 1
     penalty_share[starts] = 0
-    both_ways = np.column_stack([segment, segment ^ 1])[chosen]
-    to_end_m = np.column_stack([shapes.length[segment] - offset, offset])[chosen]
     return Waypoints(
         indptr=np.searchsorted(chosen, indptr),
         arrival=arrival[chosen],
         departure=departure[chosen],
         point=point[chosen],
-        states=np.where(is_matched[chosen, None], network.segment_state[both_ways], -1),
-        costs_to_end=to_end_m * cost_per_m[both_ways],
+        state=np.where(is_matched, matches.states(network)[piece], -1)[chosen],
+        cost_to_state_end=((shapes.length[segment] - offset) * cost_per_m[segment])[chosen],
         cost_so_far=accumulate(cost_per_m)[chosen],
         penalty_share=penalty_share[chosen],
     )

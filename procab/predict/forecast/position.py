@@ -10,6 +10,7 @@ from procab.io import hours_of_week
 from procab.matching import MatchedTracks, Unmatched
 from procab.model import FittedModel
 from procab.predict.errors import UnanswerableError
+from procab.predict.forecast.present_leg import present_leg_starts
 from procab.predict.snap import snap_point
 
 # A vehicle that is further than this from its last matched position has left that road.
@@ -61,10 +62,17 @@ class TripLocator:
 
     What can be computed for the whole batch is computed at once. `position` does the rest, and may
     fail for one trip without affecting the others.
+
+    With `find_present_leg`, a trip that has looped is taken to have begun with its present leg.
     """
 
     def __init__(
-        self, matches: MatchedTracks, model: FittedModel, trip_context: TripContext
+        self,
+        matches: MatchedTracks,
+        model: FittedModel,
+        trip_context: TripContext,
+        *,
+        find_present_leg: bool = True,
     ) -> None:
         network = model.network
         trips = matches.trips
@@ -78,9 +86,16 @@ class TripLocator:
         # Each trip's first and last usable pieces, or -1. A trip may end in a trap, a state with no
         # way out on the map. But one that begins there does get out, so those pieces are skipped.
         is_open = self._piece_state >= 0
-        first, _ = matches.first_and_last(is_open & ~self._is_trap[self._piece_state])
+        may_begin = is_open & ~self._is_trap[self._piece_state]
+        first, _ = matches.first_and_last(may_begin)
         _, last = matches.first_and_last(is_open)
         last = np.where(first >= 0, last, -1)
+        start_time = trip_context.time.copy()
+        if find_present_leg:
+            leg_start = present_leg_starts(matches, network, may_begin, last)
+            has_looped = leg_start >= 0
+            first[has_looped] = leg_start[has_looped]
+            start_time[has_looped] = matches.piece("entered")[first[has_looped]]
         self._first_piece, self._last_piece = first, last
         self._origin = np.full((len(trips), 2), np.nan)
         self._origin[first >= 0] = matches.start_points(first[first >= 0], network)
@@ -101,8 +116,8 @@ class TripLocator:
         time = trips.column("time")
         window_s = model.destination_constants.speed_window_s
         self._speed_mps = _recent_speeds(xy, time, trips.indptr, window_s)
-        self._elapsed_s = time[last_fix] - trip_context.time
-        self._hour = hours_of_week(trip_context.time, model.timezone)
+        self._elapsed_s = time[last_fix] - start_time
+        self._hour = hours_of_week(start_time, model.timezone)
         self._vehicle = trip_context.vehicle
 
     def position(self, trip: int) -> TripPosition:

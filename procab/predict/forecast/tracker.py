@@ -14,7 +14,7 @@ import pandas as pd
 
 from procab._util import ArgumentError, Ledger, indptr_from_sizes
 from procab.context import TripContext
-from procab.io import iso_time, normalise_name
+from procab.io import hours_of_week, iso_time, normalise_name
 from procab.matching import Matcher, ShiftMonitor, Unmatched
 from procab.model import ContextCosts
 from procab.predict.answers import Answer
@@ -22,6 +22,7 @@ from procab.predict.errors import UnanswerableError
 from procab.predict.forecast.answers import ETA_COLUMNS, eta_answer, option_answers
 from procab.predict.forecast.forecast import Forecast
 from procab.predict.forecast.position import TripLocator, TripPosition
+from procab.predict.forecast.present_leg import PresentLeg, RoutePoint
 from procab.predict.forecast.under_way import Forecaster, TripsUnderWay
 from procab.predict.unknown_context import ContextCheck
 from procab.traces import (
@@ -51,6 +52,7 @@ class _Trip:
         first_fix: The fix at which the trip began.
         label: The trip's name in answers.
         shift_monitor: The vehicle's, which passes from one trip to the next.
+        present_leg: Finds a later start once the trip has looped.
         start: A position that holds the trip's start. It is revised until the first fix has left
             the window.
         last_on_map: The position at the last fix that was on the map.
@@ -59,6 +61,7 @@ class _Trip:
     first_fix: Fix
     label: str
     shift_monitor: ShiftMonitor
+    present_leg: PresentLeg
     start: TripPosition | None = None
     last_on_map: TripPosition | None = None
 
@@ -304,7 +307,8 @@ class Tracker:
         status = segmenter.status
         if trip is None or status is VehicleStatus.BEGINS:
             monitor = trip.shift_monitor if trip else ShiftMonitor(self._matcher.network)
-            trip = _Trip(segmenter.first, fix.trip or str(segmenter.trips), monitor)
+            label = fix.trip or str(segmenter.trips)
+            trip = _Trip(segmenter.first, label, monitor, PresentLeg(self._thresholds))
         self._vehicles[fix.vehicle] = segmenter, trip
         self._vehicles.move_to_end(fix.vehicle)
         if len(self._vehicles) > MAX_VEHICLES:
@@ -345,7 +349,8 @@ class Tracker:
         The trips remember their start and their last position on the map, so order matters.
         """
         matches = self._matcher.match_tracks(windows)
-        locator = TripLocator(matches, self._forecaster.model, trip_context)
+        model = self._forecaster.model
+        locator = TripLocator(matches, model, trip_context, find_present_leg=False)
         is_off_map = matches.fix_match("piece")[windows.indptr[1:] - 1] == Unmatched.OFF_THE_MAP
         positions: list[TripPosition | None] = []
         for index, partial_trip in enumerate(partial_trips):
@@ -359,6 +364,7 @@ class Tracker:
                 partial_trip.answer["properties"]["error"] = str(reason)
                 positions.append(None)
             else:
+                position = _with_leg_start(partial_trip, position, model.timezone)
                 trip.last_on_map = None if is_off_map[index] else position
                 positions.append(position)
         return positions
@@ -420,6 +426,26 @@ def _with_trip_start(partial_trip: _PartialTrip, position: TripPosition) -> Trip
     start = trip.start
     return position._replace(
         first_state=start.first_state, first_offset=start.first_offset, origin=start.origin
+    )
+
+
+def _with_leg_start(
+    partial_trip: _PartialTrip, position: TripPosition, timezone: str
+) -> TripPosition:
+    """If the trip has looped, give a position the start of the present leg instead."""
+    now = partial_trip.window[-1].time
+    x, y = position.point.tolist()
+    start = partial_trip.trip.present_leg.update(
+        RoutePoint(position.state, position.offset, x, y, now)
+    )
+    if start is None:
+        return position
+    return position._replace(
+        first_state=start.state,
+        first_offset=start.offset,
+        origin=np.array([start.x, start.y]),
+        hour=hours_of_week(np.array([start.time]), timezone)[0],
+        elapsed_s=now - start.time,
     )
 
 

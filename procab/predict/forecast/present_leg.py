@@ -1,0 +1,128 @@
+"""Find where the present leg began, for a trip under way that has looped, such as a cab's shift.
+
+The start of such a trip says nothing of where it is heading. Its present leg begins at the earlier
+point from which it has made the most progress: the straight distance, less a share of the distance
+driven. Unlike the legs that are learned from, this needs neither the route nor a look ahead.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from procab._util import (
+    Bools,
+    Floats,
+    Ints,
+    distances,
+    group_argmax,
+    group_ids,
+    group_sums,
+    take_groups,
+)
+from procab.matching import MatchedTracks
+from procab.network import Network
+from procab.traces import TripThresholds
+
+# A trip has looped once it is this many times as long as the straight line from its start, and
+# longer by this many lengths of the shortest trip. After a smaller loop, its start still helps.
+LOOP_CIRCUITY = 3.0
+LOOP_TRIP_LENGTHS = 12.0
+# A zigzag through a grid of streets still makes progress.
+DRIVEN_SHARE = 0.7
+# A live trip remembers so many positions, at least this many lengths of the shortest trip apart.
+MAX_POSITIONS = 32
+SPACING_TRIP_LENGTHS = 0.5
+
+
+def present_leg_starts(
+    matches: MatchedTracks, network: Network, is_usable: Bools, last_piece: Ints
+) -> Ints:
+    """Find the piece on which each trip's present leg began; -1 if the trip has not looped.
+
+    Args:
+        matches: The trips so far.
+        network: Their network.
+        is_usable: Whether a leg may begin on each piece.
+        last_piece: The piece that each trip is on, or -1.
+    """
+    trip = group_ids(matches.indptr)
+    pieces = np.arange(len(trip))
+    start = matches.start_points(pieces, network)
+    end = matches.end_points(pieces, network)
+    gap_m = distances(start, np.roll(end, 1, axis=0))
+    to_end_m = np.cumsum(gap_m + matches.piece_length)
+    to_start_m = to_end_m - matches.piece_length
+    first = matches.indptr[trip]
+    loops = _is_loop(to_end_m - to_start_m[first], distances(start[first], end), network.thresholds)
+    looped = np.flatnonzero((group_sums(loops, matches.indptr) > 0) & (last_piece >= 0))
+
+    last = last_piece[trip]
+    progress = _progress(to_end_m[last] - to_start_m, distances(start, end[last]))
+    progress[~is_usable] = -np.inf
+    candidates, indptr = take_groups(matches.indptr, looped)
+    starts = np.full(len(matches), -1)
+    starts[looped] = candidates[group_argmax(progress[candidates], indptr)]
+    return starts
+
+
+class RoutePoint(NamedTuple):
+    """A position on a state, and on the map's plane, that a vehicle had at some time."""
+
+    state: int
+    offset: float
+    x: float
+    y: float
+    time: float
+
+
+class PresentLeg:
+    """Follows the present leg of one live trip, in bounded memory."""
+
+    __slots__ = ("_driven_m", "_has_looped", "_origin", "_points", "_thresholds")
+
+    def __init__(self, thresholds: TripThresholds) -> None:
+        self._thresholds = thresholds
+        self._has_looped = False
+        self._origin = (math.nan, math.nan)
+        # A `RoutePoint` in each row, and the metres driven up to each.
+        self._points = np.zeros((0, len(RoutePoint._fields)))
+        self._driven_m = np.zeros(0)
+
+    def update(self, point: RoutePoint) -> RoutePoint | None:
+        """Take the next position. Return where the leg began, or None if there was no loop."""
+        here = point.x, point.y
+        if not len(self._points):
+            self._origin = here
+            self._remember(point, 0.0)
+        step_m = math.dist(self._xy[-1], here)
+        driven_m = self._driven_m[-1] + step_m
+        # Closer positions would add up the GPS error of a vehicle that stands.
+        if step_m >= SPACING_TRIP_LENGTHS * self._thresholds.min_trip_length_m:
+            self._remember(point, driven_m)
+        straight_m = np.array(math.dist(self._origin, here))
+        self._has_looped = self._has_looped or bool(
+            _is_loop(driven_m, straight_m, self._thresholds)
+        )
+        if not self._has_looped:
+            return None
+        progress = _progress(driven_m - self._driven_m, distances(self._xy, np.array([here])))
+        state, *rest = self._points[progress.argmax()].tolist()
+        return RoutePoint(int(state), *rest)
+
+    @property
+    def _xy(self) -> Floats:
+        return self._points[:, 2:4]
+
+    def _remember(self, point: RoutePoint, driven_m: float) -> None:
+        self._points = np.vstack([self._points[1 - MAX_POSITIONS :], point])
+        self._driven_m = np.append(self._driven_m[1 - MAX_POSITIONS :], driven_m)
+
+
+def _is_loop(driven_m: Floats, straight_m: Floats, thresholds: TripThresholds) -> Bools:
+    is_long = driven_m - straight_m > LOOP_TRIP_LENGTHS * thresholds.min_trip_length_m
+    return is_long & (driven_m > LOOP_CIRCUITY * straight_m)
+
+
+def _progress(driven_m: Floats, straight_m: Floats) -> Floats:
+    return straight_m - DRIVEN_SHARE * driven_m
