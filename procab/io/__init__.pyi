@@ -4,6 +4,7 @@ from .cells import (
     as_numbers,
     as_text,
     factorize,
+    is_filled,
     matches,
     mostly_matches,
     to_numbers,
@@ -64,15 +65,20 @@ from .spill import DiskList, partition_on_disk
 from .table import FILE_COLUMN, OWN_PREFIX, TRACK_COLUMN, ColumnError, EmptyFileError, Table
 from .tables import assign_roles, choose_parts, load_table, table_from_frame
 from .thousands import read_amounts
+from .time_columns import (
+    TIME_PATTERN,
+    choose_time_columns,
+    fill_in_times,
+    find_time_column,
+    is_time_name,
+    resolve_date_column,
+)
 from .time_text import time_format_remedy
 from .times import (
     DATE_PATTERN,
-    TIME_PATTERN,
     TimeParser,
-    find_time_column,
     may_be_serial_days,
     read_absolute_times,
-    resolve_date_column,
     unix_ticks_per_second,
 )
 from .zones import choose_zone, describe_zone, stated_zone
@@ -120,11 +126,13 @@ __all__ = [
     "as_timestamps",
     "assign_roles",
     "choose_parts",
+    "choose_time_columns",
     "choose_zone",
     "crs_remedy",
     "describe_zone",
     "factorize",
     "files_at",
+    "fill_in_times",
     "find_header",
     "find_roles",
     "find_sources",
@@ -133,6 +141,8 @@ __all__ = [
     "has_word",
     "hours_of_week",
     "is_comment",
+    "is_filled",
+    "is_time_name",
     "is_vehicle_name",
     "iso_time",
     "iso_times",

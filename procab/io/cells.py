@@ -56,6 +56,9 @@ def to_numbers(column: Column) -> Floats:
             text = pc.utf8_normalize(text, "NFKC")
         text = pc.replace_substring(text, ",", ".")
         text = pc.utf8_rtrim(pc.replace_substring(text, "\N{MINUS SIGN}", "-"), "°")
+        if pc.any(pc.or_(pc.ends_with(text, ")"), pc.ends_with(text, "-"))).as_py():
+            # Accountants' formats write -5 as (5) or as 5-.
+            text = pc.replace_substring_regex(text, r"^(?:\(([\d.]+)\)|([\d.]+)-)$", r"-\1\2")
         is_number = pc.match_substring_regex(text, f"^{NUMBER_PATTERN}$")
         numbers = pc.if_else(is_number, text, None).cast(pa.float64())
     return np.where(np.isinf(numbers), np.nan, numbers)

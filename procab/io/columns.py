@@ -39,19 +39,22 @@ GEOMETRY_ROLE = "geometry"
 
 # The units of time that a column's name may state, as in "Timestamp(ms)".
 UNIT_SECONDS = {
-    **dict.fromkeys(("ns", "nsec", "nanos", "nanosec", "nanoseconds"), 1e-9),
-    **dict.fromkeys(("us", "\N{GREEK SMALL LETTER MU}s", "usec", "micros", "microseconds"), 1e-6),
-    **dict.fromkeys(("ms", "msec", "millis", "millisec", "milliseconds"), 1e-3),
-    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
-    **dict.fromkeys(("min", "mins", "minutes"), 60.0),
-    **dict.fromkeys(("h", "hr", "hrs", "hours"), 3600.0),
-    "days": 86_400.0,
+    **dict.fromkeys(("ns", "nsec", "nanos", "nanosec", "nanosecond"), 1e-9),
+    **dict.fromkeys(
+        ("us", "\N{GREEK SMALL LETTER MU}s", "usec", "micros", "microsec", "microsecond"), 1e-6
+    ),
+    **dict.fromkeys(("ms", "msec", "millis", "millisec", "millisecond"), 1e-3),
+    **dict.fromkeys(("s", "sec", "second"), 1.0),
+    **dict.fromkeys(("min", "minute"), 60.0),
+    **dict.fromkeys(("h", "hr", "hour"), 3600.0),
 }
+UNIT_SECONDS |= {f"{unit}s": seconds for unit, seconds in UNIT_SECONDS.items() if unit[-1] != "s"}
+UNIT_SECONDS["days"] = 86_400.0
 # A word that only says how a quantity is measured, as in `lat_deg` or `speedMilesPerHour`.
 UNIT_WORDS = {
     *UNIT_SECONDS,
     *("e", "deg", "degrees", "decimal", "dd", "rad", "radians", "semicircles", "microdegrees"),
-    *("m", "meters", "metres", "km", "mi", "miles", "per", "hour", "second", "knots", "mps"),
+    *("m", "meters", "metres", "km", "mi", "miles", "per", "knots", "mps"),
     *("wgs", "utc", "gmt", "iso", "unix", "epoch"),
 }
 
@@ -165,9 +168,10 @@ def _variants(column: str) -> Iterator[str]:
 
 
 def seconds_per_unit(column: str) -> float | None:
-    """Return the length of the unit of time that a column's name ends in, or spells out."""
+    """Return the seconds in the unit that a column's name ends in, brackets or spells out."""
     words = name_words(column)
-    units = [*words[-1:], *(word for word in words if len(word) > 4)]
+    in_brackets = name_words("".join(re.findall(r"[(\[].*", column)))
+    units = [*words[-1:], *in_brackets[:1], *(word for word in words if len(word) > 4)]
     # "Time (h:m:s)" gives a notation, and "GPS Time (hhmmss.ms)" too.
     is_notation = re.search(r"(?i):\w+:|mmss", column)
     return None if is_notation else next(filter(None, map(UNIT_SECONDS.get, units)), None)
@@ -203,22 +207,25 @@ def _affixed(affixes: str, names: str) -> str:
     )
 
 
-_GPS = "gps position location coords"
+_GPS = "gps position location coords pos raw"
 _FROM = "from origin orig start pickup o"
 _TO = "to destination dest end dropoff d"
 
 FIX_SCHEMA = Schema(
     {
-        "lat": f"{LATITUDE_NAMES} {_affixed(_GPS, LATITUDE_NAMES)} {NORTHING_NAMES}",
-        "lon": f"{LONGITUDE_NAMES} {_affixed(_GPS, LONGITUDE_NAMES)} {EASTING_NAMES}",
+        "lat": f"{LATITUDE_NAMES} {_affixed(_GPS, LATITUDE_NAMES)} latitudens"
+        f" {NORTHING_NAMES} posy",
+        "lon": f"{LONGITUDE_NAMES} {_affixed(_GPS, LONGITUDE_NAMES)} longitudeew"
+        f" {EASTING_NAMES} posx",
         "time": f"{TIME_NAMES} {_affixed(_GPS, 'time timestamp datetime')} devicetime"
-        " unixtimestamp isotst recordedattime durationoffsetfromstarttime",
+        " unixtimestamp isotst recordedattime durationoffsetfromstarttime elapsed elapsedtime"
+        " relativetime timesincestart timeoffset timeboot millis",
         "date": "date gpsdate utcdate dateutc",
         "start": "starttime",
         "end": "",
         "vehicle": f"{VEHICLE_NAMES} devicetag vehiclelabel vehiclename devicename assetid"
-        " vehicleref",
-        "trip": "trip tripid tripno tripnumber journey journeyid trackid trajid trajectoryid",
+        " vehicleref trackerid busid vin mmsi ident",
+        "trip": "trip tripid tripno tripnumber journey journeyid trackid trajid trjid trajectoryid",
         "occupied": "occupied occupancy hired",
         "fix": "fix fixtype fixquality fixstatus gpsfix gpsstatus gpsvalid valid validity",
         "ended": "ended",

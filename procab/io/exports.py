@@ -13,14 +13,18 @@ from urllib.parse import unquote
 from procab._util import InputError, PathLike
 from procab.io.files import AMBIGUOUS_SUFFIXES, LOG_SUFFIXES, STANDARD_STREAM, Source
 
-# GeoLife and cabspotting keep these among their logs.
-INDEX_FILES = {"labels.txt", "_cabs.txt"}
+# The indexes of GeoLife and cabspotting, and a phone's other sensors, whose x and y are no place.
+OTHER_FILES = re.compile(
+    r"(?i)labels\.txt|_cabs\.txt|\w*(accelerat|accelero|gyro|magneto|gravity)\w*\.csv"
+)
 # In an export of such recordings, the tables are mostly indexes and summaries.
 RECORDING_SUFFIXES = {".fit", ".gpx", ".tcx"}
 PLANNED_FOLDERS = {"routes", "courses", "planned"}
 # A file that is read with a shapefile or a GeoPackage.
 COMPANION = re.compile(r"(?i)(.*)(?:\.(?:shx|dbf|prj|cpg|sbn|sbx|qix|qmd|shp\.xml)|-wal|-shm)")
 PARTITION = re.compile(r"(\w[\w .%-]*)=(.*)")
+# Any other partition may tell vehicles apart.
+TIME_PARTITION = re.compile(r"(?i)(\w*(year|month|week|day|date|hour)|dt|ds|trip\w*)=.*")
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # How Spark and Dask, Hive, Athena and Arrow name the parts of one data set.
 PART_NAME = re.compile(
@@ -52,7 +56,7 @@ def describe_export(files: list[Source], path: PathLike) -> None:
             # Hive and Athena give their files no suffix, and Spark may give them a count.
             is_part = bool(source.partitions or PART_NAME.match(name))
             is_log = source.suffix in LOG_SUFFIXES or (is_part and source.suffix in ("", ".c000"))
-            source.is_log = is_log and name not in INDEX_FILES
+            source.is_log = is_log and not OTHER_FILES.fullmatch(name)
             source.needs_times |= source.suffix in AMBIGUOUS_SUFFIXES
             source.needs_times |= has_recordings and source.suffix in (".csv", ".txt", ".geojson")
             if not PLANNED_FOLDERS.isdisjoint(map(str.lower, below)):
@@ -91,11 +95,11 @@ def _owner(log: Source) -> tuple[tuple[str, ...], str]:
     # GeoLife has USER/Trajectory/DAY.plt, and a user is the same wherever the folder lies.
     if log.suffix == ".plt" and len(folders) > 1 and folders[-1].lower() == "trajectory":
         return folders[-2:-1], folders[-2]
-    data_set = folders[: len(folders) - len(_last_partitions(folders))]
-    in_data_set = data_set != folders or folder.endswith(".parquet")
+    data_set = tuple(each for each in folders if not TIME_PARTITION.fullmatch(each))
+    in_data_set = _last_partitions(folders) or folder.endswith(".parquet")
     is_part = PART_NAME.match(name) or (in_data_set and PLAIN_PART_NAME.fullmatch(log.stem))
     if data_set and is_part:
-        return data_set, data_set[-1].removesuffix(".parquet")
+        return data_set, data_set[-1].removesuffix(".parquet").rpartition("=")[2]
     return (*folders, name), log.stem
 
 

@@ -74,6 +74,8 @@ def find_header(lines: list[str], name: str, schema: Schema, columns: ColumnSpec
         if lines[start].count('"') % 2:  # A name may have a line break within its quotes.
             end = next((i + 1 for i in range(end, len(lines)) if lines[i].count('"') % 2), end)
         line = " ".join(lines[start:end])
+        if delimiter == " " and re.search("[,;\t|]", line) and best:
+            continue
         score, names = _score_line(line, delimiter, schema, tuple(given.items()))
         if score > best:
             best = score
@@ -121,7 +123,7 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 def is_comment(cells: list[str], width: int) -> bool:
     """Tell a comment from a row. One that fits the header may well be that of the vehicle "# 7"."""
-    pattern = "#" if len(cells) == 1 else "#+( |$)"
+    pattern = "#|```" if len(cells) == 1 else "#+( |$)"
     return 0 < len(cells) != width and bool(re.match(pattern, cells[0]))
 
 

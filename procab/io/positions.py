@@ -18,11 +18,12 @@ HEMISPHERE_COLUMNS = {
     "EW": r"ew|we|lon(?:g|gitude)?(?:dir|direction|ew|hem|hemisphere)|(?:gps)?longituderef",
 }
 # How many of each unit make a degree, by the pattern that names it at the end of a column's name.
+# FIT's own fields are in semicircles.
 UNITS_PER_DEGREE = {
     r"e\+?-?5": 1e5,
     r"e\+?-?6|micro_?degrees?": 1e6,
     r"e\+?-?7": 1e7,
-    r"semicircles?": 2**31 / 180,
+    r"semicircles?|^position_(?:lat|long)": 2**31 / 180,
     r"rad(?:ians?)?": np.pi / 180,
 }
 # An angle such as -8.61°, 8.61W, W 8° 36.6' or 8°36'36"W. The letters stand for {0}.
@@ -154,6 +155,6 @@ def _unscale(numbers: Floats, column: str) -> Floats:
             # Some exports write a negative number as an unsigned one of 32 bits.
             signed = np.where(numbers >= 2**31, numbers - 2**32, numbers)
             # Converters keep the name of a column that they have turned into degrees.
-            is_converted = (per_degree > 1) & (np.abs(numbers) <= 180) & (numbers % 1 != 0)
+            is_converted = (per_degree > 1) & (np.abs(numbers) <= MAX_DEGREES)
             return np.where(is_converted, numbers, signed / per_degree)
     return numbers

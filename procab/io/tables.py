@@ -50,7 +50,8 @@ def _read_parts(given: PathLike, schema: Schema, columns: ColumnSpec | None) -> 
         source.partitions = source.partitions if source.found_in_folder else {}
         with suppress(*((EmptyFileError, WrongColumnsError) if sources[1:] else ())):
             for table in read_batches(InputFile(source, schema, columns)):
-                label = "/".join(filter(None, [source.vehicle if sources[1:] else "", table.part]))
+                file = source.vehicle if sources[1:] and not source.partitions else ""
+                label = "/".join(filter(None, [file, table.part]))
                 parts.setdefault(label, []).append(table)
     return [_join(tables, label) for label, tables in parts.items()]
 
@@ -60,7 +61,9 @@ def _join(tables: list[Table], part: str) -> Table:
     table = replace(Table.concat(tables), part=part)
     if tables[0].name == tables[-1].name:
         return table
-    return replace(table, name=part, row_numbers=np.arange(1, len(table) + 1), unit="row")
+    return replace(
+        table, name=part or tables[0].name, row_numbers=np.arange(1, len(table) + 1), unit="row"
+    )
 
 
 def table_from_frame(

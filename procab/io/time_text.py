@@ -15,7 +15,7 @@ from procab.io.clock import seconds_since_1970
 from procab.io.table import Table
 
 UTC_OFFSET_PATTERN = (
-    r":\d\d(?:\.\d+)?(?:\s*[AP]M)?\s*(?:Z|z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)(?: \d{4})?$"
+    r":\d\d(?:\.\d+)?(?:\s*[AP]M)?\s*(?:Z|z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)$"
     r"|T\d{4,6}(?:\.\d+)?(?:Z|[+-]\d+)$"
 )
 YEAR_LAST_PATTERN = r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)\b"
@@ -73,7 +73,9 @@ def parse_time_text(text: "pd.Series[str]", pattern: str | None) -> tuple[Floats
     if pattern is None:
         # The seconds may have a decimal comma, and the zone's name may follow the offset.
         text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
-        text = text.str.replace(r"([+-]\d\d:?\d\d|Z) ?[(\[].*$", r"\1", regex=True)
+        text = text.str.replace(r"([+-]\d\d:?\d\d|Z)(?: ?[(\[].*|Z)$", r"\1", regex=True)
+        # Java puts the year after the zone.
+        text = text.str.replace(r" (\d\d:[\d:]+ (?:GMT|UTC)\S*) (\d{4})$", r" \2 \1", regex=True)
         text = text.str.replace(r"\s*(?:UTC|GMT|z)$", "Z", regex=True)
         text = text.str.replace(r"(?:UTC|GMT)([+-])", r"\1", regex=True)
     has_offset = text.str.contains(UTC_OFFSET_PATTERN).to_numpy() | ("%z" in (pattern or ""))

@@ -11,19 +11,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from procab._util import Bools, Floats, option
-from procab.io.cells import NUMBER_PATTERN, Column, matches, mostly_matches, to_text, try_cast
+from procab.io.cells import (
+    Column,
+    is_text,
+    mostly_matches,
+    try_cast,
+)
 from procab.io.clock import DAY_S, MIN_UNIX_TIME_S, clean_seconds, from_hhmmss, seconds_since_1970
 from procab.io.columns import UNIT_SECONDS, seconds_per_unit
 from procab.io.table import OWN_PREFIX, Table
+from procab.io.time_columns import ANY_NUMBER_PATTERN, resolve_date_column
 from procab.io.time_text import DateOrder, is_mostly_iso, parse_time_text
 from procab.io.zones import LocalClock
 
 UTC_TIMESTAMP = pa.timestamp("ns", "UTC")
-INCLUDES_DATE_PATTERN = r"^\d{9}|\d[/.-]\d+[/.-]\d|\pL{3}.*\d{4}"
-TIME_PATTERN = r"\d:\d\d|^\d{4}-\d\d-\d\d|^1\d{9}(?:\d{3})?(?:\.\d+)?$"
 DATE_PATTERN = r"\d+[/.-]\d+[/.-]\d+"
 TIME_OF_DAY_PATTERN = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[AaPp][Mm]|Z)?"
-ANY_NUMBER_PATTERN = NUMBER_PATTERN.replace(r"\.", "[.,]")
 UNIX_TIME_RANGE_S = (6e8, 2.4e9)  # 1989 to 2046
 SERIAL_DAY_RANGE = (29_000, 55_000)  # 1979 to 2050
 
@@ -81,12 +84,13 @@ class TimeParser:
         column = table.column("time")
         if pa.types.is_duration(column.type):
             return self._read_elapsed(table, seconds_since_1970(column))
-        pattern = None if table.zone or pa.types.is_timestamp(column.type) else self._pattern
+        pattern = self._pattern
         # One pattern is given for all files, so a file in ISO 8601 ignores one that cannot fit it.
+        may_fit = bool(pattern and pattern.startswith("%Y") and is_text(column) and not table.zone)
+        if not (may_fit or "date" in table.roles) and (times := _cast_timestamps(column)):
+            return times
         if pattern and not pattern.startswith("%Y") and is_mostly_iso(column):
             pattern = None
-        if not (pattern or "date" in table.roles) and (times := _cast_timestamps(column)):
-            return times
         if pattern or not mostly_matches(column, ANY_NUMBER_PATTERN):
             return self._read_text(table, table.text_or_empty("time"), pattern)
         return self._read_numbers(table)
@@ -113,7 +117,7 @@ class TimeParser:
                 "time",
                 is_unknown,
                 "is a number, but no Unix time of recent years. Give its unit, as in "
-                f"{option('time_format', 'ms')}, or its pattern, such as %y%m%d%H%M%S.",
+                f"{option('time_format', 'us')}, or its pattern, such as %y%m%d%H%M%S.",
             )
         seconds = np.where(is_unknown, np.nan, numbers / np.nan_to_num(ticks, nan=1))
         return seconds, np.zeros(len(seconds), bool)
@@ -149,9 +153,13 @@ class TimeParser:
             numbers = numbers[np.isfinite(numbers)]
             steps = np.abs(np.diff(numbers))
             step = np.median(steps[steps > 0]) if steps.any() else np.nan
-            if not may_be_serial_days(np.median(numbers)) or step >= 0.1:
+            has_decimals = (numbers.round(3) != numbers.round(7)).any()
+            on_the_minute = has_decimals and np.allclose(
+                numbers * 1440, (numbers * 1440).round(), 0, 0.01
+            )
+            if not may_be_serial_days(np.median(numbers)) or (step >= 0.1 and not on_the_minute):
                 self._counts_days = False
-            elif step < 0.005 or (numbers.round(3) != numbers.round(7)).any():
+            elif step < 0.005 or has_decimals:
                 self._counts_days = True
             self.is_settled = self._counts_days is not None
         return bool(self._counts_days)
@@ -204,28 +212,6 @@ def read_absolute_times(
             time_format = None
     seconds = TimeParser(time_format).parse(table, get_zone, None)
     return np.where(seconds >= MIN_UNIX_TIME_S, seconds, np.nan)
-
-
-def resolve_date_column(table: Table) -> Table:
-    """Drop the roles `date` and `start` where the times do not count from them."""
-    if table.roles.keys().isdisjoint(["date", "start"]):
-        return table
-    if table.roles.get("time", "").startswith(OWN_PREFIX):
-        return table.without_roles(["date"])
-    times = table.column("time")
-    includes_date = f".*(?:{INCLUDES_DATE_PATTERN}).*"
-    # Serial days have five digits before their point, unlike a fraction of a day.
-    if mostly_matches(times, rf"{includes_date}|[345]\d{{4}}[.,]\d{{4,}}"):
-        return table.without_roles(["date", "start"])
-    has_start = mostly_matches(table.column("start"), includes_date)
-    counts_from_start = has_start and mostly_matches(times, ANY_NUMBER_PATTERN)
-    return table.without_roles(["date" if counts_from_start else "start"])
-
-
-def find_time_column(table: Table, pattern: str = TIME_PATTERN) -> str | None:
-    """Return the name of a column that has no role and seems to hold times."""
-    others = (name for name in table.column_names if name not in table.roles.values())
-    return next((n for n in others if matches(to_text(table.cells[n][:20]), pattern).any()), None)
 
 
 def unix_ticks_per_second(numbers: Floats) -> Floats:

@@ -12,6 +12,7 @@ from procab.io.clock import MAX_UNIX_TIME_S, QUARTER_HOUR_S, parse_zone
 
 # A column name that says its times are UTC, such as "Time (UTC)" but not "UTC+2".
 UTC_NAME_PATTERN = r"(?i)(?:utc|gmt)(?!\s*[+-]\s*\d)(?:\b|_|(?=time))"
+UTC_HOURS_PATTERN = r"(?i)(?:utc|gmt)\s*([+-])\s*(0?\d|1[012])(?::?00)?(?![\d:.])"
 # A step back in time of more than this is taken for the end of summer time.
 MIN_CLOCK_CHANGE_S = 600
 MAX_CLOCK_CHANGE_S = 7200
@@ -58,6 +59,8 @@ class LocalClock:
 
 def stated_zone(column: str, timezone: str | None) -> str | None:
     """Return the zone that the user's `timezone` or else the column's name states, if any."""
+    if not timezone and (hours := re.search(UTC_HOURS_PATTERN, column)):
+        return f"Etc/GMT{-int(hours[1] + hours[2]):+}"  # These names have the opposite sign.
     return timezone or ("UTC" if re.search(UTC_NAME_PATTERN, column) else None)
 
 

@@ -1,6 +1,8 @@
 """The one stage that gives a log's columns their meaning, for files, DataFrames and streams."""
 
 import re
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,17 +21,16 @@ from procab._util import (
 from procab.io import (
     FILE_COLUMN,
     MISSING_VALUES,
-    NO_COLUMN,
     OWN_PREFIX,
     Column,
     Table,
     TimeParser,
-    WrongColumnsError,
+    choose_time_columns,
     describe_zone,
     factorize,
-    find_time_column,
+    fill_in_times,
+    is_filled,
     is_vehicle_name,
-    matches,
     named_columns,
     normalise_name,
     read_positions,
@@ -47,6 +48,8 @@ VACANT_WORDS = ("0", "false", "f", "no", "n", "vacant", "free", *MISSING_VALUES)
 NO_FIX_WORDS = ("0", "false", "no", "none", "no fix", "nofix", "no_fix", "invalid", "v", "void")
 # What is left of a long number that a spreadsheet has saved, such as 1.37264E+18.
 ROUNDED_ID = re.compile(r"\d(?:[.,]\d{1,5})?E\+\d\d")
+# A stream of JSON may have any number of sets of keys, and only this many are remembered.
+MAX_LAYOUTS = 100
 
 
 class FixParser:
@@ -62,28 +65,21 @@ class FixParser:
         self._reading = reading
         self._ledger = ledger
         self._local_zone = live_zone
+        self._roles: dict[tuple[str, ...], dict[str, str]] = {}
         self.times = TimeParser(reading.time_format, is_live=live_zone is not None)
 
     def resolve_time_role(self, table: Table) -> Table:
-        """Decide whether a `date` column holds half of the time, all of it, or just text.
-
-        Raises:
-            WrongColumnsError: If no column has the role `time`, but one seems to hold times.
-        """
-        if "time" in table.roles:
-            return resolve_date_column(table)
-        table = table.without_roles(["start"])
-        if named_columns(self._reading.columns).get("time") == NO_COLUMN:
-            return table
-        if matches(to_text(table.column("date")), r":|\d{10}|^\d{5}[.,]\d{4}").any():
-            return table.with_roles(time=table.roles["date"]).without_roles(["date"])
-        if name := find_time_column(table):
-            raise WrongColumnsError(
-                f"{table.name} has no column 'time'. If {name!r} holds the times, "
-                f"say so with {option('columns', {'time': name})}; "
-                f"if no column does, with {option('columns', {'time': NO_COLUMN})}.",
-                "time",
-            )
+        """Decide which columns give the time. All batches with the same columns get the same."""
+        key = tuple(table.column_names)
+        if key in self._roles:
+            return replace(table, roles=self._roles[key])
+        if "time" not in named_columns(self._reading.columns) and not table.zone:
+            table = choose_time_columns(table)
+        table = (
+            resolve_date_column(table) if "time" in table.roles else table.without_roles(["start"])
+        )
+        if is_filled(table.column("time")[:1]).any() and len(self._roles) < MAX_LAYOUTS:
+            self._roles[key] = table.roles
         return table
 
     def parse(self, table: Table) -> dict[str, Any]:
@@ -116,7 +112,10 @@ class FixParser:
         if "time" in roles:
             files = table.cells[FILE_COLUMN] if FILE_COLUMN in table.column_names else None
             logs = fixes.get("vehicle", table.column("vehicle") if files is None else files)
-            fixes["time"] = self.times.parse(table, lambda: self._zone(table, fixes, files), logs)
+            get_zone = partial(self._zone, table, fixes, files)
+            fixes["time"] = self.times.parse(table, get_zone, logs)
+            if other := fill_in_times(table):
+                fixes["time"] = np.fmax(fixes["time"], self.times.parse(other, get_zone, logs))
         # The fix status is carried along, so that the output of `segment` reads the same again.
         taken = {name for role, name in roles.items() if role != "fix"}
         others = (n for n in table.column_names if n not in taken and not n.startswith(OWN_PREFIX))

@@ -23,7 +23,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from procab._util import AssumptionWarning, Bools, DroppedDataWarning, Floats, Ledger, ProcabWarning
+from procab._util import (
+    AssumptionWarning,
+    Bools,
+    DroppedDataWarning,
+    Floats,
+    Ledger,
+    ProcabWarning,
+    option,
+)
 from procab.io import (
     FILE_COLUMN,
     FIX_SCHEMA,
@@ -32,6 +40,7 @@ from procab.io import (
     Table,
     assign_roles,
     factorize,
+    mostly_matches,
     named_columns,
     time_format_remedy,
     to_text,
@@ -171,7 +180,10 @@ class LogReader:
         role = "start" if "start" in table.roles else "time"
         is_expected = np.isfinite(table.numbers("time")) if role == "start" else True
         times = np.where(is_expected, seconds, 0)
-        self._check_unreadable(table, role, times, f"is not a time. {time_format_remedy()}")
+        remedy = time_format_remedy()
+        if np.isnan(times).any() and mostly_matches(table.column(role), r"[\d.]+"):
+            remedy = f"Give its unit, as in {option('time_format', 's')}."
+        self._check_unreadable(table, role, times, f"is not a time. {remedy}")
         return seconds
 
     def _check_unreadable(self, table: Table, role: str, values: Floats, problem: str) -> None:

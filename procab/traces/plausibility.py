@@ -42,6 +42,9 @@ MIN_EVIDENCE = 5
 LEG_STEPS = np.array([2, 8, 32, 128, 512])
 MIN_HALF_LEG_M = 50.0
 MAX_HALF_LEG_M = 400.0
+MIN_STEADY_STEP_M = 0.5
+# Over a shorter time, a parked receiver may drift steadily too.
+MAX_SMOOTH_DRIFT_S = 900.0
 # The speeds of travel on the ground, from far below a stroll to above a high-speed train.
 MIN_SPEED_MPS = 0.1
 MAX_SPEED_MPS = 100.0
@@ -53,6 +56,8 @@ MIN_FAR_JUMP_M = 500.0
 # Trips that are shorter, and follow each other with less of a pause, are parts of one drive.
 MIN_TRIP_M = 2500.0
 MIN_PAUSE_S = 120.0
+MIN_HALT_S = 45.0
+MAX_HALT_SPEED_MPS = 2.0
 MAX_DROPPED_SHARE = 0.95
 ONE_FILE_ADVICE = "Options apply to all files, so read such a file by itself."
 
@@ -68,10 +73,9 @@ class _Legs:
     """The paths through three fixes each, whose rows are on the first axis of `rows`."""
 
     def __init__(self, fixes: pd.DataFrame, rows: Ints) -> None:
-        lat, lon, time = (fixes[name].to_numpy()[rows] for name in ("lat", "lon", "time"))
-        position = to_earth_centred(lat.ravel(), lon.ravel()).reshape(*rows.shape, 3)
+        position = _positions(fixes, rows)
         self.metres = distances(position[1:], position[:-1])
-        self.seconds = np.diff(time, axis=0)
+        self.seconds = np.diff(fixes["time"].to_numpy()[rows], axis=0)
         self.chord = distances(position[2], position[0])
         with np.errstate(divide="ignore", invalid="ignore"):
             self.speed = self.chord / self.seconds.sum(axis=0)
@@ -158,6 +162,14 @@ def _judge_motion(
             speed = np.median(legs.speed[is_absurd & is_leg & (file == found[0])])
             yield _Finding(symptom, found, float(speed), time[file == found[0]].max())
 
+    # Even steps along a line are travel, however short, since noise goes back and forth.
+    is_steady = (legs.chord[0] > 1.8 * legs.metres[:, 0].max(axis=0)) & (metres > MIN_STEADY_STEP_M)
+    is_steady &= seconds > np.where(is_dated, MAX_SMOOTH_DRIFT_S, MAX_DENSE_STEP_S)
+    creeps = is_steady & legs.is_slow[0] & ~is_sparse
+    if len(found := _mostly(file, creeps, moves)):
+        speed = np.median(legs.speed[0, creeps & (file == found[0])])
+        yield _Finding(Symptom.TIME_UNIT, found, float(speed), time[file == found[0]].max())
+
     is_tied = moves & (seconds == 0) & ~((duration > 0) & (duration < MAX_DENSE_STEP_S)).any(axis=0)
     # Vehicles that report together share their times too, but they are far apart.
     is_tied &= (time % 60 == 0) | (metres < MIN_FAR_JUMP_M)
@@ -193,6 +205,9 @@ def _judge_labels(fixes: pd.DataFrame, file: Ints, row: Ints, log: Ints) -> Iter
         legs = _Legs(fixes, first[logs])
         pause = time[first[logs[1:]]] - time[last[logs[:-1]]]
         is_part = (min_pause <= pause) & (pause < MIN_PAUSE_S) & (legs.metres < MIN_TRIP_M)
+        # A real trip ends at a halt, so the next begins about where it ended.
+        gap = distances(*(_positions(fixes, rows) for rows in (first[logs[1:]], last[logs[:-1]])))
+        is_part &= (pause < MIN_HALT_S) | (gap > MAX_HALT_SPEED_MPS * pause)
         is_part |= (first == last)[logs[:-1]]
         is_drive = legs.goes_on & is_part.all(axis=0) & ~(legs.is_slow | legs.is_fast)
         # In a dense log, noise hides the direction of travel.
@@ -200,7 +215,12 @@ def _judge_labels(fixes: pd.DataFrame, file: Ints, row: Ints, log: Ints) -> Iter
         is_drive |= (is_near & (pause >= 0)).all(axis=0)
         # By distance, since a row number also changes while the vehicle is parked.
         weight = np.minimum(legs.chord, CAR_THRESHOLDS.max_drift_m) * ~np.isinf(legs.speed)
-        yield _Finding(symptom, _mostly(file[first[logs[0]]], is_drive, weight))
+        files = file[first[logs[0]]]
+        # Few labels have decimals, so a single drive through three of those is evidence enough.
+        labels = fixes["trip"].iloc[first[logs[1]]].astype("str")
+        is_meter = is_drive & labels.str.fullmatch(r"\d+[.,]\d+").to_numpy() & (min_pause < 0)
+        found = _mostly(files, is_drive, weight), _mostly(files, is_meter, weight, min_count=1)
+        yield _Finding(symptom, np.union1d(*found))
 
 
 def _judge_dropping(
@@ -224,6 +244,11 @@ def _judge_dropping(
             yield _Finding(symptom, _mostly(file[rows], is_dropped[rows], share=0.9))
 
 
+def _positions(fixes: pd.DataFrame, rows: Ints) -> Floats:
+    lat, lon = (fixes[name].to_numpy()[rows.ravel()] for name in ("lat", "lon"))
+    return to_earth_centred(lat, lon).reshape(*rows.shape, 3)
+
+
 def _runs_and_quota(file: Ints) -> tuple[Ints, int]:
     """Return the indptr of the runs of one file, and how many of each run to sample."""
     runs = indptr_from_starts(run_starts(file))
@@ -231,10 +256,14 @@ def _runs_and_quota(file: Ints) -> tuple[Ints, int]:
 
 
 def _mostly(
-    group: Ints, flags: Bools, weight: Bools | Floats | int = 1, share: float = 0.5
+    group: Ints,
+    flags: Bools,
+    weight: Bools | Floats | int = 1,
+    share: float = 0.5,
+    min_count: int = MIN_EVIDENCE,
 ) -> Ints:
-    """Return the groups with `MIN_EVIDENCE` flags that hold over this share of the weight."""
+    """Return the groups with `min_count` flags that hold over this share of the weight."""
     group, flags, weights = (each.ravel() for each in np.broadcast_arrays(group, flags, weight))
     flags = flags & (weights > 0)
     is_common = np.bincount(group, flags * weights) > share * np.bincount(group, weights)
-    return np.flatnonzero(is_common & (np.bincount(group, flags) >= MIN_EVIDENCE))
+    return np.flatnonzero(is_common & (np.bincount(group, flags) >= min_count))

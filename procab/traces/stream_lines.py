@@ -15,6 +15,7 @@ from procab.io import (
     find_header,
     find_roles,
     is_comment,
+    is_time_name,
     named_columns,
     positional_roles,
     split_line,
@@ -46,6 +47,7 @@ class LineSplitter:
         self._header: Header | None = None
         self._fitter: RowFitter | None = None
         self._has_json = False
+        self._open_object = ""
 
     @property
     def column_names(self) -> list[str]:
@@ -57,18 +59,28 @@ class LineSplitter:
             raise BadFixError(f"the line is longer than {MAX_LINE_LENGTH:,} characters")
         if "\0" in line.strip("\0"):
             raise BadFixError("the line holds NUL bytes; send UTF-8, or a byte order mark first")
-        line = re.sub("[\r\n]", " ", line).strip("\ufeff\0 ")
-        if not line.strip(DELIMITERS):
+        line = self._join_indented_json(re.sub("[\r\n]", " ", line).strip("\ufeff\0"))
+        if not line.strip(DELIMITERS) or line in ("[", "]") or line.startswith("```"):
             return []
         is_csv = self._header or positional_roles(self._columns)
         if line.startswith(("{", "[")) or (line.endswith("}") and not is_csv):
             self._has_json = True
-            if (fields := parse_json_line(line)) is None:
+            if (fields := parse_json_line(line.removesuffix(","))) is None:
                 raise BadFixError(NOT_JSON_MESSAGE)
             return [fields]
         if self._fitter is None:
             self._take_header(line)
         return self._split_csv(line)
+
+    def _join_indented_json(self, line: str) -> str:
+        """Trim a line. Hold back those of an object that is printed over several, until its end."""
+        if not self._open_object and line.strip() != "{":
+            return line.strip(" ")
+        text = self._open_object + line + "\n"
+        indent = text.index("{")
+        is_inside = not self._open_object or line[: indent + 1].isspace() or not line
+        self._open_object = text if is_inside and len(text) <= MAX_LINE_LENGTH else ""
+        return "" if self._open_object else text.strip()
 
     def _split_csv(self, line: str) -> Sequence[Sequence[str]]:
         """Fit a line to the header by the rules of a file. One line may hold several fixes."""
@@ -103,9 +115,11 @@ class LineSplitter:
         try:
             header = find_header(self._head, STREAM_NAME, FIX_SCHEMA, self._columns)
             roles = FIX_SCHEMA.match_roles(header.names, given)
-            time = "date" if "date" in roles else "time"
             has_geometry = FIX_SCHEMA.geometry_columns(header.names, given)
-            schema = replace(FIX_SCHEMA, required=(time,) if has_geometry else ("lat", "lon", time))
+            required = [] if has_geometry else ["lat", "lon"]
+            if "date" not in roles and not any(map(is_time_name, header.names)):
+                required.append("time")
+            schema = replace(FIX_SCHEMA, required=tuple(required))
             named = {role: name for role, name in given.items() if role in schema.names}
             find_roles(header.names, STREAM_NAME, schema, named)
         except InputError as error:

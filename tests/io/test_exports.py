@@ -98,13 +98,14 @@ def test_numbered_devices_are_not_taken_for_parts(tmp_path):
     assert quietly(write(tmp_path, logs))["vehicle"].nunique() == 2
 
 
-def test_an_unknown_partition_may_name_the_vehicles(tmp_path):
-    days = [BARE, LATER.drop(columns="vehicle")]
-    write(tmp_path, {f"bus={n}/part-0.parquet": day.to_parquet() for n, day in enumerate(days)})
-    with pytest.warns(procab.AssumptionWarning, match="If 'bus' tells vehicles"):
-        procab.segment(tmp_path)
-    fixes = procab.segment(tmp_path, reading=procab.Reading(columns={"vehicle": "bus"}))
-    assert fixes["vehicle"].unique().tolist() == ["0", "1"]
+def test_an_unknown_partition_keeps_its_part_files_apart(tmp_path):
+    for bus in ("101", "102"):
+        for day in (0, 1):
+            folder = tmp_path / f"day={day}" / f"bus={bus}"
+            folder.mkdir(parents=True)
+            rows = DRIVE.drop(columns="vehicle").iloc[[day]]
+            rows.to_parquet(folder / "part-0.parquet")
+    assert procab.segment(tmp_path)["vehicle"].tolist() == ["101", "102"] * 2
 
 
 @pytest.mark.parametrize("log", ["data/_delta_log/0.json", "metadata/v1.metadata.json"])

@@ -1,6 +1,7 @@
 """One drive in many notations gives the same fixes from a file, a DataFrame and a live stream."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,8 @@ POSITIONS = {
     },
     "nested": {"destination.lat": 41.2, "gps.fix.lat": LAT, "gps.fix.lng": LON},
     "wide digits": {"lat": each("\uff14{:.6f}", LAT - 40), "lon": LON},
+    "FIT's names": {"position_lat": LAT * 2**31 / 180, "position_long": LON * 2**31 / 180},
+    "accounting": {"lat": LAT, "lon": each("({})", -LON)},
     "degree signs": {"lat": each("{}°", LAT), "lon": each("{}°", LON)},
     "letters": {"lat": each("{}° N", LAT), "lon": each("w{}", -LON)},
     "a column of letters": {"lat": LAT, "N/S": "N", "lon": -LON, "lon_dir": "West"},
@@ -94,6 +97,10 @@ TIMES = {
     "digits with milliseconds": {"time": LOCAL.dt.strftime("%Y%m%d%H%M%S%f").str[:-3]},
     "seconds of the day": {"date": LOCAL.dt.date, "Time (s)": 39_650 + ELAPSED},
     "UTC in the date's name": {"Date (UTC)": TIME.dt.date, "Time": TIME.dt.time},
+    "an offset in the name": {"Time (UTC+2)": LOCAL + pd.Timedelta(hours=1)},
+    "an unusual name": {"pingTimestamp": UNIX, "travel_time": 5},
+    "beside an elapsed time": {"time": ELAPSED, "datetime": TIME},
+    "two zones": {"time": TIME.dt.strftime("%FT%T.%f+00:00Z")},
     "since a start": {"start_time": TIME[0], "time_ms": (ELAPSED * 1000).round()},
     "with a zone's name": {"time": LOCAL.dt.strftime("%FT%T.%f+01:00[Europe/Lisbon]")},
     "month first": {"time": LOCAL.dt.strftime("%m/%d/%Y %I:%M:%S.%f %p")},
@@ -135,6 +142,7 @@ def test_a_notation_through_every_door(read, notation):
     [
         ("Timestamp(ms)", 1e3, None),
         ("TimeUS", 1e6, None),
+        ("Elapsed time (msecs)", 1e3, None),
         ("t [min]", 1 / 60, None),
         ("time", 1e6, "us"),
     ],
@@ -145,13 +153,36 @@ def test_elapsed_time_has_its_stated_unit_even_where_it_looks_like_unix_time(col
     assert found[:, 0] == pytest.approx(1200 + ELAPSED)
 
 
-@pytest.mark.parametrize(("step_s", "decimals"), [(900, 12), (3600, 5), (0.2, 8), (7, 5)])
+@pytest.mark.parametrize(
+    ("step_s", "decimals"), [(900, 12), (3600, 5), (14_400, 8), (0.2, 8), (7, 5)]
+)
 def test_serial_days_keep_the_precision_that_they_have(step_s, decimals):
     seconds = 30_000 + np.arange(8) * step_s
     lat = 41 + (seconds - 30_000) * 1e-4
     log = pd.DataFrame({"time": (45_486 + seconds / 86_400).round(decimals), "lat": lat, "lon": -8})
     found = numbers(procab.segment(log, reading=Reading(timezone="UTC")))
     assert found[:, 0] - pd.Timestamp("2024-07-13").timestamp() == pytest.approx(seconds, abs=1e-4)
+
+
+def test_two_columns_of_times_may_complete_each_other(read):
+    records = [
+        {"lat": LAT[i], "lon": LON[i]}
+        | ({"timestampMs": UNIX[i] * 1000} if i < 4 else {"timestamp": str(TIME[i])})
+        for i in range(8)
+    ]
+    assert_is_the_drive(numbers(read(json.dumps(records))))
+
+
+def test_a_constant_date_with_a_time_of_day_is_the_start():
+    log = pd.DataFrame({"date": str(TIME[0]), "t": ELAPSED, "lat": LAT, "lon": LON})
+    assert_is_the_drive(numbers(procab.segment(log)))
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_stream_may_be_an_indented_list(indent):
+    records = pd.DataFrame({"time": UNIX, "lat": LAT, "lon": LON}).to_dict("records")
+    nested = [{"time": fix.pop("time"), "position": fix} for fix in records]
+    assert_is_the_drive(live(json.dumps(nested, indent=indent).splitlines(), at_once=False))
 
 
 def test_a_zero_among_unix_times_is_no_time():

@@ -305,3 +305,19 @@ def test_a_live_feed_gets_the_same_advice_once(model, spoil, message, reading):
     assert "error" not in answers[-1]["properties"]
     answers = model.tracker(reading=reading).update_many(fixes)
     assert [answer["properties"]["status"] for answer in answers] == ["begins"] + ["under way"] * 19
+
+
+def test_a_few_seconds_of_driving_show_a_wrong_unit_or_a_trip_meter():
+    truth = drive(0.2, corners=[(0, 0), (60, 0)], noise=0)
+    with pytest.raises(procab.InputError, match=r"another unit.*'ms'"):
+        procab.segment(truth.assign(time=1000 * elapsed(truth)))
+    truth = drive(2, corners=[(0, 0), (400, 0)])
+    with pytest.raises(procab.InputError, match="changes in mid-drive"):
+        procab.segment(truth.assign(trip=(12.3 + elapsed(truth) // 10 / 10).round(1)))
+
+
+def test_short_trips_with_halts_between_are_not_one_drive():
+    legs = [along((500 * leg, 0), (500 * leg + 500, 0)) for leg in range(10)]
+    trip = np.repeat(np.arange(10), [len(leg) for leg in legs])
+    seconds = 10 * np.arange(len(trip)) + 60 * trip
+    assert procab.segment(table(np.vstack(legs), seconds, trip=trip))["trip"].nunique() == 10

@@ -14,6 +14,8 @@ from procab.io.readers.xml_trees import MAX_NAME_CHARACTERS, Element, select
 from procab.io.table import TRACK_COLUMN
 
 POSITION = r"^\s*(?P<lon>[^\s,]+)[\s,]+(?P<lat>[^\s,]+)(?:[\s,]+[^\s,]+)?[\s,]*$"
+# GDAL and QGIS write a layer's times among its other fields.
+POINT_TIME = "TimeStamp/when|ExtendedData//*[@name='time' or @name='timestamp']"
 # Fewer timed Points than this only mark places on a gx:Track, or the ends of a LineString.
 MIN_POINTS_BESIDE_TRACK = 10
 MIN_POINTS_BESIDE_LINE = 3
@@ -34,7 +36,7 @@ def kml_cells(trees: list[Element], name: str) -> tuple[list[pa.Table], list[Pro
     tracks = [track for track in tracks if track.positions]
     lines = [_line(element) for tree in trees for element in tree.iter("LineString")]
     # Beside tracks, a Point with a span of time is a visit.
-    time = "TimeStamp/when" if tracks or lines else "TimeStamp/when|TimeSpan/begin"
+    time = POINT_TIME if tracks or lines else f"{POINT_TIME}|TimeSpan/begin"
     min_points = MIN_POINTS_BESIDE_TRACK if tracks else MIN_POINTS_BESIDE_LINE if lines else 1
     points = [t for tree in trees for t in _timed_points(tree, time) if len(t.times) >= min_points]
     # Points or a line are a copy if most of their places are among those taken already.

@@ -226,7 +226,8 @@ class RecordFinder:
         times = (flat.TIME_KEY.match(str(cells[0])) for cells in level.columns.values())
         has_times = bool(level.path) and any(time and not time.lastgroup for time in times)
         guesses = ["topic"] if "topic" in columns else []
-        # A fix's own id only numbers the fix, except in a list of vehicles.
+        # A fix's own id only numbers the fix, except in a list of vehicles, as GTFS's may be.
+        guesses += ["id"] if level.path[-1:] == ("entity",) and "id" in columns else []
         if self._is_log and level.role_of_ids() == "vehicle":
             ids = next((name for name in ID_NAMES if name in columns), None)
             if ids and "vehicle" not in self._roles_in(columns):

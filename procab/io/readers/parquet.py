@@ -28,7 +28,7 @@ def read_parquet(file: InputFile) -> Iterator[Table]:
     with file.open_seekable() as stream:
         try:
             for table in _read_batches(stream, file.name):
-                if table.geometry is None and any(map(_lists_fixes, table.cells.schema.types)):
+                if table.geometry is None and any(map(_lists_fixes, table.cells.schema)):
                     rows = table.cells.to_pylist()
                     yield from finder.find(rows, table.row_numbers.tolist(), table.cells.nbytes)
                 else:
@@ -37,9 +37,11 @@ def read_parquet(file: InputFile) -> Iterator[Table]:
             raise InputError(f"{file.name} is a damaged Parquet file: {error}") from error
 
 
-def _lists_fixes(kind: pa.DataType) -> bool:
-    """Tell whether a type has a list of structs with a latitude, which is read as in JSON."""
-    return bool(re.search(r"(?i)list<.*struct<.*lat(?:itude)?(?:_?e\d)?: ", str(kind)))
+def _lists_fixes(field: pa.Field) -> bool:
+    """Tell whether a column lists latitudes, or structs with one, and so is read as in JSON."""
+    latitude = r"lat(?:itude)?s?(?:_?e\d)?: "
+    pattern = rf"(?i)list<.*struct<.*{latitude}|^{latitude}\w*list<"
+    return bool(re.search(pattern, f"{field.name}: {field.type}"))
 
 
 def _read_batches(stream: IO[bytes], name: str) -> Iterator[Table]:

@@ -21,7 +21,7 @@ BATCH_ROWS = 100_000
 MAX_PROLOG_BYTES = 2**16
 ROOT_TAG = re.compile(r"(?s)(?:[^<]|<!--.*?-->|<[?!])*+<(?:[\w.-]+:)?([\w.-]{1,40})")
 # Each column's XPath from a point.
-GPX_FIELDS = {"time": "normalize-space(time)", "lat": "@lat", "lon": "@lon"}
+GPX_FIELDS = {"time": "normalize-space(time|Time)", "lat": "@lat", "lon": "@lon"}
 TCX_FIELDS = {
     "time": "normalize-space(Time)",
     "lat": "Position/LatitudeDegrees",
