@@ -41,7 +41,10 @@ def lively(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lively")
     procab.simulate_town(folder, blocks=16, vehicles=6, trips=3000, seed=1, effects=True)
     logs, incidents = (folder / "train.csv", folder / "map.osm.pbf"), folder / "incidents.csv"
-    procab.fit(*logs, context="Weather", incidents=incidents).save(folder / "town.procab")
+    with pytest.MonkeyPatch.context() as patch:
+        # Simulated drivers choose by the costs alone, so reranking gains too little to be kept.
+        patch.setattr("procab.learn.reranking.MIN_GAIN", 0)
+        procab.fit(*logs, context="Weather", incidents=incidents).save(folder / "town.procab")
     return folder
 
 

@@ -28,7 +28,8 @@ def end_shares(routes: CandidateRoutes) -> Floats:
     pair, indptr = take_groups(endpoints.indptr, routes.query)
     route = group_ids(indptr)
     is_kept = (pair_probability[pair] >= MIN_PAIR_PROBABILITY) | (pair == routes.pair[route])
-    pair, route = pair[is_kept], route[is_kept]
+    pair = pair[is_kept]
+    route = route[is_kept]
     indptr = indptr_from_sizes(np.bincount(route))
 
     first, last = _core_ends(routes)

@@ -11,7 +11,8 @@ from procab.predict.routing.nearby_trips import NearbyTrips, TripIndex, vehicle_
 from procab.predict.routing.queries import RouteQueries
 from procab.predict.snap import SnapCandidates, bearings
 
-ORIGIN, DESTINATION = 0, 1
+ORIGIN = 0
+DESTINATION = 1
 # A trip speaks for this many of its first or last states, since GPS error blurs the very first.
 END_STATES = 8
 # A trip further away than this many times `nearby_scale_m` is left out.
@@ -34,17 +35,20 @@ class EndFeatures:
         ends = model.trip_ends
         if end == ORIGIN:
             rows = np.arange(len(ends.first_state))
-            state, offset = ends.first_state, ends.first_offset
+            state = ends.first_state
+            offset = ends.first_offset
         else:
             rows = np.flatnonzero(~ends.left_map)
-            state, offset = ends.last_state[rows], ends.last_offset[rows]
+            state = ends.last_state[rows]
+            offset = ends.last_offset[rows]
         self._state = state
         self._end_counts = np.bincount(state, minlength=model.network.turns.size)
         self._has_trips = len(ends.fixes) > 0
         if self._has_trips:
             self._trip = ends.trip[rows]
-            points, other_points = np.hsplit(ends.fixes[rows], 2)[:: 1 if end == ORIGIN else -1]
-            self._other_points = other_points
+            fixes = np.hsplit(ends.fixes[rows], 2)
+            points = fixes[end]
+            self._other_points = fixes[1 - end]
             self._states = np.column_stack([state, self._outermost_states()])
         else:
             points = model.network.shapes.point_at(model.network.state_segment[state], offset)
@@ -113,7 +117,8 @@ class EndFeatures:
         used_cells = nearby.query[row] * state_count + used[row, column]
         cell = np.searchsorted(cells, used_cells)
         is_candidate = np.append(cells, -1)[cell] == used_cells
-        row, cell = row[is_candidate], cell[is_candidate]
+        row = row[is_candidate]
+        cell = cell[is_candidate]
         return {
             key: np.bincount(cell, weight[row], len(cells))[cell_of_position].astype(np.float64)
             for key, weight in self._kernel_weights(queries, nearby).items()
@@ -145,11 +150,14 @@ class EndFeatures:
         The state on which the trip began or ended is left out, as it has a column of its own.
         """
         paths = self._model.training.paths
-        states, path_indptr = paths.states(self._model.network.turns)
-        first = path_indptr[np.searchsorted(paths.trip, self._trip, "left")]
-        stop = path_indptr[np.searchsorted(paths.trip, self._trip, "right")]
-        sizes = np.minimum(stop - first, END_STATES)
+        graph = self._model.network.turns
+        first = paths.indptr[np.searchsorted(paths.trip, self._trip, "left")]
+        stop = paths.indptr[np.searchsorted(paths.trip, self._trip, "right")]
+        sizes = np.clip(stop - first, 0, END_STATES)
         table = np.full((len(sizes), END_STATES), -1)
-        entries = concat_ranges(first if self._end == ORIGIN else stop - sizes, sizes)
-        table[np.arange(END_STATES) < sizes[:, None]] = states[entries]
+        if self._end == ORIGIN:
+            states = graph.source[paths.arcs[concat_ranges(first, sizes)]]
+        else:
+            states = graph.target[paths.arcs[concat_ranges(stop - sizes, sizes)]]
+        table[np.arange(END_STATES) < sizes[:, None]] = states
         return np.where(table == self._state[:, None], -1, table)

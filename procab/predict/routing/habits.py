@@ -71,6 +71,14 @@ class _Paths(NamedTuple):
     states: Ints
     indptr: Ints
 
+    @property
+    def first(self) -> Ints:
+        return self.states[self.indptr[:-1]]
+
+    @property
+    def last(self) -> Ints:
+        return self.states[self.indptr[1:] - 1]
+
     def take(self, paths: Ints) -> "_Paths":
         entries, indptr = take_groups(self.indptr, paths)
         return _Paths(self.query[paths], self.states[entries], indptr)
@@ -103,12 +111,10 @@ class HabitFinder:
         fixes = np.hstack([ends.fixes[self._first_row, :2], ends.fixes[last_row, 2:]])
         self._index = TripIndex(fixes)
         self._state_length = self._network.shapes.length[self._network.state_segment]
-        # The observed states of each trip, without what its gaps hide.
-        paths = model.training.paths
-        self._states, path_indptr = paths.states(self._network.turns)
-        self._first_entry = path_indptr[np.searchsorted(paths.trip, ends.trip[self._first_row])]
-        stop_entry = path_indptr[np.searchsorted(paths.trip, ends.trip[last_row], "right")]
-        self._state_counts = stop_entry - self._first_entry
+        path_trip = model.training.paths.trip
+        self._first_path = np.searchsorted(path_trip, ends.trip[self._first_row], "left")
+        stop_path = np.searchsorted(path_trip, ends.trip[last_row], "right")
+        self._path_counts = np.maximum(stop_path - self._first_path, 0)
 
     def find(self, endpoints: EndpointPairs, walks: Walks) -> Habits | None:
         """Find the habits among these queries. `walks` holds the costs of their context."""
@@ -164,9 +170,10 @@ class HabitFinder:
 
     def _cores(self, queries: RouteQueries, nearby: NearbyTrips) -> _Paths:
         """Trim each trip's route to the part that is clear of both places, and bridge its gaps."""
-        state_counts = self._state_counts[nearby.trip]
-        states = self._states[concat_ranges(self._first_entry[nearby.trip], state_counts)]
-        path = group_ids(indptr_from_sizes(state_counts))
+        path_counts = self._path_counts[nearby.trip]
+        observed = concat_ranges(self._first_path[nearby.trip], path_counts)
+        states, indptr = self._model.training.paths.take(observed).states(self._network.turns)
+        path = group_ids(indptr[indptr_from_sizes(path_counts)])
         query = nearby.query[path]
         shapes = self._network.shapes
         segment = self._network.state_segment[states]
@@ -232,9 +239,8 @@ class HabitFinder:
         _, log_normalisers = group_softmax(endpoints.score, endpoints.indptr)
         pair, indptr = take_groups(endpoints.indptr, cores.query)
         core = group_ids(indptr)
-        first, last = cores.states[cores.indptr[:-1]], cores.states[cores.indptr[1:] - 1]
         log_joint = endpoints.score[pair] - log_normalisers[cores.query[core]]
-        log_joint += log_passing(walks, endpoints, pair, first[core], last[core])
+        log_joint += log_passing(walks, endpoints, pair, cores.first[core], cores.last[core])
         turns, turn_indptr = self._turns_within(cores)
         log_prob = np.logaddexp.reduceat(log_joint, indptr[:-1])
         log_prob -= group_sums(walks.cost[turns], turn_indptr)
@@ -249,12 +255,11 @@ class HabitFinder:
         self, endpoints: EndpointPairs, pair: Ints, cores: _Paths, walks: Walks
     ) -> list[Ints]:
         """Extend each core to the ends of its pair, by the cheapest walks."""
-        first, last = cores.states[cores.indptr[:-1]], cores.states[cores.indptr[1:] - 1]
         turns, indptr = self._turns_within(cores)
         parts = zip(
-            walks.cheapest.walk_list(endpoints.start.state[pair], first),
+            walks.cheapest.walk_list(endpoints.start.state[pair], cores.first),
             np.split(turns, indptr[1:])[:-1],
-            walks.cheapest.walk_list(last, endpoints.stop.state[pair]),
+            walks.cheapest.walk_list(cores.last, endpoints.stop.state[pair]),
             strict=True,
         )
         return [np.concatenate(three_parts) for three_parts in parts]

@@ -44,8 +44,10 @@ def test_ends_that_lead_to_the_same_route_add_up():
 def test_the_side_on_which_a_fleet_parks_tells_which_way_it_leaves(tmp_path, side):
     """Each trip begins at the kerb, and goes round the block to the middle of the next street."""
     logs = []
-    for number, (x, y, east) in enumerate(np.ndindex(6, 5, 2)):
-        x, y, ahead = 200 * x + 100, 200 * y, 100 if east else -100
+    for number, (column, row, east) in enumerate(np.ndindex(6, 5, 2)):
+        x = 200 * column + 100
+        y = 200 * row
+        ahead = 100 if east else -100
         points = along((x, y), (x + ahead, y), (x + ahead, y + 600), (x, y + 600), step=50)
         points[0, 1] -= 6 * side * np.sign(ahead)
         logs.append(log(points, noise=1, seed=number, vehicle=str(number), trip="1"))

@@ -9,7 +9,8 @@ from sketch import along, grid, log, metres, write_map
 
 import procab
 
-HOME, WORK = (300, 200), (900, 600)
+HOME = 300, 200
+WORK = 900, 600
 # The commuter sets out away from work, and goes round by the north.
 ROUND = [HOME, (200, 200), (200, 800), (1000, 800), (1000, 600), WORK]
 DIRECT = [HOME, (400, 200), (400, 600), WORK]
