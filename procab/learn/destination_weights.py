@@ -1,26 +1,58 @@
 """Fit the weights of the destination features, by a multinomial logit over sampled goals."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Floats, LRUCache, indptr_from_sizes
-from procab.core.maxent import group_softmax
-from procab.core.optim import minimise
+from procab._util import Bools, Floats, LRUCache
 from procab.core.paths import Walks
 from procab.learn.partial_trips import PartialTrip, map_partial_trips
 from procab.model import DESTINATION_FEATURES, CostCache
 from procab.predict.forecast import BAYES_WEIGHTS, DEPARTURE_KEYS, DestinationPredictor, GoalValues
 
-# Each choice set holds the true goal, and about this many that are sampled by their probability.
-SAMPLED_GOALS = 120
-# This is added to the likelihood of every reachable goal. The sample then also holds goals that
-# Bayes' rule all but rules out, so that the features can learn to favour them.
+# Each choice set holds the true goal, and this many that are sampled by their probability.
+SAMPLED_GOALS = 95
+# That probability is Bayes' rule, flattened by a floor under the likelihood and by a power. The
+# sample then also holds goals that the rule all but excludes, and that the features may favour.
 PROPOSAL_LIKELIHOOD_FLOOR = 0.02
+PROPOSAL_POWER = 0.8
 # The partial trips of one trip are almost one observation, so the log-likelihood is scaled to the
 # number of whole trips. The penalty and the gain are on that scale.
-L2_PENALTY = 1.0
+L2_PENALTY = 0.5
 MIN_GAIN = float(len(DESTINATION_FEATURES))
+# Newton's method stops when it expects to gain less than this.
+TOLERANCE = 0.02
+MAX_NEWTON_STEPS = 30
+MAX_HALVINGS = 12
+# In the last step, the mean error of the point estimate counts as this many nats for each trip.
+DISTANCE_NATS = 4.0
+MEDIAN_STEPS = 8
+# Distances are rounded off by this, so that they have a derivative at zero.
+SMOOTHING_M = 150.0
+
+
+class _ChoiceSets(NamedTuple):
+    """The goals of one partial trip, with the true one first; or those of many, on a first axis.
+
+    Attributes:
+        features: A row for each of `DESTINATION_FEATURES`, and a column for each goal.
+        log_proposal: The log probability with which each goal is sampled.
+        offset_m: How far east, and in a second row north, each goal lies of the true one.
+        is_on_map: Whether each goal is on the map.
+    """
+
+    features: Floats
+    log_proposal: Floats
+    offset_m: Floats
+    is_on_map: Bools
+
+    def log_probabilities(self, weights: Floats) -> Floats:
+        """Compute each goal's log probability within its set, with McFadden's correction."""
+        score = (weights.astype(np.float32) @ self.features).astype(float) - self.log_proposal
+        score -= score.max(axis=1, keepdims=True)
+        log_probability: Floats = score - np.log(np.exp(score).sum(axis=1, keepdims=True))
+        return log_probability
 
 
 def learn_destination_weights(
@@ -39,12 +71,17 @@ def learn_destination_weights(
     """
     departure_cache = LRUCache[list[GoalValues]](8)
     sample = partial(_sample_choice_set, predictor, departure_cache)
-    choice_sets = map_partial_trips(sample, cost_cache, partial_trips)
-    if not choice_sets:
+    each_set = map_partial_trips(sample, cost_cache, partial_trips)
+    if not each_set:
         return {}
-    weights, gain = _fit_weights(choice_sets, trip_count)
+    choice_sets = _ChoiceSets(*map(np.array, zip(*each_set, strict=True)))
+    set_weight = trip_count / len(each_set)
+    weights, hessian, gain = _maximise_likelihood(choice_sets, set_weight)
     if gain < MIN_GAIN:
         return {}
+    gradient, curvature = _median_error_derivatives(choice_sets, weights)
+    scale = DISTANCE_NATS * set_weight
+    weights = weights - np.linalg.solve(hessian + scale * curvature, scale * gradient)
     keys = [feature.key for feature in DESTINATION_FEATURES]
     return dict(zip(keys, weights.tolist(), strict=True))
 
@@ -54,13 +91,8 @@ def _sample_choice_set(
     departure_cache: LRUCache[list[GoalValues]],
     partial_trip: PartialTrip,
     walks: Walks,
-) -> Floats | None:
-    """Sample goals for one partial trip (Poisson sampling); None if its true goal is out of reach.
-
-    Returns:
-        A column for each sampled goal. The first row is its sampling correction. The others are
-        its `DESTINATION_FEATURES`, less those of the true goal.
-    """
+) -> _ChoiceSets | None:
+    """Sample goals for one partial trip (systematic sampling); None if its own is out of reach."""
     goals = predictor.goals
     features = predictor.features
     position = partial_trip.position
@@ -77,60 +109,103 @@ def _sample_choice_set(
         (partial_trip.trip, position.first_state), lambda: features.at_departure(position)
     )
     log_prior = at_departure[DEPARTURE_KEYS.index("log_prior")].values
-    floor = PROPOSAL_LIKELIHOOD_FLOOR * (log_likelihoods > -np.inf)
-    proposal = np.exp(log_prior) * (np.exp(log_likelihoods) + floor)
-    inclusion_probability = np.minimum(SAMPLED_GOALS * proposal / proposal.sum(), 1)
-    inclusion_probability[true_goal] = 1
-    rng = np.random.default_rng(partial_trip.cut_fix)
-    sampled = np.flatnonzero(rng.random(len(goals)) < inclusion_probability)
+    floored = np.log(np.exp(log_likelihoods.astype(np.float32)) + PROPOSAL_LIKELIHOOD_FLOOR)
+    log_proposal = PROPOSAL_POWER * (log_prior + floored)
+    cumulative = np.cumsum(np.exp(log_proposal) * (log_likelihoods > -np.inf), dtype=float)
+    start = np.random.default_rng(partial_trip.cut_fix).random()
+    levels = (start + np.arange(SAMPLED_GOALS)) * (cumulative[-1] / SAMPLED_GOALS)
+    chosen = np.append(true_goal, np.searchsorted(cumulative[:-1], levels, side="right"))
 
     at_fix, pace_factors = features.at_each_fix(position, log_likelihoods)
     terms = [*features.static, *at_departure, *features.on_state(position.state), *at_fix]
-    values = np.array([term.at(sampled) for term in terms])
+    values = np.array([term.at(chosen) for term in terms], np.float32)
     # The last two are the bases of the features that are multiplied by the pace.
-    *single_features, log_km_to_go, is_close = values - values[:, sampled == true_goal]
-    return np.vstack(
-        [
-            -np.log(inclusion_probability[sampled]),
-            *single_features,
-            np.outer(pace_factors, log_km_to_go),
-            np.outer(pace_factors, is_close),
-        ]
+    by_pace = (np.outer(pace_factors, base) for base in values[-2:])
+    return _ChoiceSets(
+        features=np.vstack([values[:-2], *by_pace], dtype=np.float32),
+        log_proposal=log_proposal[chosen],
+        offset_m=(goals.points[chosen] - goals.points[true_goal]).T,
+        is_on_map=chosen < goals.on_map.stop,
     )
 
 
-def _fit_weights(choice_sets: list[Floats], trip_count: int) -> tuple[Floats, float]:
-    """Maximise the likelihood of the true goals, with an L2 penalty towards Bayes' rule.
+def _maximise_likelihood(
+    choice_sets: _ChoiceSets, set_weight: float
+) -> tuple[Floats, Floats, float]:
+    """Maximise the likelihood by Newton's method, with an L2 penalty towards Bayes' rule.
 
     Returns:
-        The weights, and the penalised log-likelihood that they gain over Bayes' rule.
+        The weights; the Hessian of the loss there; and the penalised log-likelihood that they gain
+        over Bayes' rule.
     """
-    feature_count = len(DESTINATION_FEATURES)
-    indptr = indptr_from_sizes(np.array([choice_set.shape[1] for choice_set in choice_sets]))
-    table = np.hstack(choice_sets)
-    sampling_correction = table[0]
-    features = table[1:]
     bayes_weights = np.array([BAYES_WEIGHTS.get(f.key, 0.0) for f in DESTINATION_FEATURES])
-    bayes_score = sampling_correction + np.einsum("i,ij", bayes_weights, features)
-    set_weight = trip_count / len(choice_sets)
 
-    # The features are strongly correlated, and the optimiser is quick only once they are whitened.
-    scale = np.sqrt(np.einsum("ij,ij->i", features, features) / features.shape[1]) + 1e-3
-    scaled = features / scale[:, None]
-    subsample = scaled[:, ::10]
-    covariance = np.einsum("ik,jk", subsample, subsample) / subsample.shape[1]
-    whitening = np.linalg.inv(np.linalg.cholesky(covariance + 0.01 * np.eye(feature_count))).T
+    def loss(weights: Floats) -> float:
+        log_likelihood = choice_sets.log_probabilities(weights)[:, 0].sum()
+        penalty = L2_PENALTY * ((weights - bayes_weights) ** 2).sum() / 2
+        return float(penalty - set_weight * log_likelihood)
 
-    def loss(whitened_change: Floats) -> tuple[float, Floats]:
-        change = whitening @ whitened_change
-        score = bayes_score + np.einsum("i,ij", change, scaled)
-        probability, log_normalisers = group_softmax(score, indptr)
-        gradient = set_weight * np.einsum("ij,j", scaled, probability)
-        value = set_weight * log_normalisers.sum() + L2_PENALTY * (change**2).sum() / 2
-        return value, whitening.T @ (gradient + L2_PENALTY * change)
+    # Bayes' rule is too sure of itself to start from: the loss is far from quadratic there.
+    weights = np.array([1.0 * (f.key == "log_prior") for f in DESTINATION_FEATURES])
+    value = loss(weights)
+    for _ in range(MAX_NEWTON_STEPS):
+        gradient, hessian = _likelihood_derivatives(choice_sets, weights)
+        gradient = set_weight * gradient + L2_PENALTY * (weights - bayes_weights)
+        hessian = set_weight * hessian + L2_PENALTY * np.eye(len(weights))
+        step = np.linalg.solve(hessian, gradient)
+        if step @ gradient / 2 < TOLERANCE:
+            break
+        for _ in range(MAX_HALVINGS):
+            new_value = loss(weights - step)
+            if new_value < value:
+                break
+            step /= 2
+        else:
+            break
+        weights = weights - step
+        value = new_value
+    return weights, hessian, loss(bayes_weights) - value
 
-    no_change = np.zeros(feature_count)
-    inverse_curvature = np.full(feature_count, 10 / trip_count)
-    minimum = minimise(loss, no_change, inverse_curvature, tolerance=1e-4, patience=4)
-    weights = bayes_weights + whitening @ minimum.point / scale
-    return weights, loss(no_change)[0] - minimum.value
+
+def _likelihood_derivatives(choice_sets: _ChoiceSets, weights: Floats) -> tuple[Floats, Floats]:
+    """Compute the gradient and the Hessian of minus the log-likelihood."""
+    probability = np.exp(choice_sets.log_probabilities(weights)).astype(np.float32)
+    centred = choice_sets.features - choice_sets.features @ probability[:, :, None]
+    gradient = -centred[:, :, 0].sum(axis=0, dtype=float)
+    # The floor keeps the products from being subnormal, which is slow.
+    centred *= np.sqrt(np.maximum(probability, 1e-12))[:, None]
+    return gradient, (centred @ centred.mT).sum(axis=0, dtype=float)
+
+
+def _median_error_derivatives(choice_sets: _ChoiceSets, weights: Floats) -> tuple[Floats, Floats]:
+    """Differentiate the geometric medians' total error, in units of its mean, by the weights.
+
+    Returns:
+        The gradient, by the implicit function theorem; and its Gauss-Newton Hessian.
+    """
+    probability = np.exp(choice_sets.log_probabilities(weights)) * choice_sets.is_on_map
+    # The true goal was not sampled, and must not pull the median.
+    probability[:, 0] = 0
+    is_used = choice_sets.is_on_map[:, 0] & (probability.sum(axis=1) > 0)
+    probability = probability[is_used] / probability[is_used].sum(axis=1, keepdims=True)
+    offset_m = choice_sets.offset_m[is_used]
+
+    # Weiszfeld's algorithm.
+    pull = probability
+    for _ in range(MEDIAN_STEPS):
+        median = np.einsum("nxg,ng->nx", offset_m, pull) / pull.sum(axis=1, keepdims=True)
+        to_goal = offset_m - median[:, :, None]
+        distance_m = np.sqrt(np.einsum("nxg,nxg->ng", to_goal, to_goal) + SMOOTHING_M**2)
+        pull = probability / distance_m
+    direction = to_goal / distance_m[:, None]
+    error_m = np.sqrt((median**2).sum(axis=1) + SMOOTHING_M**2)
+
+    # The expected distance has this Hessian at the median, and the weights shift its gradient.
+    stiffness = (
+        pull.sum(axis=1)[:, None, None] * np.eye(2) - (direction * pull[:, None]) @ direction.mT
+    )
+    force = (direction * probability[:, None]).astype(np.float32) @ choice_sets.features[is_used].mT
+    jacobian = np.linalg.solve(stiffness, force)
+    mean_error_m = error_m.sum() / max(len(error_m), 1) + 1e-9
+    gradient = np.einsum("nx,nxf->f", median / error_m[:, None], jacobian)
+    return gradient / mean_error_m, np.einsum("nxf,nxg->fg", force, jacobian) / mean_error_m

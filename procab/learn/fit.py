@@ -20,6 +20,7 @@ from procab.core.maxent import FeatureMatrix, ObservedPaths
 from procab.core.paths import Hierarchy, nested_dissection_rank
 from procab.io import local_days
 from procab.learn.costs import PooledFit
+from procab.learn.destination_prior import learn_destination_prior
 from procab.learn.diversions import split_diverted_paths
 from procab.learn.durations import learn_durations
 from procab.learn.effects import learn_context_effects
@@ -178,6 +179,7 @@ def fit_model(
     # A plain logit stays plain, and paths of links have no real fixes to learn the ends from.
     if options.offsets and not training.matches.trips.are_paths.any():
         model = learn_endpoint_weights(model, training.matches)
+    model = learn_destination_prior(model)
     if training.is_validation.any():
         model = _tune_predictions(model, pooled, training, options, ledger)
 

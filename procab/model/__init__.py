@@ -1,7 +1,13 @@
 """A fitted model as plain data, and its file."""
 
 from procab.model.arrival_calibration import ARRIVAL_LEVELS, ArrivalCalibration
-from procab.model.constants import RouteConstants
+from procab.model.constants import (
+    NEW_PLACE,
+    ORIGIN_KERNELS,
+    TIME_KERNELS,
+    VEHICLE_KERNELS,
+    RouteConstants,
+)
 from procab.model.cost_cache import DEFAULT_CACHE_SIZE, ContextCosts, ContextKey, CostCache
 from procab.model.disclosure import MIN_VEHICLES, SQUARE_M, UNNAMED, DisclosureRule
 from procab.model.durations import DurationModel, without_interval
@@ -65,13 +71,17 @@ __all__ = [
     "LANE_FEATURES",
     "LENGTH",
     "MIN_VEHICLES",
+    "NEW_PLACE",
     "ON_STATE",
+    "ORIGIN_KERNELS",
     "ROUTE_FEATURES",
     "SPEED_FEATURES",
     "SQUARE_M",
     "STATIC",
+    "TIME_KERNELS",
     "TURN_FEATURES",
     "UNNAMED",
+    "VEHICLE_KERNELS",
     "ArrivalCalibration",
     "ContextCosts",
     "ContextEffects",

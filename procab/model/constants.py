@@ -54,6 +54,21 @@ class RouteConstants:
     similar_pseudocount: float = 0.3
 
 
+# The keys of the kernels by which the prior over goals weighs a training trip, each from the widest
+# to the narrowest; and of the weight that it leaves for a new place.
+ORIGIN_KERNELS = ("any_origin", "nearby_origin", "same_origin")
+TIME_KERNELS = ("any_time", "same_kind_of_day", "similar_hour", "same_hour", "same_day_and_hour")
+VEHICLE_KERNELS = ("any_vehicle", "same_vehicle")
+NEW_PLACE = "new_place"
+
+
+def _default_prior_weights() -> dict[str, float]:
+    """Give the weights of a prior that goes by the origin alone."""
+    unused = dict.fromkeys((*ORIGIN_KERNELS, *TIME_KERNELS, *VEHICLE_KERNELS), 0.0)
+    by_origin = {"any_origin": 0.02, "nearby_origin": 1.0, NEW_PLACE: 0.02}
+    return unused | by_origin | {"any_time": 1.0, "any_vehicle": 1.0}
+
+
 def _default_pseudocounts() -> dict[str, float]:
     return {
         "same_origin": 20.0,
@@ -77,9 +92,10 @@ class DestinationConstants:
     Attributes:
         max_goal_states: On a map with more states, those where no trip has ended share a goal.
         goal_cell_m: The width of the grid cells within which such states share a goal.
-        origin_scale_m: In the prior, a training trip's weight falls by a factor of e over this
-            distance between its origin and that of the trip under way.
-        min_trip_weight: Every training trip has at least this weight.
+        origin_scale_m: The prior's kernel for a nearby origin falls by a factor of e over this
+            distance between a training trip's origin and that of the trip under way.
+        prior_weights: The weights of the prior's kernels and of a new place, by key. Unlike the
+            other constants they are learned, before the weights that depend on them.
         spread_share: The share of each observed end that is spread over the nearest states.
         spread_states: The number of states that it is spread over.
         new_place_m: An end with no other this near was a new place. The share of such ends is
@@ -91,6 +107,7 @@ class DestinationConstants:
         nearby_origin_m: The distance scale for trips that began nearby.
         close_goal_m: The distance scale for a goal that is close to the vehicle.
         hour_concentration: The von Mises concentration with which hours of the day are alike.
+        same_hour_concentration: The same, for hours that are nearly equal.
         other_day_weight: How alike a weekday and a weekend day are.
         detour_probability: The share of trips that end at a goal which their route makes unlikely.
         min_log_likelihood: The floor of a goal's relative log-likelihood.
@@ -114,7 +131,7 @@ class DestinationConstants:
     max_goal_states: int = 4000
     goal_cell_m: float = 250.0
     origin_scale_m: float = 700.0
-    min_trip_weight: float = 0.02
+    prior_weights: dict[str, float] = field(default_factory=_default_prior_weights)
     spread_share: float = 0.4
     spread_states: int = 12
     new_place_m: float = 200.0
@@ -125,6 +142,7 @@ class DestinationConstants:
     nearby_origin_m: float = 300.0
     close_goal_m: float = 300.0
     hour_concentration: float = 3.0
+    same_hour_concentration: float = 30.0
     other_day_weight: float = 0.3
     detour_probability: float = 0.01
     min_log_likelihood: float = -25.0

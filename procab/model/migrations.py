@@ -134,7 +134,7 @@ def _format_3_to_4(entries: Entries) -> Entries:
     no_ints = np.zeros(0, np.int64)
     no_pairs = np.zeros((0, 2), np.int64)
     empty_indptr = np.zeros(1, np.int64)
-    return entries | {
+    return _destinations_3_to_4(entries) | {
         "repairs/number": no_ints,
         "repairs/kind": no_ints,
         "repairs/kind_categories": [],
@@ -159,6 +159,39 @@ def _format_3_to_4(entries: Entries) -> Entries:
         "endpoints/pseudocount": 0.3,
         "training/later_legs": 0,
         "training/first_legs": no_ints,
+    }
+
+
+def _destinations_3_to_4(entries: Entries) -> Entries:
+    """Express the prior, which went by the origin alone, in kernels. New features get no weight."""
+    entries = dict(entries)
+    key = "destinations/constants/min_trip_weight"
+    min_trip_weight = as_type(float, entries.pop(key), key)
+    prior_weights = {
+        "any_origin": min_trip_weight,
+        "nearby_origin": 1.0,
+        "same_origin": 0.0,
+        "any_time": 1.0,
+        "same_kind_of_day": 0.0,
+        "similar_hour": 0.0,
+        "same_hour": 0.0,
+        "same_day_and_hour": 0.0,
+        "any_vehicle": 1.0,
+        "same_vehicle": 0.0,
+        "new_place": min_trip_weight,
+    }
+    key = "destinations/weights"
+    weights = as_type(dict[str, float], entries[key], key)
+    added = (
+        "damped_log_likelihood",
+        "damped_by_km_to_go",
+        "log_km_to_go*traffic",
+        "is_close*traffic",
+    )
+    return entries | {
+        key: weights | dict.fromkeys(added, 0.0) if weights else {},
+        "destinations/constants/prior_weights": prior_weights,
+        "destinations/constants/same_hour_concentration": 30.0,
     }
 
 

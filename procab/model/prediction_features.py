@@ -26,13 +26,14 @@ AT_FIX = "at a fix"
 BY_PACE = "by pace"
 
 # How far a trip still has to go depends on its pace. So two features of that distance enter alone,
-# and multiplied by each of four measures of pace. These are the suffixes of the keys and labels.
+# and multiplied by each of five measures of pace. These are the suffixes of the keys and labels.
 _PACE_SUFFIXES = {
     "": "",
     "*speed": ", by speed",
     "*km_gone": ", by km gone",
     "*time_gone": ", by minutes gone",
     "*speed_limit": ", by speed limit",
+    "*traffic": ", by traffic",
 }
 # Fitting relies on this order: by kind, as the kinds are listed above.
 DESTINATION_FEATURES = (
@@ -57,6 +58,8 @@ DESTINATION_FEATURES = (
     Feature("passed_small_cell", ON_STATE, "log ratio", "ends close by of those trips"),
     Feature("log_likelihood", AT_FIX, "nat", "log-likelihood of the route so far"),
     Feature("detour_log_likelihood", AT_FIX, "nat", "log-likelihood with detours allowed"),
+    Feature("damped_log_likelihood", AT_FIX, "log nat", "log-likelihood, damped"),
+    Feature("damped_by_km_to_go", AT_FIX, "log nat", "log-likelihood, damped, by log km to go"),
     Feature("km_to_go", AT_FIX, "km", "km to go"),
     Feature("passed_origin", AT_FIX, "log ratio", "ends of trips like this one"),
     *(

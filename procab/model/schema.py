@@ -285,7 +285,9 @@ DESTINATION_CONSTANTS = Record(
     max_goal_states=Value("max_goal_states", int, (0, 100_000)),
     goal_cell_m=Value("goal_cell_m", float, DISTANCE_SCALE_M),
     origin_scale_m=Value("origin_scale_m", float, DISTANCE_SCALE_M),
-    min_trip_weight=Value("min_trip_weight", float, POSITIVE_SHARE),
+    prior_weights=Complete(
+        Value("prior_weights", NUMBERS_BY_KEY, (0, 1e6)), DestinationConstants().prior_weights
+    ),
     spread_share=Value("spread_share", float, SHARE),
     spread_states=Value("spread_states", int, (1, 100)),
     new_place_m=Value("new_place_m", float, DISTANCE_SCALE_M),
@@ -296,6 +298,7 @@ DESTINATION_CONSTANTS = Record(
     nearby_origin_m=Value("nearby_origin_m", float, DISTANCE_SCALE_M),
     close_goal_m=Value("close_goal_m", float, DISTANCE_SCALE_M),
     hour_concentration=Value("hour_concentration", float, (0, 100)),
+    same_hour_concentration=Value("same_hour_concentration", float, (0, 100)),
     other_day_weight=Value("other_day_weight", float, SHARE),
     detour_probability=Value("detour_probability", float, POSITIVE_SHARE),
     min_log_likelihood=Value("min_log_likelihood", float, (-80, 0)),

@@ -1,8 +1,8 @@
 """Forecasts for trips under way: next turn, destination, arrival time and hazards.
 
 - `position` reduces a matched partial trip to its first and present states.
-- `goals`, `prior`, `destination_features` and `destination` give the posterior over goals, which
-  `places` summarises for users.
+- `goals`, `similarity`, `prior`, `destination_features` and `destination` give the posterior over
+  goals, which `places` summarises for users.
 - `posterior` sums the road ahead over those goals, for `turn`, `arrival` and `hazards`.
 - `forecast` joins these for one trip, and `under_way` for a batch with its contexts and incidents.
 - `answers`, `frames` and `tracker` give the results to users.
@@ -22,7 +22,8 @@ from procab.predict.forecast.goals import PLACE_RADIUS_M, Goals, grid_cells
 from procab.predict.forecast.places import geometric_median
 from procab.predict.forecast.position import TripLocator, TripPosition
 from procab.predict.forecast.posterior import DestinationPosterior
-from procab.predict.forecast.prior import DestinationPrior
+from procab.predict.forecast.prior import DestinationPrior, new_place_share
+from procab.predict.forecast.similarity import TripSimilarity
 from procab.predict.forecast.tracker import Tracker
 from procab.predict.forecast.under_way import Forecaster, LatLon, TripsUnderWay
 
@@ -44,11 +45,13 @@ __all__ = [
     "Tracker",
     "TripLocator",
     "TripPosition",
+    "TripSimilarity",
     "TripsUnderWay",
     "append_idle_vehicles",
     "continuation_frame",
     "destination_frame",
     "geometric_median",
     "grid_cells",
+    "new_place_share",
     "turn_frame",
 ]

@@ -130,7 +130,7 @@ class DestinationPredictor:
     def _departure_score(self, position: TripPosition) -> Floats:
         """Compute the part of each goal's score that stays the same throughout a trip."""
         if self._weights is None:
-            return np.log(self.prior.given_origin(position.origin))
+            return np.log(self.prior.given_origin(position.origin, position.hour, position.vehicle))
         values = self.features.at_departure(position)
         return self._static_score + weighted_sum(self._weights.at_departure, values)
 

@@ -164,7 +164,7 @@ class DestinationFeatures:
 
         # A trip's "end" below is its row in `model.trip_ends`.
         training = model.training
-        self._end_hour = np.full(len(goals.of_end), -1) if model.is_shared else model.trip_ends.hour
+        self._end_hour = prior.similarity.hour
         self._hour_cache = LRUCache[dict[str, GoalValues]](HOURS_PER_WEEK + 1)
         ends_by_number = rows_by_value(training.vehicle[model.trip_ends.trip].tolist())
         self._ends_by_vehicle = {
@@ -173,6 +173,13 @@ class DestinationFeatures:
         self._passing_ends, self._passing_indptr = training.trips_by_state(
             model.network.turns, model.trip_ends.trip
         )
+
+        passes = np.diff(self._passing_indptr)
+        if model.is_shared:
+            passes = training.segment_counts[model.network.state_segment]
+        # Each state's traffic, relative to its geometric mean over all that was driven.
+        log_passes = np.log1p(passes)
+        self._log_traffic = log_passes - np.average(log_passes, weights=passes + 1e-9)
 
         start_cell = small_cell[goals.of_state[model.trip_ends.first_state]]
         start_counts = np.bincount(start_cell, minlength=len(goals))
@@ -189,8 +196,8 @@ class DestinationFeatures:
     def at_departure(self, position: TripPosition) -> list[GoalValues]:
         """Compute the values of `DEPARTURE_KEYS`, from the trip's origin, hour and vehicle."""
         constants = self._constants
-        distance_m = self._prior.origin_distances(position.origin)
-        prior = self._prior.given_distances(distance_m)
+        distance_m = self._prior.similarity.origin_distances(position.origin)
+        prior = self._prior.given_distances(distance_m, position.hour, position.vehicle)
         km_from_origin = self._km_from(position.origin)
         log_km_from_origin = np.log(km_from_origin + constants.from_origin_shift_km)
 
@@ -243,15 +250,19 @@ class DestinationFeatures:
         constants = self._constants
         floored = np.maximum(log_likelihood.astype(np.float32), constants.min_log_likelihood)
         with_detours = np.log(np.exp(floored) + constants.detour_probability)
+        damped = -np.log(1 - floored)
         km_to_go = self._km_from(position.point)
+        log_km_to_go = np.log(km_to_go + constants.to_go_shift_km)
         passed = self._ends_passing(position.state)
-        distance_m = self._prior.origin_distances(position.origin, passed)
+        distance_m = self._prior.similarity.origin_distances(position.origin, passed)
         nearby = np.exp(-distance_m / constants.nearby_origin_m)
         values = {
             "log_likelihood": GoalValues(floored),
             "detour_log_likelihood": GoalValues(with_detours),
             "km_to_go": GoalValues(km_to_go),
-            "log_km_to_go": GoalValues(np.log(km_to_go + constants.to_go_shift_km)),
+            "log_km_to_go": GoalValues(log_km_to_go),
+            "damped_log_likelihood": GoalValues(damped),
+            "damped_by_km_to_go": GoalValues(damped * log_km_to_go),
             "is_close": GoalValues(np.exp(km_to_go * (-1000 / constants.close_goal_m))),
         }
         values |= self._log_ratios(passed_origin=(self._by_large_cell, nearby, passed))
@@ -273,6 +284,7 @@ class DestinationFeatures:
             "*km_gone": _pace_factor(gone_m / self._constants.typical_gone_m),
             "*time_gone": _pace_factor(elapsed_s / self._constants.typical_elapsed_s),
             "*speed_limit": _pace_factor(speed_limit_kmh / self._constants.typical_limit_kmh),
+            "*traffic": self._log_traffic[position.state],
         }
         return np.array([factors[suffix] for suffix in PACE_SUFFIXES])
 

@@ -1,72 +1,80 @@
-"""The prior over goals: where a trip may end, given only its origin."""
+"""The prior over goals: where a trip may end, given only how it began."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from procab._util import Floats, Ints
-from procab.model import FittedModel
+from procab.model import NEW_PLACE, ORIGIN_KERNELS, TIME_KERNELS, VEHICLE_KERNELS, FittedModel
 from procab.predict.forecast.goals import Goals
+from procab.predict.forecast.similarity import UNKNOWN, TripSimilarity
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
+
+# Each trip and the base distribution keep this share, so that no goal is ever ruled out.
+MIN_SHARE = 1e-15
 
 
 class DestinationPrior:
     """A mixture of the training trips' ends and of a base distribution over the whole map.
 
-    A training trip has more weight the nearer its origin is to the present one, and its end is
-    smoothed over the neighbouring states. A shared model does not know which origin led where, so
-    all its ends weigh the same, and those that it withholds go to the base distribution.
+    A training trip has more weight the more its origin, time and vehicle are like the present
+    ones, and its end is smoothed over the neighbouring states. The base distribution has a fixed
+    weight, so it gains where few trips are alike. A shared model does not know which trip led
+    where, so all its ends weigh the same, and those that it withholds go to the base distribution.
 
     Attributes:
+        similarity: Compares departures with those of the training trips.
         base_distribution: Each goal's probability for a trip to a new place.
     """
 
     def __init__(self, model: FittedModel, goals: Goals) -> None:
         network = model.network
         ends = model.trip_ends
+        constants = model.destination_constants
+        self.similarity = TripSimilarity(model)
         self._goals = goals
-        self._constants = model.destination_constants
+        self._weights = constants.prior_weights
+        self._is_shared = model.is_shared
         self._withheld_ends = ends.withheld
-        origins = np.full((len(ends.last_state), 2), np.inf)
-        if not model.is_shared:
-            segments = network.state_segment[ends.first_state]
-            origins = network.shapes.point_at(segments, ends.first_offset)
-        self._origin_x, self._origin_y = np.ascontiguousarray(origins.T, np.float32)
+        time_weights = [self._weights[key] for key in TIME_KERNELS]
+        self._by_hours = np.einsum("k,kij", time_weights, self.similarity.time_kernels)
 
         end_goals = goals.of_end[~ends.left_map]
         self._smoothing = _smoothing_matrix(model, goals, np.unique(end_goals))
-        self._new_place_share = _new_place_share(model, goals.points[end_goals])
+        self._new_place_share = new_place_share(model, goals.points[end_goals])
         state_length = network.shapes.length[network.state_segment]
-        length = np.minimum(state_length, self._constants.max_state_length_m)
+        length = np.minimum(state_length, constants.max_state_length_m)
         goal_length = np.bincount(goals.of_state, length, len(goals))
         self.base_distribution = goal_length / float(length.sum())
 
-    def given_origin(self, origin: Floats) -> Floats:
+    def given_origin(self, origin: Floats, hour: int = UNKNOWN, vehicle: str = "") -> Floats:
         """Compute the probability of each goal for a trip from this point."""
-        return self.given_distances(self.origin_distances(origin))
+        return self.given_distances(self.similarity.origin_distances(origin), hour, vehicle)
 
-    def origin_distances(self, origin: Floats, ends: Ints | slice = slice(None)) -> Floats:
-        """Measure the metres from a point to the origins of these rows of `trip_ends`."""
-        east = self._origin_x[ends] - float(origin[0])
-        north = self._origin_y[ends] - float(origin[1])
-        metres: Floats = np.sqrt(east * east + north * north)
-        return metres
-
-    def given_distances(self, distance_m: Floats) -> Floats:
-        """Compute the probability of each goal from the result of `origin_distances`."""
-        constants = self._constants
+    def given_distances(self, distance_m: Floats, hour: int, vehicle: str) -> Floats:
+        """Compute the probability of each goal from the distances to the training origins."""
         goals = self._goals
-        closeness = np.exp(distance_m * (-1 / constants.origin_scale_m))
-        weight = closeness.astype(np.float64) + constants.min_trip_weight
-        # One more trip is left for the base distribution, so that no goal is ever ruled out.
-        weight /= weight.sum() + (self._withheld_ends + 1) * constants.min_trip_weight
+        weight = self._trip_shares(distance_m, hour, vehicle)
         probability: Floats = np.bincount(goals.of_end, weight, len(goals)).astype(float)
         smoothed = self._smoothing @ probability
         probability[goals.on_map] = (1 - self._new_place_share) * smoothed[goals.on_map]
-        probability += (1 - probability.sum()) * self.base_distribution
+        probability += max(1 - probability.sum(), MIN_SHARE) * self.base_distribution
         return probability
+
+    def _trip_shares(self, distance_m: Floats, hour: int, vehicle: str) -> Floats:
+        """Weigh the training trips. What their shares lack of 1 is the base distribution's."""
+        if self._is_shared:
+            return np.full(len(distance_m), 1 / (len(distance_m) + self._withheld_ends + 1))
+        any_origin, nearby_origin, same_origin = (self._weights[key] for key in ORIGIN_KERNELS)
+        any_vehicle, same_vehicle = (self._weights[key] for key in VEHICLE_KERNELS)
+        is_nearby, is_same = self.similarity.origin_kernels(distance_m)
+        by_origin = any_origin + nearby_origin * is_nearby + same_origin * is_same
+        by_vehicle = any_vehicle + same_vehicle * self.similarity.same_vehicle(vehicle)
+        weight: Floats = self._by_hours[hour][self.similarity.hour] * by_origin * by_vehicle
+        total = float(weight.sum()) + self._weights[NEW_PLACE]
+        return weight / max(total, MIN_SHARE) + MIN_SHARE
 
 
 def _smoothing_matrix(model: FittedModel, goals: Goals, observed: Ints) -> "csc_array":
@@ -83,7 +91,7 @@ def _smoothing_matrix(model: FittedModel, goals: Goals, observed: Ints) -> "csc_
     return csc_array((np.tile(shares, len(observed)), (rows, columns)), (len(goals), len(goals)))
 
 
-def _new_place_share(model: FittedModel, end_points: Floats) -> float:
+def new_place_share(model: FittedModel, end_points: Floats) -> float:
     """Estimate how often a trip ends at a new place, from the isolated ends (Good-Turing)."""
     from scipy.spatial import KDTree
 

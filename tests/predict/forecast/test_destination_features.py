@@ -57,7 +57,7 @@ def test_values_are_what_their_keys_say(model, position, values):
     expected = {
         "is_exit": goals.is_exit,
         "ends_goal": np.log1p(np.bincount(goals.of_end, minlength=len(goals))),
-        "log_prior": np.log(predictor.prior.given_origin(position.origin)),
+        "log_prior": np.log(predictor.prior.given_origin(position.origin, 9, position.vehicle)),
         "km_from_origin": km_from_origin,
         "log_km_from_origin": np.log(km_from_origin + 0.2),
         "km_to_go": km_to_go,
