@@ -155,6 +155,13 @@ def describe_snap_failure(network: Network, xy: Floats, point_name: str) -> str:
     )
 
 
+def is_among_forbidden_roads(network: Network, xy: Floats) -> bool:
+    """Test whether a point is on the map, but only near roads that the profile may never use."""
+    point = _replace_missing(xy[None])
+    is_on_map = np.isfinite(network.spatial_index.distance_to_road(point, MAX_SNAP_DISTANCE_M)[0])
+    return bool(is_on_map) and not len(snap_points(network, point)[0].state)
+
+
 def are_on_map(network: Network, lat: Floats, lon: Floats) -> Bools:
     """Test which points lie within `MAX_SNAP_DISTANCE_M` of a road."""
     xy = _replace_missing(project(network, lat, lon))

@@ -30,6 +30,7 @@ from procab.predict.snap import (
     bearings,
     describe_snap_failure,
     expand_to_all_states,
+    is_among_forbidden_roads,
     snap_points,
     states_without_ends,
 )
@@ -237,9 +238,11 @@ class EndpointChooser:
         return snap_points(self._network, xy, search.margin_m, avoided, scale_m, search.limit_m)
 
     def _snap_errors(self, rows: Ints, points: Floats, indptr: Ints, point_name: str) -> RowErrors:
+        """Describe the points without candidates, but leave a private estate to the last search."""
         return {
             int(rows[query]): describe_snap_failure(self._network, points[query], point_name)
             for query in np.flatnonzero(np.diff(indptr) == 0)
+            if not is_among_forbidden_roads(self._network, points[query])
         }
 
     def _apply_heading(self, starts: SnapCandidates, heading: Floats) -> SnapCandidates:

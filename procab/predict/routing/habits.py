@@ -201,8 +201,8 @@ class HabitFinder:
             return np.flatnonzero(is_gap)
 
         after = states_after_gaps(paths)
-        is_open = cheapest.pairs(paths.states[after - 1], paths.states[after]) == np.inf
-        broken = group_ids(paths.indptr)[after[is_open]]
+        has_no_walk = cheapest.pairs(paths.states[after - 1], paths.states[after]) == np.inf
+        broken = group_ids(paths.indptr)[after[has_no_walk]]
         paths = paths.take(np.setdiff1d(np.arange(len(paths.query)), broken))
 
         after = states_after_gaps(paths)

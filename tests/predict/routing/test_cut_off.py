@@ -13,6 +13,7 @@ TOWN = grid(5, 5)
 INBOUND = way((1800, 400), (800, 400), oneway="yes")
 OUTBOUND = way((0, 400), (-1000, 400), oneway="yes")
 FRAGMENT = way((400, 1300), (400, 1600))
+PRIVATE = way((400, 0), (400, -900), access="private")
 DISTANCES = ["from_distance_m", "to_distance_m"]
 
 
@@ -22,7 +23,7 @@ def town_at(east):
 
 @pytest.fixture(scope="module")
 def model():
-    return planted_model([*TOWN, INBOUND, OUTBOUND, FRAGMENT])
+    return planted_model([*TOWN, INBOUND, OUTBOUND, FRAGMENT, PRIVATE])
 
 
 @pytest.mark.parametrize(
@@ -33,6 +34,7 @@ def model():
         ((-600, 400), (1500, 400), (0, 400), (800, 400)),
         ((100, 0), (400, 1500), (100, 0), (400, 800)),
         ((400, 1500), (100, 0), (400, 800), (100, 0)),
+        ((0, 300), (400, -800), (0, 300), (400, 0)),
         # A stub that leads the right way is used.
         ((1500, 400), (400, 1500), (1500, 400), (400, 800)),
         ((1500, 400), (-600, 410), (1500, 400), (-600, 400)),
@@ -67,6 +69,12 @@ def test_an_island_has_no_route(ways, destination):
     route = planted_model([*TOWN, *ways]).predict_route(latlon(100, 0), latlon(*destination))
     assert "no permitted route" in route["error"][0]
     assert route[DISTANCES].isna().all(axis=None)
+
+
+def test_a_point_far_from_every_road_has_no_route(model):
+    for origin in ((100, 0), (400, -800), (-600, 400)):
+        route = model.predict_route(latlon(*origin), latlon(-500, -500))
+        assert "destination is more than 500 m" in route["error"][0]
 
 
 def test_a_suburb_that_trips_reach_beyond_the_map_is_no_island():
