@@ -20,7 +20,6 @@ from procab.core.maxent import (
 )
 from procab.core.paths import Graph, Hierarchy, converges
 from procab.model.fitted import FittedModel
-from procab.model.road_features import FeatureKind
 
 # The L2 penalty that holds the weights near those of all trips, where few turns are left.
 FEATURE_PENALTY = 1.0
@@ -81,10 +80,7 @@ def shared_costs(
     total_with = (likelihood.arc_counts * cost).sum()
     total_without = (likelihood.arc_counts * features.cost(weights)).sum()
     scale = total_with / total_without if min(total_with, total_without) > 0 else 1
-    fitted = parameters[is_weight]
-    # The repairs have no weights but those of this fit.
-    is_repair = [feature.kind == FeatureKind.REPAIRS for feature in features.features]
-    return SharedCosts(cost, fitted, np.where(is_repair, fitted, scale * weights))
+    return SharedCosts(cost, parameters[is_weight], scale * weights)
 
 
 def _with_surcharge(hierarchy: Hierarchy, cost: Floats) -> Floats:

@@ -9,6 +9,7 @@ from procab._util import Floats, ProcabError
 from procab.analysis.explain import confidence_intervals, explain
 from procab.context import VEHICLE
 from procab.model import FittedModel
+from procab.network import RepairKind
 from procab.report.privacy import PrivacyFilter
 
 # The axis of the error bars is this much wider than the range of the estimates.
@@ -39,6 +40,7 @@ def preference_tables(model: FittedModel, privacy: PrivacyFilter) -> dict[str, A
     roads = explanation["roads"]
     turns = explanation["turns"]
     unit = explanation["unit"]
+    rare = [row["kind"] for row in (*roads, *turns) if row["rare"]]
     try:
         intervals = confidence_intervals(model)
     except ProcabError as reason:
@@ -58,7 +60,8 @@ def preference_tables(model: FittedModel, privacy: PrivacyFilter) -> dict[str, A
     return {
         **explanation,
         **interval_notes,
-        "rare": [row["kind"] for row in (*roads, *turns) if row["rare"]],
+        # The costs of repairs are withheld, however often they were driven.
+        "rare": [kind for kind in rare if kind not in list(RepairKind)],
         "roads": _error_bars(roads, limits[: len(roads)], f"{unit}_per_km"),
         "turns": _error_bars(turns, limits[len(roads) :], unit),
         # A withheld attribute has no weight.

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from repaired_town import as_table, drawn_map, fit_with, fleet_logs, fleet_repairs
 
 import procab
 from procab.cli import main
@@ -28,6 +29,7 @@ from procab.model import archive as model_archive
 from procab.model.archive import HEADER
 from procab.model.file import FORMAT_NAME
 from procab.model.schema import FORMAT_VERSION, MODEL
+from procab.model.sharing import shared_model
 
 THOROUGH = os.environ.get("PROCAB_THOROUGH") == "1"
 COMMANDS = [
@@ -38,9 +40,11 @@ COMMANDS = [
     "follow MODEL",
     "score MODEL under-way.csv",
     "flows MODEL queries.csv --close 3",
+    "flows MODEL queries.csv --close 3 --legal",
     "match under-way.csv --model MODEL",
     "evaluate MODEL under-way.csv",
     "explain MODEL",
+    "repairs MODEL",
     "report MODEL -o -",
 ]
 MAP_ERRORS = MapErrors(
@@ -166,19 +170,42 @@ def faults_of(path, commands, fixes):
             yield f"{command}: {result.exception!r}"
 
 
-def test_no_change_to_any_part_ends_in_a_traceback(whole, fixes, tmp_path):
+def faults_of_changes(whole, parts, fixes, tmp_path):
     faults = []
-    for part in parts_of(whole):
+    for part in parts:
         rng = np.random.default_rng(zlib.crc32(part.encode()))
         every = changes(whole, part, rng)
         for number in range(len(every)) if THOROUGH else rng.choice(len(every), 2, replace=False):
             path = pack(whole | every[number], tmp_path / "model")
             commands = COMMANDS if THOROUGH else rng.choice(COMMANDS, 1)
             faults += (f"{part} #{number}: {fault}" for fault in faults_of(path, commands, fixes))
-    assert not faults, "\n".join(faults)
+    return "\n".join(faults)
+
+
+def test_no_change_to_any_part_ends_in_a_traceback(whole, fixes, tmp_path):
+    assert not faults_of_changes(whole, parts_of(whole), fixes, tmp_path)
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_no_change_to_the_repairs_ends_in_a_traceback(fixes, tmp_path, is_shared):
+    drawn = drawn_map()
+    model = fit_with(drawn, fleet_repairs(drawn), fleet_logs()).fitted
+    header = {"format": FORMAT_NAME, "version": FORMAT_VERSION}
+    entries = MODEL.dump(shared_model(model) if is_shared else model, prefix="")
+    (tmp_path / "whole").write_bytes(model_archive.pack(header | entries))
+    whole = members_of(tmp_path / "whole")
+    trip = as_table(fleet_logs()[-1:])
+    trip.head(8).to_csv("under-way.csv", index=False)
+    ends = trip.iloc[[0, -1]][["lat", "lon"]].to_numpy().reshape(1, 4)
+    columns = ["from_lat", "from_lon", "to_lat", "to_lon"]
+    pd.DataFrame(ends, columns=columns).to_csv("queries.csv", index=False)
+    parts = [part for part in parts_of(whole) if "repair" in part or part == "is_shared"]
+    assert len(parts) > 15
+    assert not faults_of_changes(whole, parts, trip.to_csv(index=False), tmp_path)
 
 
 def test_every_command_answers_with_the_unchanged_model(run, whole, fixes, tmp_path):
     path = pack(whole, tmp_path / "model")
     for command in COMMANDS:
-        assert run(*(path if w == "MODEL" else w for w in command.split()), stdin=fixes).stdout
+        result = run(*(path if w == "MODEL" else w for w in command.split()), stdin=fixes)
+        assert result.stdout or "has no repairs" in result.stderr

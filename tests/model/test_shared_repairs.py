@@ -10,8 +10,11 @@ import pytest
 from bs4 import BeautifulSoup
 from repaired_town import (
     FLEET,
+    RESTRICTIONS,
     WAY_ID,
+    WAYS,
     added_road,
+    as_table,
     drawn_map,
     drives,
     fit_with,
@@ -19,7 +22,7 @@ from repaired_town import (
     fleet_repairs,
     segment,
 )
-from sketch import latlon
+from sketch import latlon, write_map
 
 import procab
 from procab.model import DisclosureRule, allowed_repairs
@@ -90,6 +93,19 @@ def test_a_secret_road_does_not_change_the_shared_network(plain, tmp_path, secre
             assert np.array_equal(found[key], value), key
         elif key.endswith(".npy"):
             assert found[key].shape == value.shape, key
+
+
+def test_a_secret_road_that_fit_finds_does_not_change_the_shared_network(tmp_path):
+    path = write_map(tmp_path, WAYS, restrictions=RESTRICTIONS)
+    short_cut = [(0, 700), (0, 400), (200, 400), (200, 0), (700, 0)]
+    plain = procab.fit(as_table(fleet_logs()), path)
+    model = procab.fit(as_table(drives(short_cut, ["loner"] * 6) + fleet_logs()), path)
+    secrets = model.repairs().query("not shared")
+    assert secrets[["kind", "trips", "vehicles"]].to_numpy().tolist() == [["road added", 6, 1]]
+    assert "road added" in plain.repairs()["kind"].tolist()
+    expected, found = entries_of(plain, tmp_path / "a"), entries_of(model, tmp_path / "b")
+    for key in filter(lambda key: key.startswith(NETWORK_KEYS), expected):
+        assert np.array_equal(found[key], expected[key]), key
 
 
 def test_repairs_of_vehicles_without_ids_leave_the_drawn_map(tmp_path):
