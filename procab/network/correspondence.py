@@ -108,7 +108,7 @@ class Correspondence:
 
     def _offset(self, segment: Ints, along: Floats) -> Floats:
         start, end = self._target_span[segment].T
-        share = ((along - start) / (end - start)).clip(0, 1)
+        share = ((along - start) / np.maximum(end - start, TOLERANCE)).clip(0, 1)
         share[along - start < TOLERANCE] = 0
         share[end - along < TOLERANCE] = 1
         offset: Floats = share * self._target.shapes.length[segment]

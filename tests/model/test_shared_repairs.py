@@ -95,11 +95,13 @@ def test_a_secret_road_does_not_change_the_shared_network(plain, tmp_path, secre
             assert found[key].shape == value.shape, key
 
 
+@pytest.mark.filterwarnings("ignore::procab.DroppedDataWarning")
 def test_a_secret_road_that_fit_finds_does_not_change_the_shared_network(tmp_path):
     path = write_map(tmp_path, WAYS, restrictions=RESTRICTIONS)
     short_cut = [(0, 700), (0, 400), (200, 400), (200, 0), (700, 0)]
-    plain = procab.fit(as_table(fleet_logs()), path)
-    model = procab.fit(as_table(drives(short_cut, ["loner"] * 6) + fleet_logs()), path)
+    logs = fleet_logs(noise=3)
+    plain = procab.fit(as_table(logs), path)
+    model = procab.fit(as_table(logs + drives(short_cut, ["loner"] * 6, noise=3)), path)
     secrets = model.repairs().query("not shared")
     assert secrets[["kind", "trips", "vehicles"]].to_numpy().tolist() == [["road added", 6, 1]]
     assert "road added" in plain.repairs()["kind"].tolist()

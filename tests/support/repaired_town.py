@@ -55,12 +55,13 @@ FLEET_ROUTES = [
 ]
 
 
-def drives(corners, vehicles):
-    return [log(along(*corners, step=50), every=6, vehicle=vehicle) for vehicle in vehicles]
+def drives(corners, vehicles, noise=0):
+    points = along(*corners, step=50)
+    return [log(points, every=6, noise=noise, seed=i, vehicle=v) for i, v in enumerate(vehicles)]
 
 
-def fleet_logs(vehicles=FLEET * 2):
-    return [drive for corners in FLEET_ROUTES for drive in drives(corners, vehicles)]
+def fleet_logs(vehicles=FLEET * 2, noise=0):
+    return [drive for corners in FLEET_ROUTES for drive in drives(corners, vehicles, noise)]
 
 
 def as_table(logs):
