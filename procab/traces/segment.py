@@ -269,4 +269,5 @@ def _context_columns(fixes: pd.DataFrame) -> pd.DataFrame:
     # That column is ours, from an earlier run of `segment`.
     context = context.drop(columns="dropped", errors="ignore")
     taken = {"vehicle", "trip", "time", "lat", "lon", "ended", "geometry", *fixes.columns}
+    taken.discard("file")  # Ours is in no output.
     return context.rename(columns=lambda name: f"log_{name}" if name in taken else name)
