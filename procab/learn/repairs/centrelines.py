@@ -1,7 +1,7 @@
 """Trace the lines that trips keep following where the map does not explain them.
 
-Stretches of track are clustered by their middle and their direction. A cluster's fixes are pooled,
-since each trip may give only one or two, and a principal curve is fitted to them.
+One trip's unexplained stretch is the seed of a line. It may have only a fix or two, so the fixes of
+other trips along it are pooled, and a principal curve is fitted to them.
 """
 
 from collections.abc import Iterator
@@ -12,21 +12,27 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from procab._util import Bools, Floats, Ints, concat_ranges, distances, run_starts
+from procab._util import Bools, Floats, Ints, distances, group_sums, run_starts
 from procab.learn.repairs.residuals import Fixes
 
 # A line extends at least this far along the known roads at both ends.
-OVERLAP_M = 50.0
-# Stretches are alike if their middles are within this distance, plus this share of their length.
-CLUSTER_RADIUS_M = 40.0
-CLUSTER_RADIUS_PER_M = 0.3
-MAX_ANGLE_DEGREES = 45.0
+OVERLAP_M = 70.0
 # A stretch that is longer than this many times the distance between its ends leads nowhere.
 MAX_CIRCUITY = 3.0
-MAX_POOLED_STRETCHES = 40
-MAX_POOLED_FIXES = 300
-# The points of a line are this far apart.
+# Fixes are pooled if they head along the line, either way, and lie within a corridor. The seed's
+# steps cut corners, so its corridor is wider by this share of their length.
+MAX_ANGLE_DEGREES = 60.0
+CORRIDOR_TOLERANCES = 1.5
+CORNER_PER_STEP = 0.4
+MAX_THREADED_FIXES = 150
+MAX_SMOOTHED_FIXES = 400
+# A line has no longer part without a fix. Its shape there would be a guess.
+MAX_UNSEEN_M = 150.0
+# A stretch seeds no line if this share of its unexplained fixes lie along earlier lines.
+MAX_TRACED_SHARE = 0.6
+# The points of a line are this far apart, unless it would need more than so many.
 SPACING_M = 10.0
+MAX_LINE_POINTS = 300
 # The smoothing kernel's width along the line: this many metres, or mean distances between fixes.
 MIN_BANDWIDTH_M = 12.0
 BANDWIDTH_FIXES = 1.5
@@ -34,63 +40,87 @@ BANDWIDTH_FIXES = 1.5
 LATERAL_BANDWIDTHS = (1.0, 0.6, 0.4)
 
 
+class _Pool:
+    """The fixes that lines are fitted to. A vehicle that stands gives only one."""
+
+    def __init__(self, fixes: Fixes, flags: Bools) -> None:
+        self._fixes = fixes
+        self._rows = np.flatnonzero(flags & run_starts(fixes.track, fixes.along_m // SPACING_M))
+        indptr, track = fixes.tracks.indptr, fixes.track[self._rows]
+        previous = np.maximum(self._rows - 1, indptr[track])
+        following = np.minimum(self._rows + 1, indptr[track + 1] - 1)
+        self._heading = np.arctan2(*(fixes.xy[following] - fixes.xy[previous]).T)
+        self.tree = KDTree(fixes.xy[self._rows])
+
+    def along(self, line: Floats, width_m: float, corner_m: float = 0) -> Ints:
+        """Find the fixes within a width of a line that head along it, in either direction.
+
+        The tracks with two such fixes also give their others, up to `corner_m` further out.
+        """
+        pairs = KDTree(line).sparse_distance_matrix(self.tree, width_m + corner_m, output_type="ndarray")
+        heading = np.arctan2(*np.gradient(line, axis=0).T)
+        cosine = np.cos(heading[pairs["i"]] - self._heading[pairs["j"]])
+        is_along = (pairs["v"] <= width_m) & (np.abs(cosine) > np.cos(np.radians(MAX_ANGLE_DEGREES)))
+        rows = self._rows[np.unique(pairs["j"][is_along])]
+        if not corner_m:
+            return rows
+        track = self._fixes.track
+        near = self._rows[np.unique(pairs["j"])]
+        return np.union1d(rows, near[np.isin(track[near], track[rows[~run_starts(track[rows])]])])
+
+
 def trace_centrelines(fixes: Fixes, is_unexplained: Bools, min_trips: int) -> Iterator[Floats]:
     """Yield a line for each place where enough trips are unexplained, the busiest first."""
-    rows, indptr = fixes.runs(fixes.widen(is_unexplained, 1, OVERLAP_M))
+    is_in_stretch = fixes.widen(is_unexplained, 1, OVERLAP_M)
+    pool = _Pool(fixes, is_in_stretch)
+    all_fixes = KDTree(fixes.xy)
+    is_traced = np.zeros(len(is_unexplained), bool)
+    for seed in _seeds(fixes, is_unexplained, is_in_stretch, pool):
+        core = seed[is_unexplained[seed]]
+        if is_traced[core].mean() > MAX_TRACED_SHARE:
+            continue
+        tolerance = float(fixes.tolerance_m[seed].min())
+        width_m = CORRIDOR_TOLERANCES * tolerance
+        step_m = np.diff(fixes.along_m[seed]).max()
+        rows = pool.along(resample(fixes.xy[seed]), width_m, min(CORNER_PER_STEP * step_m, MAX_UNSEEN_M))
+        if len(np.unique(fixes.trip[rows[is_unexplained[rows]]])) < min_trips:
+            continue
+        ends = fixes.xy[seed[0]], fixes.xy[seed[-1]]
+        line = resample(_thread(*ends, fixes.xy[_thinned(rows, MAX_THREADED_FIXES)]))
+        rows = pool.along(line, width_m, width_m)
+        if not _is_shared(line, core, rows, fixes):
+            continue
+        for share in LATERAL_BANDWIDTHS:
+            line = resample(_smooth(line, fixes.xy[_thinned(rows, MAX_SMOOTHED_FIXES)], share * tolerance))
+        is_traced[np.concatenate(all_fixes.query_ball_point(line[::2], width_m)).astype(np.int64)] = True
+        yield line
+
+
+def _seeds(fixes: Fixes, is_unexplained: Bools, is_in_stretch: Bools, pool: _Pool) -> list[Ints]:
+    """List the fixes of each stretch between known roads, those in the densest places first."""
+    rows, indptr = fixes.runs(is_in_stretch)
     first, last = rows[indptr[:-1]], rows[indptr[1:] - 1]
     length = fixes.along_m[last] - fixes.along_m[first]
-    span = distances(fixes.xy[first], fixes.xy[last])
-    is_through = ~is_unexplained[first] & ~is_unexplained[last] & (length < MAX_CIRCUITY * span)
-    first, last = first[is_through], last[is_through]
-    core = np.flatnonzero(is_unexplained)
-    # From the last explained fix to the next, unless the route itself fails between two fixes.
-    core_first = core[np.searchsorted(core, first)]
-    core_last = core[np.searchsorted(core, last) - 1]
-    middle_m = (fixes.along_m[core_first] + fixes.along_m[core_last]) / 2
-    middle = _interpolate(fixes.xy, fixes.along_m, middle_m)
-    reach_m = fixes.along_m[core_last + 1] - fixes.along_m[core_first - 1]
-    heading = fixes.xy[core_last + 1] - fixes.xy[core_first - 1]
-    for members in _cluster(middle, heading, reach_m):
-        if len(np.unique(fixes.trip[first[members]])) >= min_trips:
-            members = members[:MAX_POOLED_STRETCHES]
-            yield _fit_line(fixes, first[members], last[members])
+    is_seed = length < MAX_CIRCUITY * distances(fixes.xy[first], fixes.xy[last])
+    is_seed &= ~is_unexplained[first] & ~is_unexplained[last]
+    neighbours = pool.tree.query_ball_point(fixes.xy[rows], OVERLAP_M, return_length=True)
+    # A geometric mean puts last the stretches that stray from the others anywhere.
+    log_density = group_sums(np.log(neighbours.clip(1)), indptr) / np.diff(indptr)
+    is_seed &= log_density > np.log(2)
+    order = np.argsort(-log_density, kind="stable")
+    return [rows[indptr[each] : indptr[each + 1]] for each in order[is_seed[order]]]
 
 
-def _cluster(middle: Floats, heading: Floats, length: Floats) -> Iterator[Ints]:
-    """Group the stretches greedily, round those with the most neighbours. Each group's is first."""
-    if not len(middle):
-        return
-    radius = CLUSTER_RADIUS_M + CLUSTER_RADIUS_PER_M * length
-    angle = np.arctan2(*heading.T)
-    tree = KDTree(middle)
-    density = tree.query_ball_point(middle, radius, return_length=True) / np.sqrt(radius)
-    is_free = np.ones(len(middle), bool)
-    for seed in np.argsort(-density, kind="stable").tolist():
-        if not is_free[seed]:
-            continue
-        near = np.array(tree.query_ball_point(middle[seed], radius[seed], return_sorted=True))
-        # Both directions of travel are pooled.
-        is_parallel = np.abs(np.cos(angle[near] - angle[seed])) > np.cos(
-            np.radians(MAX_ANGLE_DEGREES)
-        )
-        is_as_long = np.abs(np.log(radius[near] / radius[seed])) < np.log(2)
-        members = near[is_free[near] & is_parallel & is_as_long]
-        is_free[members] = False
-        yield members[np.argsort(members != seed, kind="stable")]
+def _is_shared(line: Floats, core: Ints, rows: Ints, fixes: Fixes) -> bool:
+    """Tell whether other trips have fixes all along the line, where the seed is unexplained."""
+    others = rows[fixes.trip[rows] != fixes.trip[core[0]]]
+    first, last = np.sort(KDTree(line).query(fixes.xy[core[[0, -1]]])[1])
+    distance, _ = KDTree(fixes.xy[others]).query(line[first : last + 1])
+    return bool(distance.max() < MAX_UNSEEN_M / 2)
 
 
-def _fit_line(fixes: Fixes, first: Ints, last: Ints) -> Floats:
-    """Fit a line to the fixes of these stretches, between the ends of the first."""
-    rows = concat_ranges(first, last - first + 1)
-    # A vehicle that stands counts once.
-    rows = rows[run_starts(fixes.track[rows], fixes.along_m[rows] // SPACING_M)]
-    rows = rows[np.unique(np.linspace(0, len(rows) - 1, MAX_POOLED_FIXES).astype(np.int64))]
-    points = fixes.xy[rows]
-    line = _thread(fixes.xy[first[0]], fixes.xy[last[0]], points)
-    tolerance = float(np.median(fixes.tolerance_m[rows]))
-    for share in LATERAL_BANDWIDTHS:
-        line = _smooth(resample(line), points, share * tolerance)
-    return resample(line)
+def _thinned(rows: Ints, count: int) -> Ints:
+    return rows[np.unique(np.linspace(0, len(rows) - 1, count).astype(np.int64))]
 
 
 def _thread(start: Floats, end: Floats, points: Floats) -> Floats:
@@ -101,12 +131,12 @@ def _thread(start: Floats, end: Floats, points: Floats) -> Floats:
 
 
 def cheapest_path(graph: "sparse.csr_array[np.float64]", start: int, end: int) -> Ints:
-    """List the vertices of the cheapest path in a connected, undirected graph (Dijkstra)."""
-    _, following = dijkstra(graph, directed=False, indices=[end], return_predecessors=True)
-    path = [start]
-    while path[-1] != end:
-        path.append(following[0, path[-1]])
-    return np.array(path)
+    """List the vertices of the cheapest path (Dijkstra). There must be one."""
+    _, previous = dijkstra(graph, indices=[start], return_predecessors=True)
+    path = [end]
+    while path[-1] != start:
+        path.append(previous[0, path[-1]])
+    return np.array(path[::-1])
 
 
 def _smooth(line: Floats, points: Floats, lateral_bandwidth: float) -> Floats:
@@ -131,7 +161,7 @@ def _smooth(line: Floats, points: Floats, lateral_bandwidth: float) -> Floats:
 def resample(line: Floats) -> Floats:
     """Place points at even distances of about `SPACING_M` along a line, with both its ends."""
     along = _cumulative_m(line)
-    count = int(np.clip(along[-1] / SPACING_M, 2, MAX_POOLED_FIXES)) + 1
+    count = int(np.clip(along[-1] / SPACING_M, 2, MAX_LINE_POINTS)) + 1
     return _interpolate(line, along, np.linspace(0, along[-1], count))
 
 

@@ -7,8 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from procab._util import Ints
-from procab.network import AddedRoad, Network, Repair, RepairKind, apply_repairs
+from procab._util import Bools, Ints
+from procab.network import AddedRoad, Network, Repair, RepairKind, apply_repairs, ROAD_CLASSES
+
+DIVIDED_CLASSES = [ROAD_CLASSES.index("motorway"), ROAD_CLASSES.index("trunk")]
 
 
 def whole_segments(network: Network) -> Ints:
@@ -17,6 +19,13 @@ def whole_segments(network: Network) -> Ints:
     A drawn segment has its own number. Those of the `n`th added road are `-2 n` and `-2 n + 1`.
     """
     return (2 * network.provenance.whole_road).repeat(2) + np.arange(network.segment_count) % 2
+
+
+def are_never_opened(segments: Ints, network: Network) -> Bools:
+    """Flag the wrong ways of motorways and trunk roads. Trips there are on a missing carriageway."""
+    roads = network.roads
+    is_divided = np.isin(roads.road_class[segments >> 1], DIVIDED_CLASSES)
+    return is_divided & ~roads.direction_allowed.ravel()[segments]
 
 
 @dataclass(frozen=True)

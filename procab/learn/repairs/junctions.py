@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from procab._util import Floats, Ints, distances, group_ids
 from procab.learn.repairs.centrelines import cheapest_path
+from procab.learn.repairs.changes import are_never_opened
 from procab.network import (
     ROAD_CLASSES,
     UNITS_PER_DEGREE,
@@ -21,10 +22,13 @@ from procab.network import (
 )
 
 # A metre of known road costs 1 on the line, and 2 at this share of the GPS tolerance from it.
-DOUBLING_TOLERANCES = 0.5
-# A metre of new road costs this, and each of its ends costs this many metres.
+# A closed segment must lie closer, or the line is more likely a missing road beside it.
+OPEN_DOUBLING_TOLERANCES = 0.4
+CLOSED_DOUBLING_TOLERANCES = 0.25
+# A metre of new road costs this, and each of its ends costs so many metres: more if it cuts a road.
 NEW_ROAD_COST = 4.0
-JUNCTION_COST_M = 20.0
+NODE_COST_M = 20.0
+CUT_COST_M = 80.0
 # A junction this close to a node is put on the node.
 SNAP_M = 15.0
 # A shape keeps only the points that it needs to stay this close to the line.
@@ -41,62 +45,72 @@ class _Place(NamedTuple):
 
 
 def missing_roads(line: Floats, network: Network, tolerance_m: float) -> list[AddedRoad]:
-    """Follow a line by the cheapest mix of known roads and new ones, and return the new ones.
-
-    The known roads count in both directions, open or not. The new ones are two-way.
-    """
-    near = network.spatial_index.near(line, tolerance_m)
-    if not len(near.road):
+    """Follow a line by the cheapest mix of known roads and new ones, and return the new ones."""
+    is_near = np.isfinite(network.spatial_index.distance_to_road(line, tolerance_m / 2))
+    if is_near.sum() < 2:
         return []
+    line = line[is_near.argmax() : len(line) - is_near[::-1].argmax()]
+    near = network.spatial_index.near(line, tolerance_m)
     path = _follow(line, near, network, tolerance_m)
-    # Vertices below `len(line)` are the line's points. The projections come next.
     on_roads = np.flatnonzero(path >= len(line))
     roads = []
     for leaves, rejoins in itertools.pairwise(on_roads.tolist()):
         if rejoins > leaves + 1:
-            start, end = (
-                _Place(near.road[row], near.offset[row])
-                for row in path[[leaves, rejoins]] - len(line)
-            )
-            points = line[path[leaves + 1 : rejoins]]
-            roads += _roads_between(start, end, points, network)
+            rows = path[[leaves, rejoins]] - len(line)
+            start, end = map(_Place, near.road[rows], near.offset[rows])
+            roads += _roads_between(start, end, line[path[leaves + 1 : rejoins]], network)
     return roads
 
 
 def _follow(line: Floats, near: NearbyRoads, network: Network, tolerance_m: float) -> Ints:
-    """Search a graph of the line's points, their projections on roads, and those roads' nodes."""
+    """Find the cheapest path from a road at the line's start to one at its end.
+
+    The vertices are the line's points, then their projections on the roads, then those roads' nodes.
+    """
+    point = group_ids(near.indptr)
+    projection = len(line) + np.arange(len(point))
+    step = np.arange(len(line) - 1)
+    reach_cost = NEW_ROAD_COST * near.distance
+    to_node_m = np.minimum(near.offset, network.shapes.length[2 * near.road] - near.offset)
+    junction_cost = reach_cost + np.where(to_node_m > SNAP_M, CUT_COST_M, NODE_COST_M)
+    arcs = [
+        (step, step + 1, NEW_ROAD_COST * distances(line[1:], line[:-1])),
+        (point, projection, junction_cost),
+        (projection, point, junction_cost),
+        *_road_arcs(line, near, network, tolerance_m),
+    ]
+    start, end = max(arc[0].max() for arc in arcs) + np.array([1, 2])
+    is_first, is_last = point == 0, point == len(line) - 1
+    arcs.append((np.full(is_first.sum(), start), projection[is_first], reach_cost[is_first]))
+    arcs.append((projection[is_last], np.full(is_last.sum(), end), reach_cost[is_last]))
+    source, target, cost = map(np.concatenate, zip(*arcs, strict=True))
+    graph = sparse.csr_array((cost + 1e-6, (source, target)), (end + 1, end + 1))
+    return cheapest_path(graph, start, end)[1:-1]
+
+
+def _road_arcs(
+    line: Floats, near: NearbyRoads, network: Network, tolerance_m: float
+) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """Yield the sources, targets and costs of the arcs along the roads, forward and backward."""
     shapes = network.shapes
-    point = np.arange(len(line))
-    projection = len(line) + np.arange(len(near.road))
     roads = np.unique(near.road)
     _, node = np.unique(network.roads.start_node[roads].ravel(), return_inverse=True)
-
     # Each road is a chain from its start node, through the projections, to its end node.
-    vertex = np.append(projection, projection[-1] + 1 + node)
+    vertex = len(line) + np.append(np.arange(len(near.road)), len(near.road) + node)
     road = np.append(near.road, roads.repeat(2))
     offset = np.append(near.offset, np.outer(shapes.length[2 * roads] + 1e-6, [-1e-9, 1]))
     order = np.lexsort((offset, road))
     vertex, road, offset = vertex[order], road[order], offset[order]
     link = np.flatnonzero(np.diff(road) == 0)
     middle = shapes.point_at(2 * road[link], (offset[link] + offset[link + 1]) / 2)
-    distance, _ = KDTree(line).query(middle)
-    cost_per_m = 1 + (distance / (DOUBLING_TOLERANCES * tolerance_m)) ** 2
-
-    from_point = group_ids(near.indptr)
-    # The line's ends lie on known roads, so no junction is needed there.
-    is_end = (from_point == 0) | (from_point == point[-1])
-    source = np.concatenate([point[:-1], from_point, vertex[link]])
-    target = np.concatenate([point[1:], projection, vertex[link + 1]])
-    cost = np.concatenate(
-        [
-            NEW_ROAD_COST * distances(line[1:], line[:-1]),
-            NEW_ROAD_COST * near.distance + JUNCTION_COST_M * ~is_end,
-            cost_per_m * np.diff(offset)[link],
-        ]
-    )
-    size = vertex.max() + 1
-    graph = sparse.csr_array((cost + 1e-6, (source, target)), (size, size))
-    return cheapest_path(graph, 0, len(line) - 1)
+    tolerances = KDTree(line).query(middle)[0] / tolerance_m
+    for is_backward in (0, 1):
+        segment = 2 * road[link] + is_backward
+        is_open = network.segment_state[segment] >= 0
+        doubling = np.where(is_open, OPEN_DOUBLING_TOLERANCES, CLOSED_DOUBLING_TOLERANCES)
+        cost = np.diff(offset)[link] * (1 + (tolerances / doubling) ** 2)
+        cost[are_never_opened(segment, network)] *= 2 * NEW_ROAD_COST
+        yield vertex[link + is_backward], vertex[link + 1 - is_backward], cost
 
 
 def _roads_between(start: _Place, end: _Place, points: Floats, network: Network) -> list[AddedRoad]:

@@ -1,7 +1,6 @@
 """Bring matched trips onto the repaired network, matching again those that a repair may change."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from procab._util import Bools, Cluster, Ledger, group_sums
 from procab.learn.repairs.residuals import Fixes, unexplained_fixes
@@ -30,12 +29,8 @@ def _are_touched(matches: Matches, network: Network) -> Bools:
     provenance = network.provenance
     is_repaired = provenance.segment_repair >= 0
     is_repaired[network.turn_segments[1][provenance.turn_repair >= 0]] = True
-    segment = np.flatnonzero(is_repaired)
-    ends = network.shapes.point_at(np.append(segment, segment ^ 1), np.zeros(2 * len(segment)))
-    fix = np.flatnonzero(unexplained_fixes(matches, fixes, network.drawn))
-    step_m = np.diff(fixes.along_m, prepend=0, append=fixes.along_m[-1])
-    reach_m = np.maximum(step_m[fix], step_m[fix + 1]) + 2 * fixes.tolerance_m[fix]
-    is_near = KDTree(ends).query(fixes.xy[fix])[0] < reach_m
-    is_touched = np.isin(np.arange(len(matches)), fixes.trip[fix[is_near]])
+    is_unexplained = unexplained_fixes(matches, fixes, network.drawn)
+    is_near = fixes.are_near(is_unexplained, np.flatnonzero(is_repaired), network)
+    is_touched = group_sums(is_near, matches.trips.indptr) > 0
     # A trip that is shifted against the map keeps its confidence of zero.
     return is_touched & (group_sums(matches.piece("confidence"), matches.indptr) > 0)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from procab._util import (
     Bools,
@@ -76,6 +77,16 @@ class Fixes:
         totals = np.append(0, np.cumsum(flags))
         at_start, at_end = (totals[self.tracks.indptr[self.track + end]] for end in (0, 1))
         return (totals[1:] > at_start) & (totals[:-1] < at_end)
+
+    def are_near(self, flags: Bools, segments: Ints, network: Network) -> Bools:
+        """Mark the flagged fixes that are within a step of an end of one of these segments."""
+        ends = network.shapes.point_at(np.append(segments, segments ^ 1), np.zeros(2 * len(segments)))
+        fix = np.flatnonzero(flags)
+        step_m = np.diff(self.along_m, prepend=0, append=self.along_m[-1])
+        reach_m = np.maximum(step_m[fix], step_m[fix + 1]) + 2 * self.tolerance_m[fix]
+        is_near = flags.copy()
+        is_near[fix] = KDTree(ends).query(self.xy[fix])[0] < reach_m
+        return is_near
 
     def widen(self, flags: Bools, fixes: int, metres: float) -> Bools:
         """Extend each run of flags both ways within its track, by at least this many of each."""

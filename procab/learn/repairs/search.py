@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from procab._util import Bools, Floats, Ledger
 from procab.learn.repairs.centrelines import resample, trace_centrelines
-from procab.learn.repairs.changes import Changes, whole_segments
+from procab.learn.repairs.changes import Changes, are_never_opened, whole_segments
 from procab.learn.repairs.evidence import tracks_by_repair
 from procab.learn.repairs.junctions import missing_roads
 from procab.learn.repairs.residuals import Fixes, unexplained_fixes
@@ -62,7 +62,10 @@ def repair_map(matches: Matches, drawn: Network, ledger: Ledger) -> Network:
         changes = changes.with_accepted(roads, segments, turns)
         network = changes.applied_to(drawn)
         closed = _driven_segments(tried, extended, is_candidate)
-        fixes = _stretches(fixes, is_needed)
+        # Elsewhere another round would find what this one did.
+        changed = np.isin(whole_segments(extended), [*segments, *(turn[1] for turn in turns)])
+        is_near = fixes.are_near(is_needed, np.flatnonzero(changed), extended)
+        fixes = fixes.stretches(np.isin(fixes.track, fixes.track[is_near]))
     return _without_unused_repairs(network, first_stretches)
 
 
@@ -95,7 +98,8 @@ def _candidate_costs(network: Network, is_candidate: Bools) -> Floats:
 def _driven_segments(matches: MatchedTracks, network: Network, is_closed: Bools) -> set[int]:
     """Find the drawn segments, among the closed ones, that were matched several times."""
     segment = matches.piece("segment")
-    whole = whole_segments(network)[segment[is_closed[segment]]]
+    segment = segment[is_closed[segment] & ~are_never_opened(segment, network)]
+    whole = whole_segments(network)[segment]
     driven, counts = np.unique(whole[whole >= 0], return_counts=True)
     return set(driven[counts >= MIN_CLOSED_PASSAGES].tolist())
 

@@ -9,12 +9,14 @@ from procab._util import (
     Bools,
     Floats,
     Ints,
+    concat_ranges,
     group_ids,
     indptr_from_starts,
     rows_by_value,
     run_starts,
 )
-from procab.learn.repairs.changes import whole_segments
+from procab.learn.repairs.centrelines import MAX_UNSEEN_M
+from procab.learn.repairs.changes import are_never_opened, whole_segments
 from procab.learn.repairs.residuals import Fixes, forbidden_pieces, unexplained_fixes
 from procab.matching import MatchedTracks, Matches
 from procab.network import Network
@@ -25,8 +27,9 @@ MIN_TRIPS = 3
 PASSING_PER_FURTHER_TRIP = 50
 # A passage is explained if at most this share of its fixes are not.
 MAX_UNEXPLAINED_SHARE = 0.25
-# An added road has no longer part without a fix. Its shape there would be a guess.
-MAX_UNSEEN_M = 150.0
+# An added road has at least this share of the fixes that its trips would leave on it. Otherwise it
+# only cuts a corner between fixes, or spans a silence.
+MIN_SHARE_OF_EXPECTED_FIXES = 0.4
 # Multiples of the profile's typical speed. A passenger goes faster than the first. Far from all
 # roads, whatever goes slower than the second may be a ferry.
 MAX_SPEED_FACTOR = 4.0
@@ -158,6 +161,7 @@ class Trial:
         length = self._network.shapes.length[self._segment[piece]]
         is_driven = self._is_banned[piece] | (self._matches.piece_length[piece] > length / 2)
         is_seen: Bools = is_driven & ~self._matches.piece("inferred")[piece]
+        is_seen &= ~are_never_opened(self._segment[piece], self._network)
         return is_seen & is_explained & (passages.count_fixes(is_needed) > 0)
 
     def _are_convincing(self, passages: _Passages, traffic: Traffic) -> bool:
@@ -192,18 +196,26 @@ class Trial:
         return len(np.setdiff1d(nearby, self._fixes.trip[passages.first_fix]))
 
     def _is_like_a_road(self, passages: _Passages, middle: Floats) -> bool:
-        """Tell whether an added road has fixes all along it, at the pace of the mode of travel."""
+        """Tell whether an added road has its share of fixes, at the pace of the mode of travel."""
         network, fixes = self._network, self._fixes
         segment = self._segment[passages.piece[0]]
-        on_it = np.isin(self._fix_piece, np.flatnonzero(self._segment == segment))
-        offsets = [0, *self._matches.fix_match("offset")[on_it], network.shapes.length[segment]]
-        ends = np.array([passages.first_fix, passages.last_fix])
-        speed = np.diff(fixes.along_m[ends], axis=0) / np.diff(
-            fixes.tracks.column("time")[ends], axis=0
-        )
+        first, last = passages.first_fix, passages.last_fix
+        rows = concat_ranges(first, last - first + 1)
+        is_on_it = np.isin(self._fix_piece[rows], passages.piece)
+        is_on_it &= self._matches.fix_match("distance")[rows] < fixes.tolerance_m[rows] / 2
+        steps = np.diff(fixes.along_m)[concat_ranges(first, last - first)]
+        # Weighted by distance, so that waiting does not count.
+        step_m = np.average(steps, weights=steps + 1e-6)
+        expected = len(first) * network.shapes.length[segment] / max(step_m, 1)
+        offsets = [0, *self._matches.fix_match("offset")[rows[is_on_it]], network.shapes.length[segment]]
+        is_seen = is_on_it.sum() + 1 >= MIN_SHARE_OF_EXPECTED_FIXES * expected
+        is_seen &= np.diff(np.sort(offsets)).max() <= MAX_UNSEEN_M
+
+        time = fixes.tracks.column("time")
+        speed = (fixes.along_m[last] - fixes.along_m[first]) / (time[last] - time[first])
         speed_factor = np.median(speed) / network.thresholds.typical_speed_mps
         is_remote = np.isinf(network.drawn.spatial_index.distance_to_road(middle, REMOTE_M)[0])
         is_carried = speed_factor > MAX_SPEED_FACTOR or (
             is_remote and speed_factor < MIN_REMOTE_SPEED_FACTOR
         )
-        return bool(np.diff(np.sort(offsets)).max() <= MAX_UNSEEN_M and not is_carried)
+        return bool(is_seen and not is_carried)
