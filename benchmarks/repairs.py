@@ -2,10 +2,10 @@
 
     python benchmarks/repairs.py LOGS MAP [--maps 3] [--thin 4]
 
-MAP is an OpenStreetMap extract. In each of several copies, streets that the trips drove are deleted,
-made one-way against them or closed, and turns are banned. The logs are then matched to the copy, and
-it is repaired as `fit` does. A repair is invented if it is neither at a damaged place nor at one
-that is also repaired in the intact map. `--thin N` keeps every Nth fix.
+MAP is an OpenStreetMap extract. In each of several copies, streets that the trips drove are
+deleted, made one-way against them or closed, and turns are banned. The logs are then matched to the
+copy, and it is repaired as `fit` does. A repair is invented if it is neither at a damaged place nor
+at one that is also repaired in the intact map. `--thin N` keeps every Nth fix.
 """
 
 import argparse
@@ -119,7 +119,10 @@ def choose_damages(network, matches, taken, rng):
     for damage in list_damages(network, matches, rng):
         band = np.digitize(damage.trips, TRIP_BANDS)
         others = [*taken, *(each.shape for each in chosen)]
-        if counts[band] < PLACES_PER_BAND and not shapely.dwithin(others, damage.shape, SEPARATION_M).any():
+        if (
+            counts[band] < PLACES_PER_BAND
+            and not shapely.dwithin(others, damage.shape, SEPARATION_M).any()
+        ):
             chosen.append(damage)
             counts[band] += 1
     return chosen
@@ -134,7 +137,9 @@ def write_damaged_map(source, path, network, damages):
             via = int(network.start_node_ids[segments[1]])
             members = [("w", ways[0], "from"), ("n", via, "via"), ("w", ways[1], "to")]
             tags = {"type": "restriction", "restriction": "no_entry"}
-            relations.append(osmium.osm.mutable.Relation(id=10**9 + len(relations), members=members, tags=tags))
+            relations.append(
+                osmium.osm.mutable.Relation(id=10**9 + len(relations), members=members, tags=tags)
+            )
             continue
         for way, is_backward in zip(ways, segments & 1, strict=True):
             new_tags[way] = {
@@ -145,7 +150,9 @@ def write_damaged_map(source, path, network, damages):
     with osmium.SimpleWriter(path) as writer:
         for item in osmium.FileProcessor(source):
             is_changed = item.is_way() and item.id in new_tags
-            writer.add(item.replace(tags=dict(item.tags) | new_tags[item.id]) if is_changed else item)
+            writer.add(
+                item.replace(tags=dict(item.tags) | new_tags[item.id]) if is_changed else item
+            )
         for relation in relations:
             writer.add_relation(relation)
 
@@ -163,7 +170,9 @@ def assess(damage, repairs, shapes):
         "banned": RepairKind.TURN_ALLOWED,
     }[damage.kind]
     is_near = shapely.dwithin(shapes, damage.shape, NEAR_M)
-    found = [s for r, s, near in zip(repairs, shapes, is_near, strict=True) if near and r.kind == wanted]
+    found = [
+        s for r, s, near in zip(repairs, shapes, is_near, strict=True) if near and r.kind == wanted
+    ]
     row = {"kind": damage.kind, "trips": damage.trips, "any repair": is_near.any(), "back": False}
     if found:
         repaired = shapely.union_all(found)
@@ -204,7 +213,9 @@ def main():
         invented += sum(not shapely.dwithin(expected, shape, NEAR_M).any() for shape in shapes)
 
     table = pd.DataFrame(rows, columns=["kind", "trips", "any repair", "back", "error_m"])
-    band = pd.cut(table["trips"], TRIP_BANDS, right=False, labels=["1-2", "3-5", "6-10", "11-30", "31+"])
+    band = pd.cut(
+        table["trips"], TRIP_BANDS, right=False, labels=["1-2", "3-5", "6-10", "11-30", "31+"]
+    )
     summary = table.groupby(["kind", band], observed=True).agg(
         damaged=("back", "size"),
         back=("back", "sum"),

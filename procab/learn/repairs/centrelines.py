@@ -16,7 +16,7 @@ from procab._util import Bools, Floats, Ints, distances, group_sums, run_starts
 from procab.learn.repairs.residuals import Fixes
 
 # A line extends at least this far along the known roads at both ends.
-OVERLAP_M = 70.0
+OVERLAP_M = 60.0
 # A stretch that is longer than this many times the distance between its ends leads nowhere.
 MAX_CIRCUITY = 3.0
 # Fixes are pooled if they head along the line, either way, and lie within a corridor. The seed's
@@ -33,8 +33,8 @@ MAX_TRACED_SHARE = 0.6
 # The points of a line are this far apart, unless it would need more than so many.
 SPACING_M = 10.0
 MAX_LINE_POINTS = 300
-# The smoothing kernel's width along the line: this many metres, or mean distances between fixes.
-MIN_BANDWIDTH_M = 12.0
+# The smoothing kernel's width along the line: so many GPS tolerances, or gaps between fixes.
+MIN_BANDWIDTH_TOLERANCES = 0.55
 BANDWIDTH_FIXES = 1.5
 # Its widths across the line in successive iterations, as shares of the GPS tolerance.
 LATERAL_BANDWIDTHS = (1.0, 0.6, 0.4)
@@ -52,26 +52,33 @@ class _Pool:
         self._heading = np.arctan2(*(fixes.xy[following] - fixes.xy[previous]).T)
         self.tree = KDTree(fixes.xy[self._rows])
 
-    def along(self, line: Floats, width_m: float, corner_m: float = 0) -> Ints:
+    def along(self, line: Floats, width_m: float, corner_m: float) -> Ints:
         """Find the fixes within a width of a line that head along it, in either direction.
 
-        The tracks with two such fixes also give their others, up to `corner_m` further out.
+        The tracks with such a fix also give their others, up to `corner_m` further out.
         """
-        pairs = KDTree(line).sparse_distance_matrix(self.tree, width_m + corner_m, output_type="ndarray")
+        pairs = KDTree(line).sparse_distance_matrix(
+            self.tree, width_m + corner_m, output_type="ndarray"
+        )
         heading = np.arctan2(*np.gradient(line, axis=0).T)
         cosine = np.cos(heading[pairs["i"]] - self._heading[pairs["j"]])
-        is_along = (pairs["v"] <= width_m) & (np.abs(cosine) > np.cos(np.radians(MAX_ANGLE_DEGREES)))
+        is_along = (pairs["v"] <= width_m) & (
+            np.abs(cosine) > np.cos(np.radians(MAX_ANGLE_DEGREES))
+        )
         rows = self._rows[np.unique(pairs["j"][is_along])]
-        if not corner_m:
-            return rows
         track = self._fixes.track
-        near = self._rows[np.unique(pairs["j"])]
-        return np.union1d(rows, near[np.isin(track[near], track[rows[~run_starts(track[rows])]])])
+        near: Ints = self._rows[np.unique(pairs["j"])]
+        return near[np.isin(track[near], track[rows])]
 
 
-def trace_centrelines(fixes: Fixes, is_unexplained: Bools, min_trips: int) -> Iterator[Floats]:
-    """Yield a line for each place where enough trips are unexplained, the busiest first."""
-    is_in_stretch = fixes.widen(is_unexplained, 1, OVERLAP_M)
+def trace_centrelines(
+    fixes: Fixes, is_unexplained: Bools, is_off_road: Bools, min_trips: int
+) -> Iterator[Floats]:
+    """Yield a line for each place where enough trips are unexplained, the busiest first.
+
+    A line goes on for as long as its trips are off the roads, and a little further.
+    """
+    is_in_stretch = fixes.widen(fixes.grow(is_unexplained, is_off_road), 1, OVERLAP_M)
     pool = _Pool(fixes, is_in_stretch)
     all_fixes = KDTree(fixes.xy)
     is_traced = np.zeros(len(is_unexplained), bool)
@@ -79,10 +86,12 @@ def trace_centrelines(fixes: Fixes, is_unexplained: Bools, min_trips: int) -> It
         core = seed[is_unexplained[seed]]
         if is_traced[core].mean() > MAX_TRACED_SHARE:
             continue
-        tolerance = float(fixes.tolerance_m[seed].min())
+        tolerance = float(fixes.tolerance_m[seed[0]].clip(max=2 * fixes.typical_tolerance_m))
         width_m = CORRIDOR_TOLERANCES * tolerance
         step_m = np.diff(fixes.along_m[seed]).max()
-        rows = pool.along(resample(fixes.xy[seed]), width_m, min(CORNER_PER_STEP * step_m, MAX_UNSEEN_M))
+        rows = pool.along(
+            resample(fixes.xy[seed]), width_m, min(CORNER_PER_STEP * step_m, MAX_UNSEEN_M)
+        )
         if len(np.unique(fixes.trip[rows[is_unexplained[rows]]])) < min_trips:
             continue
         ends = fixes.xy[seed[0]], fixes.xy[seed[-1]]
@@ -91,8 +100,12 @@ def trace_centrelines(fixes: Fixes, is_unexplained: Bools, min_trips: int) -> It
         if not _is_shared(line, core, rows, fixes):
             continue
         for share in LATERAL_BANDWIDTHS:
-            line = resample(_smooth(line, fixes.xy[_thinned(rows, MAX_SMOOTHED_FIXES)], share * tolerance))
-        is_traced[np.concatenate(all_fixes.query_ball_point(line[::2], width_m)).astype(np.int64)] = True
+            line = resample(
+                _smooth(line, fixes.xy[_thinned(rows, MAX_SMOOTHED_FIXES)], tolerance, share)
+            )
+        is_traced[
+            np.concatenate(all_fixes.query_ball_point(line[::2], width_m)).astype(np.int64)
+        ] = True
         yield line
 
 
@@ -116,7 +129,7 @@ def _is_shared(line: Floats, core: Ints, rows: Ints, fixes: Fixes) -> bool:
     others = rows[fixes.trip[rows] != fixes.trip[core[0]]]
     first, last = np.sort(KDTree(line).query(fixes.xy[core[[0, -1]]])[1])
     distance, _ = KDTree(fixes.xy[others]).query(line[first : last + 1])
-    return bool(distance.max() < MAX_UNSEEN_M / 2)
+    return bool(np.max(distance) < MAX_UNSEEN_M / 2)
 
 
 def _thinned(rows: Ints, count: int) -> Ints:
@@ -139,14 +152,16 @@ def cheapest_path(graph: "sparse.csr_array[np.float64]", start: int, end: int) -
     return np.array(path[::-1])
 
 
-def _smooth(line: Floats, points: Floats, lateral_bandwidth: float) -> Floats:
+def _smooth(line: Floats, points: Floats, tolerance_m: float, lateral_share: float) -> Floats:
     """Project the points onto the line, and regress them on their place along it (local linear)."""
     along = _cumulative_m(line)
     distance, nearest = KDTree(line).query(points)
     tangent = np.gradient(line, axis=0)[nearest] / np.gradient(along)[nearest, None]
     place = along[nearest] + ((points - line[nearest]) * tangent).sum(axis=1)
-    weight = np.exp(-0.5 * (distance / lateral_bandwidth) ** 2)
-    bandwidth = max(MIN_BANDWIDTH_M, BANDWIDTH_FIXES * along[-1] / (1 + weight.sum()))
+    weight = np.exp(-0.5 * (distance / (lateral_share * tolerance_m)) ** 2)
+    bandwidth = max(
+        MIN_BANDWIDTH_TOLERANCES * tolerance_m, BANDWIDTH_FIXES * along[-1] / (1 + weight.sum())
+    )
     # The line's own points hold it in place where there are no fixes.
     points, place = np.vstack([points, line]), np.append(place, along)
     weight = np.append(weight, np.full(len(line), 0.02))

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from procab._util import Bools, Ints
-from procab.network import AddedRoad, Network, Repair, RepairKind, apply_repairs, ROAD_CLASSES
+from procab.network import ROAD_CLASSES, AddedRoad, Network, Repair, RepairKind, apply_repairs
 
 DIVIDED_CLASSES = [ROAD_CLASSES.index("motorway"), ROAD_CLASSES.index("trunk")]
 
@@ -22,7 +22,7 @@ def whole_segments(network: Network) -> Ints:
 
 
 def are_never_opened(segments: Ints, network: Network) -> Bools:
-    """Flag the wrong ways of motorways and trunk roads. Trips there are on a missing carriageway."""
+    """Flag the wrong ways of motorways and trunk roads, where a carriageway must be missing."""
     roads = network.roads
     is_divided = np.isin(roads.road_class[segments >> 1], DIVIDED_CLASSES)
     return is_divided & ~roads.direction_allowed.ravel()[segments]

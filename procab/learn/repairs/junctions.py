@@ -44,8 +44,8 @@ class _Place(NamedTuple):
     offset: float
 
 
-def missing_roads(line: Floats, network: Network, tolerance_m: float) -> list[AddedRoad]:
-    """Follow a line by the cheapest mix of known roads and new ones, and return the new ones."""
+def missing_roads(line: Floats, network: Network, tolerance_m: float) -> list[list[AddedRoad]]:
+    """Follow a line by the cheapest mix of known roads and new ones. List each run of new ones."""
     is_near = np.isfinite(network.spatial_index.distance_to_road(line, tolerance_m / 2))
     if is_near.sum() < 2:
         return []
@@ -53,19 +53,19 @@ def missing_roads(line: Floats, network: Network, tolerance_m: float) -> list[Ad
     near = network.spatial_index.near(line, tolerance_m)
     path = _follow(line, near, network, tolerance_m)
     on_roads = np.flatnonzero(path >= len(line))
-    roads = []
+    runs = []
     for leaves, rejoins in itertools.pairwise(on_roads.tolist()):
         if rejoins > leaves + 1:
             rows = path[[leaves, rejoins]] - len(line)
             start, end = map(_Place, near.road[rows], near.offset[rows])
-            roads += _roads_between(start, end, line[path[leaves + 1 : rejoins]], network)
-    return roads
+            runs.append(_roads_between(start, end, line[path[leaves + 1 : rejoins]], network))
+    return [run for run in runs if run]
 
 
 def _follow(line: Floats, near: NearbyRoads, network: Network, tolerance_m: float) -> Ints:
     """Find the cheapest path from a road at the line's start to one at its end.
 
-    The vertices are the line's points, then their projections on the roads, then those roads' nodes.
+    The vertices are the line's points, their projections on the roads, and those roads' nodes.
     """
     point = group_ids(near.indptr)
     projection = len(line) + np.arange(len(point))

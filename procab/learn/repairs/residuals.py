@@ -1,6 +1,6 @@
 """Find the fixes that a match does not explain, and the stretches of track around them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,6 +14,7 @@ from procab._util import (
     distances,
     group_ids,
     group_medians,
+    indptr_from_sizes,
     indptr_from_starts,
     run_starts,
 )
@@ -24,10 +25,15 @@ from procab.traces import Tracks
 # GPS error explains a distance from the route of this many median distances, or this many metres.
 TOLERANCE_PER_MEDIAN = 7.0
 MIN_TOLERANCE_M = 25.0
+# Next to an unexplained fix, one at this share of its tolerance from the roads is off them too.
+OFF_ROAD_TOLERANCES = 0.7
 # A route between two fixes is implausible if it is this much longer than the straight line, and
 # needs this multiple of the free-flow speed.
 MIN_DETOUR_M = 60.0
 MAX_SPEED_RATIO = 1.3
+# More stretches than this in a square of this side add time, but no knowledge.
+MAX_TRACKS_PER_CELL = 30
+CELL_M = 150.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +42,19 @@ class Fixes:
 
     Attributes:
         tracks: The tracks, which are whole trips or stretches of them.
-        trip: The trip that the fix belongs to.
+        row: The fix's row among those of the whole trips.
+        trip: The trip that it belongs to.
         xy: Its position.
         tolerance_m: The greatest distance from the route that its trip's GPS error explains.
+        weight: The number of stretches that its own stands for, where they have been thinned.
     """
 
     tracks: Tracks
+    row: Ints
     trip: Ints
     xy: Floats
     tolerance_m: Floats
+    weight: Floats
 
     @classmethod
     def of(cls, matches: Matches, network: Network) -> Self:
@@ -59,7 +69,14 @@ class Fixes:
         is_on_ferry = np.append(network.is_ferry[matches.piece("segment")], False)
         is_aboard = is_on_ferry[np.maximum(matches.fix_piece, -1)]
         tolerance = np.where(is_aboard, np.inf, tolerance[trip])
-        return cls(trips, trip, np.nan_to_num(xy, posinf=1e10, neginf=-1e10), tolerance)
+        xy = np.nan_to_num(xy, posinf=1e10, neginf=-1e10)  # at the map's antipode
+        return cls(trips, np.arange(len(trip)), trip, xy, tolerance, np.ones(len(trip)))
+
+    @cached_property
+    def typical_tolerance_m(self) -> float:
+        """The median tolerance of the fixes on land."""
+        on_land = self.tolerance_m[np.isfinite(self.tolerance_m)]
+        return float(np.median(on_land)) if len(on_land) else MIN_TOLERANCE_M
 
     @cached_property
     def track(self) -> Ints:
@@ -78,15 +95,26 @@ class Fixes:
         at_start, at_end = (totals[self.tracks.indptr[self.track + end]] for end in (0, 1))
         return (totals[1:] > at_start) & (totals[:-1] < at_end)
 
+    def in_tracks_with(self, flags: Bools) -> Bools:
+        """Mark all the fixes of the tracks that have a flagged one."""
+        return np.isin(self.track, self.track[flags])
+
     def are_near(self, flags: Bools, segments: Ints, network: Network) -> Bools:
         """Mark the flagged fixes that are within a step of an end of one of these segments."""
-        ends = network.shapes.point_at(np.append(segments, segments ^ 1), np.zeros(2 * len(segments)))
+        ends = network.shapes.point_at(
+            np.append(segments, segments ^ 1), np.zeros(2 * len(segments))
+        )
         fix = np.flatnonzero(flags)
         step_m = np.diff(self.along_m, prepend=0, append=self.along_m[-1])
         reach_m = np.maximum(step_m[fix], step_m[fix + 1]) + 2 * self.tolerance_m[fix]
         is_near = flags.copy()
         is_near[fix] = KDTree(ends).query(self.xy[fix])[0] < reach_m
         return is_near
+
+    def grow(self, flags: Bools, through: Bools) -> Bools:
+        """Extend each run of flags over the adjoining fixes that `through` marks (hysteresis)."""
+        run = np.cumsum(run_starts(self.track, flags | through))
+        return np.isin(run, run[flags])
 
     def widen(self, flags: Bools, fixes: int, metres: float) -> Bools:
         """Extend each run of flags both ways within its track, by at least this many of each."""
@@ -112,7 +140,27 @@ class Fixes:
         tracks = Tracks(
             {name: values[rows] for name, values in self.tracks.columns.items()}, indptr
         )
-        return type(self)(tracks, self.trip[rows], self.xy[rows], self.tolerance_m[rows])
+        return type(self)(
+            tracks,
+            self.row[rows],
+            self.trip[rows],
+            self.xy[rows],
+            self.tolerance_m[rows],
+            self.weight[rows],
+        )
+
+    def thinned(self, flags: Bools) -> Self:
+        """Keep an even sample of the tracks whose first flagged fixes lie in a crowded cell."""
+        flagged = np.flatnonzero(flags)
+        first = flagged[run_starts(self.track[flagged])]
+        _, cell, size = np.unique(
+            self.xy[first] // CELL_M, axis=0, return_inverse=True, return_counts=True
+        )
+        rank = np.argsort(np.argsort(cell, kind="stable")) - indptr_from_sizes(size)[cell]
+        weight = np.zeros(len(self.tracks))
+        step = np.maximum(size[cell] / MAX_TRACKS_PER_CELL, 1)
+        weight[self.track[first]] = step * (rank % step < 1)
+        return replace(self, weight=weight[self.track]).stretches(weight[self.track] > 0)
 
 
 def forbidden_pieces(matches: MatchedTracks, network: Network) -> tuple[Bools, Bools]:
@@ -130,6 +178,7 @@ def unexplained_fixes(
     *,
     tolerances: float = 1.0,
     forbidden: bool = True,
+    u_turn_s: float = 0.0,
 ) -> Bools:
     """Flag the fixes that are far from the route, or on either side of an implausible part of it.
 
@@ -140,10 +189,14 @@ def unexplained_fixes(
         tolerances: How many of its tolerances a fix may lie from the route.
         forbidden: Whether a closed segment or a banned turn is implausible, as a gap or too fast a
             detour always is.
+        u_turn_s: The least time that a U-turn takes.
     """
     is_unexplained = ~(matches.fix_match("distance") <= tolerances * fixes.tolerance_m)
     fix_piece = matches.fix_piece
     matched = np.flatnonzero(fix_piece >= 0)
+    if not len(matched):
+        return is_unexplained
+    is_unexplained[_are_close_outliers(matched, fixes)] = False
     piece = fix_piece[matched]
     before, after = matched[:-1], matched[1:]
     into_piece = matches.fix_match("offset")[matched] - matches.piece("start")[piece]
@@ -158,6 +211,8 @@ def unexplained_fixes(
     seconds = np.diff(fixes.tracks.column("time")[matched])
     is_implausible = (detour_m > MIN_DETOUR_M) & (between_fixes(pace) > MAX_SPEED_RATIO * seconds)
     is_break = matches.piece("starts_run")
+    is_u_turn = matches.piece("segment") == np.roll(matches.piece("segment"), 1) ^ 1
+    is_implausible |= (np.diff(np.cumsum(is_u_turn)[piece]) > 0) & (seconds < u_turn_s)
     if forbidden:
         is_closed, is_banned = forbidden_pieces(matches, network)
         is_break = is_break | is_closed | is_banned
@@ -167,3 +222,12 @@ def unexplained_fixes(
     is_unexplained[before[is_implausible]] = True
     is_unexplained[after[is_implausible]] = True
     return is_unexplained
+
+
+def _are_close_outliers(matched: Ints, fixes: Fixes) -> Bools:
+    """Flag the fixes that are skipped alone, close between two others. That is mere jitter."""
+    skipped = matched[:-1][np.diff(matched) == 2] + 1
+    is_close = np.zeros(len(fixes.xy), bool)
+    middle = (fixes.xy[skipped - 1] + fixes.xy[skipped + 1]) / 2
+    is_close[skipped] = distances(fixes.xy[skipped], middle) < fixes.tolerance_m[skipped]
+    return is_close

@@ -33,8 +33,8 @@ MIN_SHARE_OF_EXPECTED_FIXES = 0.4
 # Multiples of the profile's typical speed. A passenger goes faster than the first. Far from all
 # roads, whatever goes slower than the second may be a ferry.
 MAX_SPEED_FACTOR = 4.0
-MIN_REMOTE_SPEED_FACTOR = 0.8
-REMOTE_M = 100.0
+MIN_REMOTE_SPEED_FACTOR = 0.65
+REMOTE_M = 150.0
 
 
 class Traffic:
@@ -172,7 +172,8 @@ class Trial:
         pairs, counts = np.unique(ends, axis=0, return_counts=True)
         passing = traffic.count_on_both(*pairs[counts.argmax()])
         trips = self._count_separate_trips(passages)
-        if trips < MIN_TRIPS + passing // PASSING_PER_FURTHER_TRIP:
+        unthinned = trips * self._fixes.weight[passages.first_fix].mean()
+        if trips < MIN_TRIPS or unthinned < MIN_TRIPS + passing // PASSING_PER_FURTHER_TRIP:
             return False
         # In a car park or an urban canyon, a line that fits some trips leaves more unexplained.
         piece = passages.piece[0]
@@ -181,7 +182,10 @@ class Trial:
         middle = self._network.shapes.point_at(segment, offset)
         if self._count_unexplained_trips(passages, middle) > trips:
             return False
-        return self._whole[piece] >= 0 or self._is_like_a_road(passages, middle)
+        is_drawn = self._whole[piece] >= 0
+        return is_drawn or (
+            self._has_its_fixes(passages) and not self._are_carried(passages, middle)
+        )
 
     def _count_separate_trips(self, passages: _Passages) -> int:
         """Count the trips. Those with a fix at the same point or second are copies of one."""
@@ -195,27 +199,34 @@ class Trial:
         nearby = self._unexplained_trip[self._unexplained_tree.query_ball_point(middle[0], radius)]
         return len(np.setdiff1d(nearby, self._fixes.trip[passages.first_fix]))
 
-    def _is_like_a_road(self, passages: _Passages, middle: Floats) -> bool:
-        """Tell whether an added road has its share of fixes, at the pace of the mode of travel."""
-        network, fixes = self._network, self._fixes
+    def _has_its_fixes(self, passages: _Passages) -> bool:
+        """Tell whether an added road has fixes all along it, as many as its trips would leave."""
+        fixes, matches = self._fixes, self._matches
         segment = self._segment[passages.piece[0]]
-        first, last = passages.first_fix, passages.last_fix
-        rows = concat_ranges(first, last - first + 1)
-        is_on_it = np.isin(self._fix_piece[rows], passages.piece)
-        is_on_it &= self._matches.fix_match("distance")[rows] < fixes.tolerance_m[rows] / 2
-        steps = np.diff(fixes.along_m)[concat_ranges(first, last - first)]
-        # Weighted by distance, so that waiting does not count.
-        step_m = np.average(steps, weights=steps + 1e-6)
-        expected = len(first) * network.shapes.length[segment] / max(step_m, 1)
-        offsets = [0, *self._matches.fix_match("offset")[rows[is_on_it]], network.shapes.length[segment]]
-        is_seen = is_on_it.sum() + 1 >= MIN_SHARE_OF_EXPECTED_FIXES * expected
-        is_seen &= np.diff(np.sort(offsets)).max() <= MAX_UNSEEN_M
+        length = self._network.shapes.length[segment]
+        is_on_road = np.append(self._segment >> 1 == segment >> 1, False)
+        seen = np.flatnonzero(is_on_road[np.maximum(self._fix_piece, -1)])
+        seen = seen[matches.fix_match("distance")[seen] < fixes.tolerance_m[seen] / 2]
+        offset = matches.fix_match("offset")[seen]
+        offset = np.where(self._segment[self._fix_piece[seen]] == segment, offset, length - offset)
+        longest_unseen_m = np.diff(np.sort([0, *offset, length])).max()
 
-        time = fixes.tracks.column("time")
-        speed = (fixes.along_m[last] - fixes.along_m[first]) / (time[last] - time[first])
-        speed_factor = np.median(speed) / network.thresholds.typical_speed_mps
-        is_remote = np.isinf(network.drawn.spatial_index.distance_to_road(middle, REMOTE_M)[0])
-        is_carried = speed_factor > MAX_SPEED_FACTOR or (
-            is_remote and speed_factor < MIN_REMOTE_SPEED_FACTOR
-        )
-        return bool(is_seen and not is_carried)
+        step_counts = passages.last_fix - passages.first_fix
+        steps = np.diff(fixes.along_m)[concat_ranges(passages.first_fix, step_counts)]
+        # Weighted by distance, so that waiting does not count.
+        step_m = max(np.average(steps, weights=steps + 1e-6), 1)
+        needed = MIN_SHARE_OF_EXPECTED_FIXES * len(passages.piece) * length / step_m - 1
+        # Long steps do not show where even a short road lies.
+        if step_m > 2 * MAX_UNSEEN_M:
+            needed = max(needed, MIN_TRIPS)
+        return bool(len(seen) >= needed and longest_unseen_m <= MAX_UNSEEN_M)
+
+    def _are_carried(self, passages: _Passages, middle: Floats) -> bool:
+        """Tell whether the pace is that of a ferry or a train, and not the traveller's own."""
+        first, last = passages.first_fix, passages.last_fix
+        along, time = self._fixes.along_m, self._fixes.tracks.column("time")
+        speed = np.median((along[last] - along[first]) / np.maximum(time[last] - time[first], 1))
+        factor = speed / self._network.thresholds.typical_speed_mps
+        to_road_m = self._network.drawn.spatial_index.distance_to_road(middle, REMOTE_M)
+        is_ferry = np.isinf(to_road_m[0]) and factor < MIN_REMOTE_SPEED_FACTOR
+        return bool(is_ferry or factor > MAX_SPEED_FACTOR)
