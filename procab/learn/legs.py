@@ -27,8 +27,8 @@ CUT_PENALTY_TRIP_LENGTHS = 2.0
 # Driving that is left out counts as a detour of this share of its cost.
 LEFT_OUT_SHARE = 0.4
 # Where the map has no route to compare with, one of so many times the straight line is assumed.
-USUAL_CIRCUITY = 1.4
-# A stretch between two waypoints that may turn out to follow the last cut: as a leg, or left out.
+DEFAULT_CIRCUITY = 1.4
+# The driving between two waypoints, should the first be the last cut: as a leg, or left out.
 _CANDIDATE = np.dtype([("start", "i8"), ("end", "i8"), ("is_leg", "?"), ("loss", "f8")])
 
 
@@ -86,7 +86,9 @@ def _partition(
         candidates["end"] += 1
         here = here + 1
 
-        start, end, is_leg = candidates["start"], candidates["end"], candidates["is_leg"]
+        start = candidates["start"]
+        end = candidates["end"]
+        is_leg = candidates["is_leg"]
         driven = waypoints.cost_so_far[end] - waypoints.cost_so_far[start]
         loss = LEFT_OUT_SHARE * driven
         least = _least_costs(waypoints, cheapest, start[is_leg], end[is_leg])
@@ -106,11 +108,12 @@ def _partition(
 
 def _least_costs(waypoints: Waypoints, cheapest: CheapestPaths, start: Ints, end: Ints) -> Floats:
     """Compute the cost of the cheapest route between each pair of waypoints, or estimate it."""
-    origin, destination = waypoints.state[start], waypoints.state[end]
+    origin = waypoints.state[start]
+    destination = waypoints.state[end]
     is_open = (origin >= 0) & (destination >= 0)
     cost = np.full(len(start), np.inf)
     cost[is_open] = cheapest.pairs(origin[is_open], destination[is_open])
     cost += waypoints.cost_to_state_end[start] - waypoints.cost_to_state_end[end]
-    estimate = USUAL_CIRCUITY * distances(waypoints.point[start], waypoints.point[end])
+    estimate = DEFAULT_CIRCUITY * distances(waypoints.point[start], waypoints.point[end])
     # The cost is negative where the end lies behind the start on one segment.
     return np.where(np.isfinite(cost), np.abs(cost), estimate)

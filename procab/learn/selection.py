@@ -47,7 +47,7 @@ class RejectionReason(StrEnum):
 
 
 def select_trips(matches: Matches, network: Network, ledger: Ledger) -> Matches:
-    """Keep the trips that are sound as a whole. Count the rest, and unmatched fixes, in the ledger.
+    """Keep the trips that are usable whole. Count the rest, and unmatched fixes, in the ledger.
 
     This suits an evaluation. Legs would flatter a model, as they are cut to be direct.
     """
@@ -66,11 +66,11 @@ def select_legs(
     """
     reasons = _rejection_reasons(matches, network)
     indptr = matches.trips.indptr
-    sound = np.flatnonzero(reasons == "")
+    usable = np.flatnonzero(reasons == "")
     cyclic = np.flatnonzero(reasons == RejectionReason.TOO_CYCLIC)
-    ends = np.array([indptr[sound], indptr[sound + 1] - 1])
+    ends = np.array([indptr[usable], indptr[usable + 1] - 1])
     if len(cyclic):
-        ends = np.hstack([ends, _find_sound_legs(matches, cyclic, network, hierarchy)])
+        ends = np.hstack([ends, _find_usable_legs(matches, cyclic, network, hierarchy)])
     first_fix, last_fix = np.sort(ends)
     legs = matches.legs(first_fix, last_fix)
 
@@ -89,16 +89,18 @@ def select_legs(
     return legs
 
 
-def _find_sound_legs(matches: Matches, trips: Ints, network: Network, hierarchy: Hierarchy) -> Ints:
+def _find_usable_legs(
+    matches: Matches, trips: Ints, network: Network, hierarchy: Hierarchy
+) -> Ints:
     """Cut some trips, and return two rows: the first and the last fix of each leg worth keeping."""
     chosen = matches.take(trips)
     first_fix, last_fix = find_legs(chosen, network, hierarchy)
     legs = chosen.legs(first_fix, last_fix)
     # A trip that needs no cut is near the cheapest route: the map makes it go a long way round.
     is_whole = legs.trips.sizes == chosen.trips.sizes[legs.whole_trip]
-    is_sound = _rejection_reasons(legs, network, np.where(is_whole, np.inf, MAX_CIRCUITY)) == ""
+    is_usable = _rejection_reasons(legs, network, np.where(is_whole, np.inf, MAX_CIRCUITY)) == ""
     fixes, _ = take_groups(matches.trips.indptr, trips)
-    return np.array([fixes[first_fix[is_sound]], fixes[last_fix[is_sound]]])
+    return np.array([fixes[first_fix[is_usable]], fixes[last_fix[is_usable]]])
 
 
 def _rejection_reasons(

@@ -15,12 +15,15 @@ from procab._util import (
 )
 from procab.matching import Matches, Unmatched
 from procab.network import Network
+from procab.traces import Reading
 
 # In stay radii: the distance between waypoints, and how far a vehicle creeps within a halt.
 SPACING_RADII = 2.0
 HALT_RADII = 0.5
 # A halt of this length halves the penalty for a cut.
 HALVING_HALT_S = 30.0
+# A halt that would by default end a trip ends a leg, even if the vehicle then drives straight on.
+MIN_STOP_S = Reading().min_stop
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,7 @@ class Waypoints:
         cost_to_state_end: The cost of the rest of that state's segment.
         cost_so_far: The cost of all driving up to here. Only differences within a trip matter.
         penalty_share: The share of the full penalty that a cut here pays. It is small at a halt
-            and where the vehicle turns back.
+            and where the vehicle turns back, and negative at a stop.
     """
 
     indptr: Ints
@@ -50,7 +53,7 @@ class Waypoints:
 
 
 def find_waypoints(matches: Matches, network: Network, cost_per_m: Floats) -> Waypoints:
-    """Take the likeliest stop in each short stretch of each trip. Every trip must have a route.
+    """Take the likeliest stop in each short section of each trip. Every trip must have a route.
 
     `cost_per_m` has a value for each segment. Away from the route a metre costs 1.
     """
@@ -79,26 +82,25 @@ def find_waypoints(matches: Matches, network: Network, cost_per_m: Floats) -> Wa
         return np.cumsum(np.maximum(step, 0))
 
     along_m = accumulate(np.ones(network.segment_count))
-    first, last = indptr[trip], indptr[trip + 1] - 1
-    creep_m = HALT_RADII * thresholds.stay_radius_m
-    arrival = np.maximum(np.searchsorted(along_m, along_m - creep_m), first)
-    departure = np.minimum(np.searchsorted(along_m, along_m + creep_m) - 1, last)
+    arrival, departure = _halts(along_m, indptr, HALT_RADII * thresholds.stay_radius_m)
     time = trips.column("time")[fix]
     halt_s = np.nan_to_num(time[departure] - time[arrival])
-    straightness = _straightness(point, along_m, first, last, thresholds.min_trip_length_m)
+    straightness = _straightness(point, along_m, indptr, thresholds.min_trip_length_m)
     penalty_share = 0.5 ** (halt_s / HALVING_HALT_S) * (1 + straightness) / 2
+    penalty_share[halt_s >= MIN_STOP_S] = -1
 
-    stretch = (along_m - along_m[first]) // (SPACING_RADII * thresholds.stay_radius_m)
-    stretch_indptr = indptr_from_starts(run_starts(trip, stretch))
-    inner = group_argmax(-penalty_share, stretch_indptr)
-    inner = inner[(arrival[inner] > first[inner]) & (departure[inner] < last[inner])]
-    starts, ends = indptr[:-1], indptr[1:] - 1
-    chosen = np.unique(np.concatenate([starts, inner, ends]))
+    starts = indptr[:-1]
+    ends = indptr[1:] - 1
+    section = (along_m - along_m[starts][trip]) // (SPACING_RADII * thresholds.stay_radius_m)
+    inner = group_argmax(-penalty_share, indptr_from_starts(run_starts(trip, section)))
+    is_at_an_end = np.isin(arrival[inner], starts) | np.isin(departure[inner], ends)
+    chosen = np.unique(np.concatenate([starts, inner[~is_at_an_end], ends]))
 
     # A trip's first and last legs keep its own ends, with any waits and outliers there.
-    arrival, departure = fix[arrival], fix[departure]
-    departure[starts] = trips.indptr[:-1]
+    arrival = fix[arrival]
     arrival[ends] = trips.indptr[1:] - 1
+    departure = fix[departure]
+    departure[starts] = trips.indptr[:-1]
     penalty_share[starts] = 0
     return Waypoints(
         indptr=np.searchsorted(chosen, indptr),
@@ -112,15 +114,22 @@ def find_waypoints(matches: Matches, network: Network, cost_per_m: Floats) -> Wa
     )
 
 
-def _straightness(
-    point: Floats, along_m: Floats, first: Ints, last: Ints, reach_m: float
-) -> Floats:
+def _halts(along_m: Floats, indptr: Ints, creep_m: float) -> tuple[Ints, Ints]:
+    """Find, for each fix, the first and the last fix of its trip within this driven distance."""
+    trip = group_ids(indptr)
+    first = np.maximum(np.searchsorted(along_m, along_m - creep_m), indptr[trip])
+    stop = np.minimum(np.searchsorted(along_m, along_m + creep_m), indptr[trip + 1])
+    return first, stop - 1
+
+
+def _straightness(point: Floats, along_m: Floats, indptr: Ints, reach_m: float) -> Floats:
     """Divide the straight by the driven distance across each fix: 0 at a U-turn, and at most 1.
 
     Both run from `reach_m` before the fix to as far after it, but not past its trip's ends.
     """
-    before_m = np.maximum(along_m - reach_m, along_m[first])
-    after_m = np.minimum(along_m + reach_m, along_m[last])
+    trip = group_ids(indptr)
+    before_m = np.maximum(along_m - reach_m, along_m[indptr[trip]])
+    after_m = np.minimum(along_m + reach_m, along_m[indptr[trip + 1] - 1])
     chord = [
         np.interp(after_m, along_m, axis) - np.interp(before_m, along_m, axis) for axis in point.T
     ]

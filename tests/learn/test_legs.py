@@ -92,6 +92,13 @@ def test_a_trip_out_and_back_gives_two_legs_without_the_halt_between():
     assert ledger.notes == ["Trips that loop were cut into legs: 1 into 2."]
 
 
+def test_a_stop_on_the_way_ends_a_leg_but_a_wait_at_the_lights_does_not():
+    for fixes_waited, sizes in ((9, [36, 27]), (30, [11, 17, 27])):
+        wait = [THERE[10]] * fixes_waited
+        found = cut(log(THERE[:11], wait, OUT_AND_BACK[11:], trip="round"))
+        assert found.trips.sizes.tolist() == sizes
+
+
 def test_circling_for_parking_is_left_out():
     found = cut(log(along((50, 0), (1600, 0), (1600, 1200), *LAP * 4), trip="parking"))
     assert len(found) == 1
