@@ -1,6 +1,7 @@
 """Routes name their repairs, `legal` keeps to the drawn map, and a closure wins over a repair."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,10 +20,11 @@ from repaired_town import (
     fleet_logs,
     fleet_repairs,
 )
+from scipy.sparse import csr_array
 from sketch import latlon, metres, way
 
 from procab.core.paths import Walks
-from procab.model import with_fewer_repairs
+from procab.model import ContextEffects, ContextKey, CostCache, SparseRows, with_fewer_repairs
 from procab.network import Correspondence
 
 DRAWN = drawn_map()
@@ -118,19 +120,35 @@ def test_routes_name_their_repairs_and_legal_ones_have_none(town):
     assert not any(legal["repairs"])
 
 
-def test_legal_probabilities_are_the_models_given_that_no_repair_is_used(town):
-    fitted = town.fitted
+def with_random_effect(fitted):
+    """Give one vehicle a weight for each feature, and an offset for each state."""
+    rng = np.random.default_rng(0)
+    columns = fitted.feature_columns()
+    matrices = (
+        np.column_stack([columns[feature] for feature in fitted.features]),
+        rng.random((1, len(fitted.features))),
+        rng.random((1, fitted.network.turns.size)),
+    )
+    sparse = (SparseRows.from_csr(csr_array(matrix)) for matrix in matrices)
+    return replace(fitted, effects=ContextEffects({}, ("vehicle",), (FLEET[0],), *sparse))
+
+
+@pytest.mark.parametrize("key", [ContextKey(), ContextKey(levels=(0,))])
+def test_legal_probabilities_are_the_models_given_that_no_repair_is_used(town, key):
+    fitted = with_random_effect(town.fitted)
+    walks = CostCache(fitted).costs_for(key).walks
     network = fitted.network
     is_repair = network.provenance.segment_repair[network.turn_segments[1]] >= 0
     is_repair |= network.provenance.turn_repair >= 0
-    closed = Walks(fitted.walks.hierarchy, np.where(is_repair, np.inf, fitted.cost))
+    closed = Walks(walks.hierarchy, np.where(is_repair, np.inf, walks.cost))
     # A walk runs from the end of one state to the end of another, so these must not be cut.
     is_whole = (network.provenance.span[network.state_segment >> 1] == [0, 1]).all(axis=1)
     states = np.flatnonzero(is_whole & (network.provenance.drawn_state >= 0))
     drawn_states = Correspondence(network, network.drawn).states[states]
-    found = with_fewer_repairs(fitted).walks.log_table(drawn_states, drawn_states)
+    legal = CostCache(with_fewer_repairs(fitted)).costs_for(key).walks
+    found = legal.log_table(drawn_states, drawn_states)
     assert found == pytest.approx(closed.log_table(states, states))
-    assert np.abs(found - fitted.walks.log_table(states, states)).max() > 1
+    assert np.abs(found - walks.log_table(states, states)).max() > 1
 
 
 def test_flows_and_trips_under_way_keep_to_the_map(run, town_file, tmp_path):
@@ -172,6 +190,15 @@ def test_a_closure_wins(town, legal):
     flows = cut_road.flows(queries_of([((0, 700), (1600, 700))]), legal=legal)
     on_y2 = flows[flows["way"] == WAY_ID["y2"]]
     assert on_y2["before"].sum() > 0 == on_y2["trips"].sum()
+
+
+def test_a_way_round_names_its_repairs_and_a_legal_trip_meets_no_hazard_on_one(town):
+    lat, lon = latlon(600, 600)
+    model = town.with_incidents(pd.DataFrame({"kind": ["accident"], "lat": lat, "lon": lon}))
+    under_way = as_table(drives([(100, 400), (350, 400)], FLEET[:1]))
+    (hazard,) = model.predict_turn(under_way).loc[0, "hazards"]
+    assert (hazard["way"], hazard["way_round"]["repairs"]) == (-1, [])
+    assert model.predict_turn(under_way, legal=True).loc[0, "hazards"] == []
 
 
 def test_an_added_road_is_closed_with_the_road_that_it_duplicates():

@@ -26,6 +26,7 @@ from sketch import latlon, write_map
 
 import procab
 from procab.model import DisclosureRule, allowed_repairs
+from procab.model.sharing import shared_model
 from procab.network import Junction, Repair, RepairKind
 
 DRAWN = drawn_map()
@@ -118,6 +119,19 @@ def test_repairs_of_vehicles_without_ids_leave_the_drawn_map(tmp_path):
     assert len(procab.load(tmp_path / "b").repairs()) == 4
     for key in filter(lambda key: key.startswith(NETWORK_KEYS), expected):
         assert np.array_equal(found[key], expected[key]), key
+
+
+def test_a_plain_logit_shares_no_coefficient_of_a_withheld_kind_of_repair():
+    (drive,), corners = SECRETS["drive"]
+    logs = fleet_logs()[:10] + drives(corners, ["loner"] * 4)
+    options = {"offsets": False, "features": ["length", "turns"]}
+    model = fit_with(DRAWN, [drive, fleet_repairs(DRAWN)[0]], logs, **options)
+    own, shared = (
+        {row["feature"]: row for row in procab.Model(fitted).explain()["logit"]["coefficients"]}
+        for fitted in (model.fitted, shared_model(model.fitted))
+    )
+    assert own.pop("road added")
+    assert shared == own
 
 
 def test_both_files_give_the_fitted_model(with_drive, tmp_path):
