@@ -4,13 +4,13 @@ Each remaining route keeps its cost, and the parts of a road that is no longer c
 training trips are split where they use a lost repair, as a map without it would have split them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from procab._util import Bools, Floats, Ints, distances, group_ids, take_groups
-from procab.core.maxent import ObservedPaths
+from procab.core.maxent import Feature, ObservedPaths
 from procab.model.effects import ContextEffects
 from procab.model.fitted import FittedModel, TrainingSummary, TripEnds
 from procab.model.logit_statistics import LogitStatistics
@@ -84,9 +84,12 @@ def with_fewer_repairs(model: FittedModel, repairs: Sequence[Repair] = ()) -> Fi
     merger = _Merger(model.network, network)
     # A kind of road or repair that only the lost repairs have would still show as a feature.
     on_map = map_feature_columns(network, constants=model.cost_constants)
-    is_kept = np.array(
-        [feature in on_map or feature.kind == FeatureKind.ATTRIBUTE for feature in model.features]
-    )
+    lost = {
+        feature
+        for feature in (*model.features, *model.logit_statistics.unidentified)
+        if feature not in on_map and feature.kind != FeatureKind.ATTRIBUTE
+    }
+    is_kept = np.array([feature not in lost for feature in model.features], bool)
     travel_times = model.travel_times
     if travel_times.size:
         travel_times = np.array([merger.sum_segments(seconds) for seconds in travel_times])
@@ -97,12 +100,10 @@ def with_fewer_repairs(model: FittedModel, repairs: Sequence[Repair] = ()) -> Fi
         network=network,
         elimination_rank=np.argsort(np.argsort(highest_rank)),
         cost=merger.sum_turns(model.cost),
-        features=tuple(
-            feature for feature, kept in zip(model.features, is_kept, strict=True) if kept
-        ),
+        features=tuple(feature for feature in model.features if feature not in lost),
         weights=model.weights[is_kept],
         weights_without_offsets=model.weights_without_offsets[is_kept],
-        logit_statistics=_logit_statistics(model, is_kept),
+        logit_statistics=_logit_statistics(model.logit_statistics, is_kept, lost),
         attribute_values=_attribute_values(model, merger),
         effects=_effects(model.effects, merger, is_kept),
         travel_times=travel_times,
@@ -118,11 +119,11 @@ def _maxima(groups: Ints, values: Ints, group_count: int) -> Ints:
     return maxima
 
 
-def _logit_statistics(model: FittedModel, is_kept: Bools) -> LogitStatistics:
-    statistics = model.logit_statistics
+def _logit_statistics(
+    statistics: LogitStatistics, is_kept: Bools, lost: Container[Feature]
+) -> LogitStatistics:
     if not statistics.cluster_count:
         return statistics
-    lost = {model.features[index] for index in np.flatnonzero(~is_kept)}
     remarks = statistics.unidentified
     return replace(
         statistics,

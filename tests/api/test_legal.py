@@ -151,6 +151,14 @@ def test_legal_probabilities_are_the_models_given_that_no_repair_is_used(town, k
     assert np.abs(found - walks.log_table(states, states)).max() > 1
 
 
+def test_a_habit_through_a_repair_is_not_patched_into_a_legal_route():
+    corners = [(0, 700), (0, 400), (200, 400), (200, 0), (700, 0)]
+    model = fit_with(DRAWN, [added_road(DRAWN, *corners[2:4])], drives(corners, FLEET[:1] * 6))
+    ends = latlon(*corners[0]), latlon(*corners[-1])
+    assert model.predict_route(*ends).loc[0, "roads"] == ["x0", "y1", "y0"]
+    assert model.predict_route(*ends, legal=True).loc[0, "roads"] == ["x0", "y0"]
+
+
 def test_flows_and_trips_under_way_keep_to_the_map(run, town_file, tmp_path):
     def offences_of(*arguments, stdin):
         features = run(*arguments, stdin=stdin).features

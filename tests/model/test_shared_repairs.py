@@ -31,18 +31,22 @@ from procab.network import Junction, Repair, RepairKind
 
 DRAWN = drawn_map()
 TOLLS = pd.DataFrame({"way": [WAY_ID["y1"], WAY_ID["y2"]], "toll": [0.1, 1 / 3]})
-# Each secret is the repairs that one vehicle needs, and its route.
+# Each secret is the repair that one vehicle needs, and its route.
 SECRETS = {
     "drive": (
-        [added_road(DRAWN, (250, 400), (250, 150))],
+        added_road(DRAWN, (250, 400), (250, 150)),
         [(0, 700), (0, 400), (250, 400), (250, 150)],
     ),
     "branch of a shared road": (
-        [added_road(DRAWN, (600, 600), (750, 600))],
+        added_road(DRAWN, (600, 600), (750, 600)),
         [(0, 700), (0, 400), (600, 400), (600, 600), (750, 600)],
     ),
+    "short cut": (
+        added_road(DRAWN, (200, 400), (200, 0)),
+        [(0, 700), (0, 400), (200, 400), (200, 0), (700, 0)],
+    ),
     "yard": (
-        [Repair(0, RepairKind.WAY_OPENED, (segment(DRAWN, (800, 0), (800, -400)),))],
+        Repair(0, RepairKind.WAY_OPENED, (segment(DRAWN, (800, 0), (800, -400)),)),
         [(800, 700), (800, -350)],
     ),
 }
@@ -50,8 +54,7 @@ NETWORK_KEYS = "network/", "repairs/", "elimination_rank", "costs/features", "co
 
 
 def fit_with_secret(name):
-    repairs, corners = SECRETS[name]
-    (secret,) = repairs
+    secret, corners = SECRETS[name]
     if name == "branch of a shared road":
         secret = replace(secret, road=replace(secret.road, start=Junction(-1, 0.5)))
     # The secret is in the middle of the list, and the others are in another order.
@@ -99,7 +102,7 @@ def test_a_secret_road_does_not_change_the_shared_network(plain, tmp_path, secre
 @pytest.mark.filterwarnings("ignore::procab.DroppedDataWarning")
 def test_a_secret_road_that_fit_finds_does_not_change_the_shared_network(tmp_path):
     path = write_map(tmp_path, WAYS, restrictions=RESTRICTIONS)
-    short_cut = [(0, 700), (0, 400), (200, 400), (200, 0), (700, 0)]
+    _, short_cut = SECRETS["short cut"]
     logs = fleet_logs(noise=3)
     plain = procab.fit(as_table(logs), path)
     model = procab.fit(as_table(logs + drives(short_cut, ["loner"] * 6, noise=3)), path)
@@ -121,17 +124,19 @@ def test_repairs_of_vehicles_without_ids_leave_the_drawn_map(tmp_path):
         assert np.array_equal(found[key], expected[key]), key
 
 
-def test_a_plain_logit_shares_no_coefficient_of_a_withheld_kind_of_repair():
-    (drive,), corners = SECRETS["drive"]
+@pytest.mark.parametrize("secret", ["drive", "short cut"])
+def test_a_plain_logit_does_not_mention_a_withheld_kind_of_repair(secret):
+    repair, corners = SECRETS[secret]
     logs = fleet_logs()[:10] + drives(corners, ["loner"] * 4)
     options = {"offsets": False, "features": ["length", "turns"]}
-    model = fit_with(DRAWN, [drive, fleet_repairs(DRAWN)[0]], logs, **options)
-    own, shared = (
-        {row["feature"]: row for row in procab.Model(fitted).explain()["logit"]["coefficients"]}
-        for fitted in (model.fitted, shared_model(model.fitted))
-    )
-    assert own.pop("road added")
-    assert shared == own
+    model = fit_with(DRAWN, [repair, fleet_repairs(DRAWN)[0]], logs, **options)
+    own = model.explain()["logit"]
+    shared = procab.Model(shared_model(model.fitted)).explain()["logit"]
+    assert "road added" in str(own)
+    assert "road added" not in str(shared)
+    assert shared["coefficients"] == [
+        r for r in own["coefficients"] if r["feature"] != "road added"
+    ]
 
 
 def test_both_files_give_the_fitted_model(with_drive, tmp_path):

@@ -31,7 +31,8 @@ class ObservedPaths:
         origin: The state that each path starts in.
         destination: The state that each path ends in.
         gap_length: The straight distance from the end of the previous path, if the trip went from
-            that path to this one within the area that the graph covers; otherwise NaN.
+            that path to this one within the area that the graph covers; otherwise NaN. It is
+            infinite if the trip went by arcs that were then taken out.
     """
 
     arcs: Ints
@@ -56,13 +57,14 @@ class ObservedPaths:
         starts_run = run_starts(walk, is_kept)[is_kept]
         arcs = arcs[is_kept]
         indptr = indptr_from_starts(starts_run)
+        walk_of_run = walk[is_kept][starts_run]
         return cls(
             arcs=arcs,
             indptr=indptr,
-            trip=trip[walk[is_kept][starts_run]],
+            trip=trip[walk_of_run],
             origin=graph.source[arcs[indptr[:-1]]],
             destination=graph.target[arcs[indptr[1:] - 1]],
-            gap_length=np.full(len(indptr) - 1, np.nan),
+            gap_length=np.where(run_starts(walk_of_run), np.nan, np.inf),
         )
 
     def take(self, chosen: Ints) -> Self:

@@ -114,7 +114,10 @@ class HabitFinder:
         path_trip = model.training.paths.trip
         self._first_path = np.searchsorted(path_trip, ends.trip[self._first_row], "left")
         stop_path = np.searchsorted(path_trip, ends.trip[last_row], "right")
-        self._path_counts = np.maximum(stop_path - self._first_path, 0)
+        # A route through a repair that may not be used is ruled out, as one through a closure is.
+        lost_so_far = indptr_from_sizes(np.isinf(model.training.paths.gap_length))
+        is_possible = lost_so_far[stop_path] == lost_so_far[self._first_path]
+        self._path_counts = np.maximum(stop_path - self._first_path, 0) * is_possible
 
     def find(self, endpoints: EndpointPairs, walks: Walks) -> Habits | None:
         """Find the habits among these queries. `walks` holds the costs of their context."""
