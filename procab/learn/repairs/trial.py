@@ -214,7 +214,7 @@ class Trial:
         step_counts = passages.last_fix - passages.first_fix
         steps = np.diff(fixes.along_m)[concat_ranges(passages.first_fix, step_counts)]
         # Weighted by distance, so that waiting does not count.
-        step_m = max(np.average(steps, weights=steps + 1e-6), 1)
+        step_m = max(float(np.average(steps, weights=steps + 1e-6)), 1)
         needed = MIN_SHARE_OF_EXPECTED_FIXES * len(passages.piece) * length / step_m - 1
         # Long steps do not show where even a short road lies.
         if step_m > 2 * MAX_UNSEEN_M:
