@@ -36,7 +36,7 @@ from procab.learn.logit import learn_logit, mark_rare_features
 from procab.learn.map_errors import find_map_errors
 from procab.learn.offsets import learn_with_offsets
 from procab.learn.repairs import describe_repairs, with_evidence
-from procab.learn.reranking import learn_rerank_weights
+from procab.learn.reranking import learn_reranking
 from procab.learn.selection import RejectionReason, select_legs
 from procab.learn.travel_times import learn_travel_times
 from procab.learn.trip_ends import find_trip_ends
@@ -323,12 +323,13 @@ def _tune_predictions(
     cost_cache = CostCache(reduced_model, options.incidents, enforce_closures=False, maxsize=1)
     validation = training.matches.take(np.flatnonzero(training.is_validation))
     ledger.progress("Learning to rank routes", 0, None)
-    rerank_weights = learn_rerank_weights(cost_cache, validation)
+    reranking = learn_reranking(cost_cache, validation)
     ledger.progress("Learning destinations", 0, None)
     destination_weights, arrival_calibration = calibrate_forecasts(cost_cache, validation)
     return replace(
         model,
-        rerank_weights=rerank_weights,
+        rerank_weights=reranking.weights,
+        rerank_probability_scale=reranking.probability_scale,
         destination_weights=destination_weights,
         arrival_calibration=arrival_calibration,
     )

@@ -38,6 +38,10 @@ class RouteConstants:
         min_distance_m: The metres added to distances and lengths, to keep them away from zero.
         max_similar_trips: Only this many of the most similar trips count.
         similar_pseudocount: The pseudocount that is added to those trips' total similarity.
+        history_turns: A turn's probability depends on up to this many turns before it.
+        history_pseudocount: The estimate after a shorter history counts as this many trips.
+        rare_turn_count_share: This share of the largest count is added to the count of trips with
+            a route's number of turns.
     """
 
     snap_scale_m: float = 6.0
@@ -52,6 +56,9 @@ class RouteConstants:
     min_distance_m: float = 50.0
     max_similar_trips: int = 50
     similar_pseudocount: float = 0.3
+    history_turns: int = 7
+    history_pseudocount: float = 4.0
+    rare_turn_count_share: float = 0.01
 
 
 # The keys of the kernels by which the prior over goals weighs a training trip, each from the widest

@@ -217,7 +217,9 @@ class FittedModel:
             any time. Without rows, travel is at the speed limits.
         endpoint_choice: How the first and last segments of a route are chosen.
         rerank_weights: The weights of `ROUTE_FEATURES` by key; empty if they did not help.
-        destination_weights: The weights of `DESTINATION_FEATURES` by key; likewise.
+        rerank_probability_scale: The factor, at most 1, that calibrates the probability of a
+            reranked route.
+        destination_weights: The weights of `DESTINATION_FEATURES` by key; empty if of no help.
         durations: How long a trip takes from door to door, given its route's travel time.
         arrival_calibration: How real arrival times differ from the predicted ones.
         logit_statistics: The covariance of `weights`, if the model has no offsets.
@@ -244,6 +246,7 @@ class FittedModel:
     travel_times: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     endpoint_choice: EndpointChoice = field(default_factory=EndpointChoice)
     rerank_weights: dict[str, float] = field(default_factory=dict)
+    rerank_probability_scale: float = 1.0
     destination_weights: dict[str, float] = field(default_factory=dict)
     durations: DurationModel = field(default_factory=DurationModel)
     arrival_calibration: ArrivalCalibration = field(default_factory=ArrivalCalibration)

@@ -157,6 +157,11 @@ def _format_3_to_4(entries: Entries) -> Entries:
         "endpoints/nearby_scale_m": 20.0,
         "endpoints/other_end_share": 0.3,
         "endpoints/pseudocount": 0.3,
+        "routes/weights": _with_zero_route_weights(entries),
+        "routes/probability_scale": 1.0,
+        "routes/constants/history_turns": 0,
+        "routes/constants/history_pseudocount": 4.0,
+        "routes/constants/rare_turn_count_share": 0.01,
         "training/later_legs": 0,
         "training/first_legs": no_ints,
     }
@@ -197,6 +202,13 @@ def _destinations_3_to_4(entries: Entries) -> Entries:
 
 # Step `i` turns format `i + 1` into the next.
 STEPS: tuple[Callable[[Entries], Entries], ...] = (_format_1_to_2, _format_2_to_3, _format_3_to_4)
+
+
+def _with_zero_route_weights(entries: Entries) -> dict[str, float]:
+    """Give no weight to the route features that format 3 lacked, if the model reranks at all."""
+    key = "routes/weights"
+    weights: dict[str, float] = as_type(dict[str, float], entries[key], key)
+    return weights and weights | {"minutes": 0.0, "history": 0.0, "usual_turn_count": 0.0}
 
 
 def _rename_key_of_format_2(key: str) -> str:

@@ -277,6 +277,9 @@ ROUTE_CONSTANTS = Record(
     min_distance_m=Value("min_distance_m", float, DISTANCE_SCALE_M),
     max_similar_trips=Value("max_similar_trips", int, (1, 10_000)),
     similar_pseudocount=Value("similar_pseudocount", float, PSEUDOCOUNT),
+    history_turns=Value("history_turns", int, (0, 15)),
+    history_pseudocount=Value("history_pseudocount", float, PSEUDOCOUNT),
+    rare_turn_count_share=Value("rare_turn_count_share", float, SHARE),
 )
 
 DESTINATION_CONSTANTS = Record(
@@ -394,6 +397,7 @@ MODEL = SplitRecord(
             may_be_empty=True,
         )
     ),
+    rerank_probability_scale=Public(Value("routes/probability_scale", float, (1e-3, 1))),
     route_constants=Public(ROUTE_CONSTANTS),
     destination_weights=Public(
         Complete(

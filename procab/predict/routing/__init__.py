@@ -9,6 +9,7 @@ A query passes through these modules in turn:
 - `route_features` computes the features by which they are reranked.
 - `predictor` chooses one route, and `alternatives` finds others that differ from it.
 - `habits` overrules that choice where one driver keeps repeating a route.
+- `normalisers` turns reranked scores into probabilities.
 - `end_shares` counts the choice of ends into the probability.
 
 `flows` shares the first two steps, and then sums over all routes.
@@ -20,6 +21,7 @@ from procab.predict.routing.endpoint_features import DESTINATION, ORIGIN, EndFea
 from procab.predict.routing.endpoints import EndpointChooser, EndpointPairs
 from procab.predict.routing.flows import assign_demand, flow_frame
 from procab.predict.routing.frames import route_frame
+from procab.predict.routing.normalisers import estimate_log_normalisers
 from procab.predict.routing.predictor import RoutePredictor
 from procab.predict.routing.queries import RouteQueries
 from procab.predict.routing.route_features import RouteFeatures
@@ -36,6 +38,7 @@ __all__ = [
     "RouteQueries",
     "agreement_scores",
     "assign_demand",
+    "estimate_log_normalisers",
     "flow_frame",
     "route_frame",
 ]

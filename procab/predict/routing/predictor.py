@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Bools, Floats, Ints, group_argmax, group_ids
+from procab._util import (
+    Bools,
+    Floats,
+    Ints,
+    group_argmax,
+    group_ids,
+    indptr_from_starts,
+    run_starts,
+)
 from procab.core.paths import Walks
 from procab.model import ROUTE_FEATURES, ContextCosts, FittedModel
 from procab.predict.circuits import cheapest_circuit, log_circuit_sum
@@ -15,6 +23,7 @@ from procab.predict.routing.candidates import CandidateRoutes
 from procab.predict.routing.end_shares import end_shares
 from procab.predict.routing.endpoints import EndpointChooser, EndpointPairs
 from procab.predict.routing.habits import HabitFinder, Habits
+from procab.predict.routing.normalisers import estimate_log_normalisers
 from procab.predict.routing.queries import RouteQueries, RowErrors
 from procab.predict.routing.route_features import RouteFeatures
 
@@ -72,10 +81,18 @@ class RoutePredictor:
         endpoint_batches, errors = self._endpoint_chooser.choose(queries, context_costs)
         routes_by_row: dict[int, list[Route]] = {}
         for endpoints in endpoint_batches:
-            habitual, others = self._habitual_routes(endpoints, context_costs.walks)
-            for best in (*habitual, *self._best_routes(others, context_costs.walks)):
-                routes_by_row |= self._with_alternatives(best, count - 1)
+            routes_by_row |= self.predict_between(endpoints, context_costs.walks, count)
         return routes_by_row, errors
+
+    def predict_between(
+        self, endpoints: EndpointPairs, walks: Walks, count: int = 1
+    ) -> dict[int, list[Route]]:
+        """Find the routes, by row number, of queries whose endpoint pairs are given."""
+        habitual, others = self._habitual_routes(endpoints, walks)
+        routes_by_row: dict[int, list[Route]] = {}
+        for best in (*habitual, *self._best_routes(others, walks)):
+            routes_by_row |= self._with_alternatives(best, count - 1)
+        return routes_by_row
 
     def _habitual_routes(
         self, endpoints: EndpointPairs, walks: Walks
@@ -122,6 +139,7 @@ class RoutePredictor:
         score = sample.log_prob + rerank_score
         best = _maximise_agreement(sample, score)
         log_normaliser = _log_normalisers(sample, rerank_score, best)
+        log_normaliser -= np.log(self.model.rerank_probability_scale)
         turns = [sample.turns_of(route) for route in best.tolist()]
         # The other pairs stay, as they count in the probability.
         pairs = np.flatnonzero(is_reranked)[sample.pair[best]]
@@ -208,24 +226,12 @@ def _maximise_agreement(routes: CandidateRoutes, score: Floats) -> Ints:
 
 
 def _log_normalisers(routes: CandidateRoutes, rerank_score: Floats, best: Ints) -> Floats:
-    """Estimate the log normaliser of the reranked distribution for each query.
-
-    That is the mean of `exp(rerank_score)` over all routes with the endpoints of the `best` one.
-    The sampled routes count exactly. The mean over the others is estimated from the sample, with
-    weights from the inverse inclusion probabilities (Horvitz-Thompson).
-    """
+    """Estimate each query's log normaliser, among the routes with the ends of its `best` one."""
     route_query = group_ids(routes.query_indptr)
     rivals = np.flatnonzero(routes.pair == routes.pair[best][route_query])
-    query = route_query[rivals]
-    probability = np.exp(routes.log_prob[rivals])
-    query_starts = np.searchsorted(query, np.arange(len(best)))
-    max_score = np.maximum.reduceat(rerank_score[rivals], query_starts)
-    factor = np.exp(rerank_score[rivals] - max_score[query])
-    sampled_sum = np.bincount(query, probability * factor)
-
-    # The probability of the unsampled routes that each sampled one represents.
-    represented = probability * (1 / routes.inclusion_probability[rivals] - 1) + 1e-300
-    unsampled_mean = np.bincount(query, factor * represented) / np.bincount(query, represented)
-    unsampled_probability = np.maximum(1 - np.bincount(query, probability), 0)
-    log_sums: Floats = max_score + np.log(sampled_sum + unsampled_probability * unsampled_mean)
-    return log_sums
+    return estimate_log_normalisers(
+        routes.log_prob[rivals],
+        routes.inclusion_probability[rivals],
+        rerank_score[rivals],
+        indptr_from_starts(run_starts(route_query[rivals])),
+    )

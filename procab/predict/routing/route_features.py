@@ -17,8 +17,9 @@ from procab._util import (
     indptr_from_starts,
     run_starts,
 )
-from procab.model import ROUTE_FEATURES, FittedModel, RouteConstants
+from procab.model import ANY_PERIOD, ROUTE_FEATURES, FittedModel, RouteConstants
 from procab.network import Network
+from procab.predict.routing._context_tree import ContextTree
 from procab.predict.routing._route_features import nearest_trips, sum_set_weights
 from procab.predict.routing.candidates import CandidateRoutes
 from procab.predict.routing.queries import RouteQueries
@@ -35,13 +36,15 @@ class _StateSets(NamedTuple):
 class RouteFeatures:
     """Computes the features of candidate routes, by comparing them with the training trips.
 
-    A shared model has only their ends, so the features of similar and familiar routes are zero.
+    A shared model has only their ends, so the features that need their routes are constant.
     """
 
     def __init__(self, model: FittedModel) -> None:
         network = model.network
         self._constants = model.route_constants
         self._state_count = network.turns.size
+        seconds_per_m = model.travel_time_s(ANY_PERIOD) / np.maximum(network.shapes.length, 1)
+        self._minutes_per_m = seconds_per_m[network.state_segment] / 60
 
         ends = model.trip_ends
         on_map = ~ends.left_map
@@ -65,6 +68,10 @@ class RouteFeatures:
         self._vehicle_states = self._states_by_vehicle(trip_vehicle, len(training.vehicles))
         self._vehicle_number = {name: number for number, name in enumerate(training.vehicles)}
 
+        depth = self._constants.history_turns
+        self._context_tree = ContextTree(network.turns, paths.arcs, paths.indptr, depth)
+        self._paths_by_turn_count = np.append(np.bincount(np.diff(paths.indptr)), 0)
+
     def matrix(self, routes: CandidateRoutes) -> Floats:
         """Compute a matrix with a row for each route and a column for each of `ROUTE_FEATURES`."""
         values = self.by_key(routes)
@@ -86,7 +93,23 @@ class RouteFeatures:
             "log_length": np.log(routes.length + self._constants.min_distance_m),
             "familiar_km": self._familiar_metres(routes, queries) / 1000,
             "similar_share": self._similar_metres(routes, queries) / routes.length,
+            "minutes": routes.integrate(self._minutes_per_m[routes.states]),
+            "history": self._context_tree.log_ratios(
+                routes.turns, routes.indptr, self._constants.history_pseudocount
+            ),
+            "usual_turn_count": self._log_paths_with_as_many_turns(routes),
         }
+
+    def _log_paths_with_as_many_turns(self, routes: CandidateRoutes) -> Floats:
+        """Compute the smoothed log count of the observed paths with as many turns as each route.
+
+        It corrects for logs that hold only trips of some size, as sets of matched paths often do.
+        """
+        counts = self._paths_by_turn_count
+        pseudocount = max(self._constants.rare_turn_count_share * counts.max(), 1)
+        turn_count = np.minimum(np.diff(routes.indptr), len(counts) - 1)
+        log_count: Floats = np.log(counts[turn_count] + pseudocount)
+        return log_count
 
     def _familiar_metres(self, routes: CandidateRoutes, queries: RouteQueries) -> Floats:
         """Measure how much of each route the query's vehicle drove in training."""

@@ -1,0 +1,6 @@
+from procab._util import Floats, Ints
+from procab.core.paths import Graph
+
+class ContextTree:
+    def __init__(self, graph: Graph, turns: Ints, indptr: Ints, max_depth: int) -> None: ...
+    def log_ratios(self, turns: Ints, indptr: Ints, pseudocount: float) -> Floats: ...
