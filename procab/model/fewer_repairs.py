@@ -135,7 +135,8 @@ def _logit_statistics(
 
 def _attribute_values(model: FittedModel, merger: _Merger) -> Floats:
     """Scale the attributes, which count per kilometre, to the lengths of the joined segments."""
-    source, target = merger.source, merger.target
+    source = merger.source
+    target = merger.target
     values = np.zeros((target.turns.arc_count, model.attribute_values.shape[1]))
     if not model.attribute_values.size:
         return values if len(model.attribute_values) else model.attribute_values
@@ -217,7 +218,8 @@ def _kept_positions(
         points, point_of_end = np.unique(lost_points, axis=0, return_inverse=True)
         nearest = np.array([distances(junctions, point).argmin() for point in points], np.int64)
         moved = np.flatnonzero(is_kept)[nearest[point_of_end]]
-    state, offset = state.copy(), offset.copy()
+    state = state.copy()
+    offset = offset.copy()
     state[is_lost] = moved
     offset[is_lost] = junction_m[moved]
     new_state, new_offset = merger.positions(state, offset)

@@ -77,9 +77,8 @@ def _allowed_drawn_segments(rule: DisclosureRule) -> Bools:
     count = network.drawn.segment_count
     segments, trips = rule.passes
     drawn_segments = Correspondence(network, network.drawn).segments[segments]
-    trips, drawn_segments = np.divmod(
-        np.unique((trips * count + drawn_segments)[drawn_segments >= 0]), count
-    )
+    visits = np.unique((trips * count + drawn_segments)[drawn_segments >= 0])
+    trips, drawn_segments = np.divmod(visits, count)
     return rule.allows_cells(drawn_segments, trips, count)
 
 
@@ -90,7 +89,7 @@ def _whole_passes(model: FittedModel) -> tuple[Ints, Ints]:
     ends = model.trip_ends
     states, indptr = paths.states(network.turns)
     segments = network.state_segment[states]
-    row_of_trip = np.full(len(model.training.vehicle) or model.training.trips, -1)
+    row_of_trip = np.full(model.training.trips, -1)
     row_of_trip[ends.trip] = np.arange(len(ends.trip))
     row = row_of_trip[paths.trip]
 

@@ -52,7 +52,8 @@ def find_duplicates(network: Network) -> Duplicates:
     rows = rows[np.lexsort((np.tile(nearby.distance, 2)[rows], point[rows]))]
     rows = rows[run_starts(point[rows])]
 
-    point, drawn = point[rows], drawn[rows]
+    point = point[rows]
+    drawn = drawn[rows]
     _, pair = np.unique(added[point] * network.segment_count + drawn, return_inverse=True)
     together_m = np.bincount(pair, step_m[point])[pair]
     is_kept = together_m >= MIN_SHARE * np.minimum(length[added[point]], length[drawn])

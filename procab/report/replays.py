@@ -6,17 +6,15 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import shapely
 
 from procab._util import Floats, Ints, Ledger
 from procab.context import TripContext
 from procab.io.writers import printable
 from procab.matching import Matcher, Matches
 from procab.model import SQUARE_M
-from procab.network import Network
 from procab.predict import UnanswerableError
 from procab.predict.forecast import Forecast, Forecaster, TripLocator, TripsUnderWay
-from procab.report.coordinates import flat_integers, square_centres
+from procab.report.coordinates import flat_integers, flat_lines, square_centres
 from procab.traces import Trips
 
 # A replay has a frame for each of some partial trips. These limits keep the page small.
@@ -60,8 +58,8 @@ def build_replays(
                     "km": round(matched.length()[0] / 1000, 1),
                     "share": round(chosen["routes_procab_distance_matched"][trip_id], 2),
                     "fixes": flat_integers(fix_xy[drawn_fixes]),
-                    "matched": _flat_lines(network, matched.geometry(network)[0]),
-                    "predicted": _flat_lines(network, chosen.geometry[trip_id]),
+                    "matched": flat_lines(network, matched.geometry(network)[0]),
+                    "predicted": flat_lines(network, chosen.geometry[trip_id]),
                     "frames": _build_frames(forecaster, matcher, trip, fix_xy, drawn_fixes),
                 }
             )
@@ -120,12 +118,6 @@ def _describe_posterior(forecaster: Forecaster, forecast: Forecast) -> dict[str,
         ],
         "offMap": round(answer["off_map"], 2),
     }
-
-
-def _flat_lines(network: Network, geometry: Any) -> list[list[int]]:
-    """Project each part of a geometry in longitudes and latitudes, and flatten it for the page."""
-    lines = map(shapely.get_coordinates, shapely.get_parts(geometry))
-    return [flat_integers(network.shapes.project(line[:, 1], line[:, 0])) for line in lines]
 
 
 def _evenly_spaced(size: int, max_count: int) -> Ints:

@@ -78,12 +78,12 @@ def _describe(network: Network, repair: Repair) -> dict[str, Any]:
     starts_line = np.append(True, ~source.are_consecutive(segments[:-1], segments[1:]))
     lines = shapely.get_parts(shapes.lines(segments, start, end, indptr_from_starts(starts_line)))
 
+    # The link leads to a turn's junction, or else to the middle.
     reached_m = np.cumsum(end - start)
-    middle = np.searchsorted(reached_m, reached_m[-1:] / 2)
-    place = end[:1] if is_turn else end[middle] - reached_m[middle] + reached_m[-1] / 2
-    ((lon, lat),) = shapes.unproject(
-        shapes.point_at(segments[:1] if is_turn else segments[middle], place)
-    )
+    place_m = reached_m[:1] if is_turn else reached_m[-1:] / 2
+    piece = np.searchsorted(reached_m, place_m)
+    place = shapes.point_at(segments[piece], end[piece] - (reached_m[piece] - place_m))
+    lon, lat = shapes.unproject(place)[0]
     return {
         "id": repair.number,
         "kind": repair.kind.value,
