@@ -208,7 +208,7 @@ def _with_zero_route_weights(entries: Entries) -> dict[str, float]:
     """Give no weight to the route features that format 3 lacked, if the model reranks at all."""
     key = "routes/weights"
     weights: dict[str, float] = as_type(dict[str, float], entries[key], key)
-    return weights and weights | {"minutes": 0.0, "history": 0.0, "usual_turn_count": 0.0}
+    return weights and weights | {"history": 0.0, "usual_turn_count": 0.0}
 
 
 def _rename_key_of_format_2(key: str) -> str:

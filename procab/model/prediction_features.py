@@ -16,7 +16,6 @@ ROUTE_FEATURES = (
     Feature("log_length", "route", "log m", "log of the length"),
     Feature("familiar_km", "route", "km", "km known to the driver"),
     Feature("similar_share", "route", "share", "share driven by similar trips"),
-    Feature("minutes", "route", "minute", "minutes of travel"),
     Feature("history", "route", "nat", "turns likely after those before"),
     Feature("usual_turn_count", "route", "log count", "trips with as many turns"),
 )

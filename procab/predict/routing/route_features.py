@@ -17,7 +17,7 @@ from procab._util import (
     indptr_from_starts,
     run_starts,
 )
-from procab.model import ANY_PERIOD, ROUTE_FEATURES, FittedModel, RouteConstants
+from procab.model import ROUTE_FEATURES, FittedModel, RouteConstants
 from procab.network import Network
 from procab.predict.routing._context_tree import ContextTree
 from procab.predict.routing._route_features import nearest_trips, sum_set_weights
@@ -43,8 +43,6 @@ class RouteFeatures:
         network = model.network
         self._constants = model.route_constants
         self._state_count = network.turns.size
-        seconds_per_m = model.travel_time_s(ANY_PERIOD) / np.maximum(network.shapes.length, 1)
-        self._minutes_per_m = seconds_per_m[network.state_segment] / 60
 
         ends = model.trip_ends
         on_map = ~ends.left_map
@@ -93,7 +91,6 @@ class RouteFeatures:
             "log_length": np.log(routes.length + self._constants.min_distance_m),
             "familiar_km": self._familiar_metres(routes, queries) / 1000,
             "similar_share": self._similar_metres(routes, queries) / routes.length,
-            "minutes": routes.integrate(self._minutes_per_m[routes.states]),
             "history": self._context_tree.log_ratios(
                 routes.turns, routes.indptr, self._constants.history_pseudocount
             ),
