@@ -1,6 +1,6 @@
 """A variable-order Markov model of turns, stored as a context tree.
 
-A context is a state and the last few turns that led to it. Its node counts the turns that came next,
+A context is a state and the last few turns that led to it. Its node counts the turns taken next,
 and has a child for each turn that can have come before. The tree is one array, in which a node is
 those counts followed by the positions of its children. Position 0 stands for no node.
 """
@@ -18,16 +18,16 @@ cdef class ContextTree:
     cdef vector[int32_t] nodes
     # The position of each state's node for the empty context.
     cdef int64_t[::1] root
-    cdef const int64_t[::1] source
+    cdef const int64_t[::1] source, target
     cdef int64_t[::1] out_degree, in_degree
     # Each turn's rank among those that leave its source, and among those that enter its target.
     cdef int64_t[::1] out_rank, in_rank
     cdef Py_ssize_t max_depth
 
     def __init__(self, graph, const int64_t[::1] turns, const int64_t[::1] indptr, max_depth):
-        cdef const int64_t[::1] target = graph.target
-        cdef Py_ssize_t turn, path, step
+        cdef Py_ssize_t turn, path, step, depth
         self.source = graph.source
+        self.target = graph.target
         self.max_depth = max_depth
         self.root = np.zeros(graph.size, np.int64)
         self.out_degree = np.zeros(graph.size, np.int64)
@@ -35,15 +35,17 @@ cdef class ContextTree:
         self.out_rank = np.empty(graph.arc_count, np.int64)
         self.in_rank = np.empty(graph.arc_count, np.int64)
         with nogil:
-            for turn in range(target.shape[0]):
+            for turn in range(self.target.shape[0]):
                 self.out_rank[turn] = self.out_degree[self.source[turn]]
                 self.out_degree[self.source[turn]] += 1
-                self.in_rank[turn] = self.in_degree[target[turn]]
-                self.in_degree[target[turn]] += 1
+                self.in_rank[turn] = self.in_degree[self.target[turn]]
+                self.in_degree[self.target[turn]] += 1
             self.nodes.push_back(0)
             for path in range(indptr.shape[0] - 1):
+                depth = -1
                 for step in range(indptr[path], indptr[path + 1]):
-                    self._count(&turns[step], min(step - indptr[path], self.max_depth))
+                    depth = self._depth_at(&turns[step], depth)
+                    self._count(&turns[step], depth)
 
     def log_ratios(self, const int64_t[::1] turns, const int64_t[::1] indptr, double pseudocount):
         """Compute each path's log-probability given its contexts, less that given its states."""
@@ -51,10 +53,18 @@ cdef class ContextTree:
         cdef Py_ssize_t path, step, depth
         with nogil:
             for path in range(sums.shape[0]):
+                depth = -1
                 for step in range(indptr[path], indptr[path + 1]):
-                    depth = min(step - indptr[path], self.max_depth)
+                    depth = self._depth_at(&turns[step], depth)
                     sums[path] += self._log_ratio(&turns[step], depth, pseudocount)
         return np.asarray(sums)
+
+    cdef inline Py_ssize_t _depth_at(self, const int64_t* turn, Py_ssize_t previous) noexcept nogil:
+        """Measure the context of `turn[0]`, given the depth before it, which is -1 at the start."""
+        # A damaged model may hold turns that do not connect, and no node has a place for those.
+        if previous < 0 or self.target[(turn - 1)[0]] != self.source[turn[0]]:
+            return 0
+        return min(previous + 1, self.max_depth)
 
     cdef int _count(self, const int64_t* turn, Py_ssize_t depth) except -1 nogil:
         """Count `turn[0]` after each context of up to `depth` turns, from `turn[-1]` backwards."""
@@ -109,4 +119,5 @@ cdef class ContextTree:
         cdef Py_ssize_t choice, total = 0
         for choice in range(self.out_degree[self.source[turn]]):
             total += self.nodes[node + choice]
-        return (self.nodes[node + self.out_rank[turn]] + pseudocount * prior) / (total + pseudocount)
+        cdef double count = self.nodes[node + self.out_rank[turn]]
+        return (count + pseudocount * prior) / (total + pseudocount)

@@ -12,6 +12,9 @@ from sketch import latlon, lonlat
 
 import procab
 from procab._util import indptr_from_sizes
+from procab.learn.reranking import SCALE_PSEUDOCOUNT, _Candidates, _probability_scale
+from procab.model import ContextKey, CostCache
+from procab.predict.routing import CandidateRoutes, EndpointChooser, RouteFeatures, RouteQueries
 from procab.predict.routing._context_tree import ContextTree
 
 # Trips run east through two diamonds in a row. Each passes a diamond on its north or south side.
@@ -46,16 +49,60 @@ def fit_diamonds(counts):
     return procab.fit(paths.sort_values("trip", kind="stable"), links)
 
 
-def test_a_turn_that_depends_on_earlier_ones_is_learned():
+@pytest.fixture(scope="module")
+def diamonds():
     """Most trips go north at each diamond, yet few go north at both: no costs can express that."""
-    counts = {("north", "south"): 480, ("south", "north"): 400, ("north", "north"): 120}
-    model = fit_diamonds(counts)
+    return fit_diamonds({("north", "south"): 480, ("south", "north"): 400, ("north", "north"): 120})
+
+
+def test_a_turn_that_depends_on_earlier_ones_is_learned(diamonds):
     ends = latlon(100, 0), latlon(2000, 0)
-    by_costs = procab.Model(replace(model.fitted, rerank_weights={})).predict_route(*ends).iloc[0]
-    assert by_costs["ways"] == links_along("north", "north")
-    route = model.predict_route(*ends).iloc[0]
+    by_costs = procab.Model(replace(diamonds.fitted, rerank_weights={}))
+    assert by_costs.predict_route(*ends)["ways"].item() == links_along("north", "north")
+    route = diamonds.predict_route(*ends).iloc[0]
     assert route["ways"] == links_along("north", "south")
     assert route["probability"] == pytest.approx(0.48, abs=0.1)
+
+
+def test_a_route_is_usual_if_training_trips_had_as_many_turns(diamonds):
+    fitted = diamonds.fitted
+    lat, lon = np.array([latlon(100, 0), latlon(100, 0), latlon(2000, 0), latlon(1000, 0)]).T
+    origins, destinations = np.split(fitted.network.shapes.project(lat, lon), 2)
+    no_vehicle = np.full(2, "", object)
+    queries = RouteQueries(np.arange(2), origins, destinations, np.full(2, np.nan), no_vehicle)
+    costs = CostCache(fitted).costs_for(ContextKey())
+    (endpoints,), _ = EndpointChooser(fitted).choose(queries, costs)
+    routes = CandidateRoutes.sample(fitted.network, fitted.walks, endpoints)
+    log_counts = RouteFeatures(fitted).by_key(routes)["usual_turn_count"]
+    # All 1,000 trips drove the whole way, and a hundredth of that count is added.
+    assert_allclose(np.exp(log_counts), np.array([1010, 10])[routes.query])
+
+
+def test_the_scale_is_the_share_of_the_stated_probability_that_came_true():
+    """Each of 100 trips has two routes of probability 0.9 and 0.1, and 45 drove the first."""
+    trip = np.repeat(np.arange(100), 2)
+    is_first = np.tile([True, False], 100)
+    candidates = _Candidates(
+        trip=trip,
+        pair=np.zeros(200, np.int64),
+        log_prob=np.full(200, np.log(0.5)),
+        inclusion_probability=np.ones(200),
+        features=is_first[:, None] * 1.0,
+        overlap=np.zeros(200),
+        has_driven_ends=np.ones(200, bool),
+        is_driven=is_first == (trip < 45),
+    )
+    scale = _probability_scale(candidates, np.log([9.0]))
+    assert scale == pytest.approx((45 + SCALE_PSEUDOCOUNT) / (90 + SCALE_PSEUDOCOUNT))
+
+
+def test_the_scale_applies_to_the_route_and_its_alternatives(diamonds):
+    def probabilities(scale):
+        model = procab.Model(replace(diamonds.fitted, rerank_probability_scale=scale))
+        return model.predict_route(latlon(100, 0), latlon(2000, 0), alternatives=2)["probability"]
+
+    assert len(probabilities(1.0)) > 1
+    assert_allclose(probabilities(0.5), probabilities(1.0) / 2, rtol=1e-3)
 
 
 def random_walks(graph, count, rng):
@@ -99,3 +146,13 @@ def test_the_context_tree_agrees_with_counts_of_subsequences(training_count):
     expected = [sum(log_ratio(walk, step) for step in range(len(walk))) for walk in walks]
     tree = ContextTree(graph, *flatten(training), 7)
     assert_allclose(tree.log_ratios(*flatten(walks), 4.0), expected, atol=1e-12)
+
+
+def test_turns_that_do_not_connect_are_no_context():
+    graph, _ = random_graph(0)
+    walks = random_walks(graph, 200, np.random.default_rng(0))
+    arcs, indptr = flatten(walks)
+    breaks = np.flatnonzero(graph.target[arcs[:-1]] != graph.source[arcs[1:]]) + 1
+    as_one = ContextTree(graph, arcs, indptr[[0, -1]], 7)
+    as_many = ContextTree(graph, arcs, np.array([0, *breaks, len(arcs)]), 7)
+    assert_allclose(as_one.log_ratios(arcs, indptr, 4.0), as_many.log_ratios(arcs, indptr, 4.0))
