@@ -161,6 +161,14 @@ def points_on(shape):
     return shapely.points(shapely.get_coordinates(shapely.segmentize(shape, 5)))
 
 
+def has_parallel_road(damage, network):
+    """Tell whether another road runs beside a street, as on a dual carriageway."""
+    points = shapely.get_coordinates(points_on(damage.shape))
+    near = network.spatial_index.near(points, NEAR_M)
+    is_other = ~np.isin(network.roads.way[near.road], network.way_ids[damage.segments])
+    return damage.kind != "banned" and (group_sums(is_other, near.indptr) > 0).mean() > 0.9
+
+
 def assess(damage, repairs, shapes):
     """Tell whether a damage is undone, and how far the added roads lie from a deleted street."""
     wanted = {
@@ -208,11 +216,18 @@ def main():
             damaged = read_network(path)
         repaired = repair_map(match(trips, damaged), damaged, Ledger())
         shapes = list(repair_shapes(repaired, plane))
-        rows += [assess(damage, repaired.repairs, shapes) for damage in damages]
+        rows += [
+            assess(damage, repaired.repairs, shapes)
+            | {"parallel": has_parallel_road(damage, network)}
+            for damage in damages
+        ]
         expected = [*known, *(damage.shape for damage in damages)]
         invented += sum(not shapely.dwithin(expected, shape, NEAR_M).any() for shape in shapes)
 
-    table = pd.DataFrame(rows, columns=["kind", "trips", "any repair", "back", "error_m"])
+    table = pd.DataFrame(
+        rows, columns=["kind", "trips", "any repair", "back", "error_m", "parallel"]
+    )
+    table.loc[table["parallel"], "kind"] = "any, beside a parallel road"
     band = pd.cut(
         table["trips"], TRIP_BANDS, right=False, labels=["1-2", "3-5", "6-10", "11-30", "31+"]
     )

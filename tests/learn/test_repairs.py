@@ -1,13 +1,17 @@
 """Finding repairs, on sketched towns with planted faults and with look-alikes that are none."""
 
+from itertools import pairwise
+
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from sketch import along, grid, latlon, log, metres, network_of, trips_of, way, write_map
+from sketch import along, grid, latlon, log, lonlat, metres, network_of, trips_of, way, write_map
 
 import procab
-from procab import Ledger
+from procab import Ledger, Reading
+from procab.context import incidents_onto_repaired, read_incidents
 from procab.learn import match_again, repair_map
 from procab.matching import Matcher, onto_repaired
 from procab.network import RepairKind
@@ -227,3 +231,35 @@ def test_attributes_and_incidents_follow_a_cut_road(town):
     expected = 3 * (network.way_ids[entered] == 2) * network.shapes.length[entered] / 1000
     assert network.repairs
     assert fitted.attribute_values[:, 0] == pytest.approx(expected)
+
+
+def test_an_incident_at_a_point_stays_there():
+    network = repaired(TOWN, fleet(*[VIA_LANE] * 4, every=5))
+    lat, lon = latlon(300, 550)
+    table = pd.DataFrame({"kind": ["accident"], "lat": lat, "lon": lon})
+    given, expected = (
+        read_incidents(table, each, Reading(), "UTC", Ledger()) for each in (network.drawn, network)
+    )
+    moved = incidents_onto_repaired(given, network)
+    assert moved.segment.tolist() == expected.segment.tolist() != given.segment.tolist()
+    assert moved.offset == pytest.approx(expected.offset, abs=0.05)
+
+
+def test_a_link_table_is_repaired_unless_the_model_is_a_plain_logit():
+    pairs = [pair for points, _ in TOWN for pair in pairwise(points)]
+    ends = pd.DataFrame([map(str, pair) for pair in pairs], columns=["from", "to"])
+    lines = [shapely.LineString(lonlat(pair)) for pair in pairs]
+    links = gpd.GeoDataFrame(ends.assign(link_id=range(1, 41), directed=False), geometry=lines, crs=4326)
+    logs = fleet(*[VIA_LANE] * 5, every=5)
+    network = procab.fit(logs, links).fitted.network
+    assert set(network.way_ids.tolist()) == {-1, *range(1, 41)}
+    assert not procab.fit(logs, links, offsets=False, features="length").fitted.network.repairs
+
+
+def test_records_of_the_drawn_map_give_the_same_repairs(town):
+    logs = fleet(*[VIA_LANE] * 5, every=5)
+    direct = procab.fit(logs, town).fitted
+    from_records = procab.fit(procab.match(logs, town), town).fitted
+    assert direct.network.repairs
+    assert from_records.network.fingerprint == direct.network.fingerprint
+    assert (from_records.cost == direct.cost).all()

@@ -78,7 +78,9 @@ def trace_centrelines(
 
     A line goes on for as long as its trips are off the roads, and a little further.
     """
-    is_in_stretch = fixes.widen(fixes.grow(is_unexplained, is_off_road), 1, OVERLAP_M)
+    # The matcher may hold the fixes in a short gap to a dead end, and break only beyond it.
+    is_in_gap = is_off_road & fixes.widen(is_unexplained, 1, 2 * OVERLAP_M)
+    is_in_stretch = fixes.widen(fixes.grow(is_unexplained | is_in_gap, is_off_road), 1, OVERLAP_M)
     pool = _Pool(fixes, is_in_stretch)
     all_fixes = KDTree(fixes.xy)
     is_traced = np.zeros(len(is_unexplained), bool)
@@ -116,6 +118,7 @@ def _seeds(fixes: Fixes, is_unexplained: Bools, is_in_stretch: Bools, pool: _Poo
     length = fixes.along_m[last] - fixes.along_m[first]
     is_seed = length < MAX_CIRCUITY * distances(fixes.xy[first], fixes.xy[last])
     is_seed &= ~is_unexplained[first] & ~is_unexplained[last]
+    is_seed &= group_sums(is_unexplained[rows], indptr) > 0
     neighbours = pool.tree.query_ball_point(fixes.xy[rows], OVERLAP_M, return_length=True)
     # A geometric mean puts last the stretches that stray from the others anywhere.
     log_density = group_sums(np.log(neighbours.clip(1)), indptr) / np.diff(indptr)
