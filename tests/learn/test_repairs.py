@@ -249,7 +249,9 @@ def test_a_link_table_is_repaired_unless_the_model_is_a_plain_logit():
     pairs = [pair for points, _ in TOWN for pair in pairwise(points)]
     ends = pd.DataFrame([map(str, pair) for pair in pairs], columns=["from", "to"])
     lines = [shapely.LineString(lonlat(pair)) for pair in pairs]
-    links = gpd.GeoDataFrame(ends.assign(link_id=range(1, 41), directed=False), geometry=lines, crs=4326)
+    links = gpd.GeoDataFrame(
+        ends.assign(link_id=range(1, 41), directed=False), geometry=lines, crs=4326
+    )
     logs = fleet(*[VIA_LANE] * 5, every=5)
     network = procab.fit(logs, links).fitted.network
     assert set(network.way_ids.tolist()) == {-1, *range(1, 41)}
@@ -263,3 +265,11 @@ def test_records_of_the_drawn_map_give_the_same_repairs(town):
     assert direct.network.repairs
     assert from_records.network.fingerprint == direct.network.fingerprint
     assert (from_records.cost == direct.cost).all()
+
+
+def test_a_short_gap_in_a_street_is_closed_at_its_nodes():
+    ways = [way((0, 0), (500, 0)), way((560, 0), (1100, 0))]
+    network = repaired(ways, fleet(*[[(0, 0), (1100, 0)]] * 5, every=3))
+    assert [(repair.road.start, repair.road.end) for repair in network.repairs] == [
+        ((0, 1), (1, 0))
+    ]
