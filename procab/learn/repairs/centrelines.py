@@ -1,7 +1,7 @@
 """Trace the lines that trips keep following where the map does not explain them.
 
-One trip's unexplained stretch is the seed of a line. It may have only a fix or two, so the fixes of
-other trips along it are pooled, and a principal curve is fitted to them.
+One trip's unexplained subtrack is the seed of a line. It may have only a fix or two, so the fixes
+of other trips along it are pooled, and a principal curve is fitted to them.
 """
 
 from collections.abc import Iterator
@@ -17,18 +17,19 @@ from procab.learn.repairs.residuals import Fixes
 
 # A line extends at least this far along the known roads at both ends.
 OVERLAP_M = 60.0
-# A stretch that is longer than this many times the distance between its ends leads nowhere.
+# A subtrack that is longer than this many times the distance between its ends leads nowhere.
 MAX_CIRCUITY = 3.0
 # Fixes are pooled if they head along the line, either way, and lie within a corridor. The seed's
 # steps cut corners, so its corridor is wider by this share of their length.
 MAX_ANGLE_DEGREES = 60.0
 CORRIDOR_TOLERANCES = 1.5
 CORNER_PER_STEP = 0.4
+# A line is threaded through at most so many fixes, and then smoothed with so many.
 MAX_THREADED_FIXES = 150
 MAX_SMOOTHED_FIXES = 400
 # A line has no longer part without a fix. Its shape there would be a guess.
 MAX_UNSEEN_M = 150.0
-# A stretch seeds no line if this share of its unexplained fixes lie along earlier lines.
+# A subtrack seeds no line if this share of its unexplained fixes lie along earlier lines.
 MAX_TRACED_SHARE = 0.6
 # The points of a line are this far apart, unless it would need more than so many.
 SPACING_M = 10.0
@@ -46,7 +47,8 @@ class _Pool:
     def __init__(self, fixes: Fixes, flags: Bools) -> None:
         self._fixes = fixes
         self._rows = np.flatnonzero(flags & run_starts(fixes.track, fixes.along_m // SPACING_M))
-        indptr, track = fixes.tracks.indptr, fixes.track[self._rows]
+        indptr = fixes.tracks.indptr
+        track = fixes.track[self._rows]
         previous = np.maximum(self._rows - 1, indptr[track])
         following = np.minimum(self._rows + 1, indptr[track + 1] - 1)
         self._heading = np.arctan2(*(fixes.xy[following] - fixes.xy[previous]).T)
@@ -62,9 +64,8 @@ class _Pool:
         )
         heading = np.arctan2(*np.gradient(line, axis=0).T)
         cosine = np.cos(heading[pairs["i"]] - self._heading[pairs["j"]])
-        is_along = (pairs["v"] <= width_m) & (
-            np.abs(cosine) > np.cos(np.radians(MAX_ANGLE_DEGREES))
-        )
+        is_parallel = np.abs(cosine) > np.cos(np.radians(MAX_ANGLE_DEGREES))
+        is_along = is_parallel & (pairs["v"] <= width_m)
         rows = self._rows[np.unique(pairs["j"][is_along])]
         track = self._fixes.track
         near: Ints = self._rows[np.unique(pairs["j"])]
@@ -80,20 +81,19 @@ def trace_centrelines(
     """
     # The matcher may hold the fixes in a short gap to a dead end, and break only beyond it.
     is_in_gap = is_off_road & fixes.widen(is_unexplained, 1, 2 * OVERLAP_M)
-    is_in_stretch = fixes.widen(fixes.grow(is_unexplained | is_in_gap, is_off_road), 1, OVERLAP_M)
-    pool = _Pool(fixes, is_in_stretch)
+    is_in_subtrack = fixes.widen(fixes.grow(is_unexplained | is_in_gap, is_off_road), 1, OVERLAP_M)
+    pool = _Pool(fixes, is_in_subtrack)
     all_fixes = KDTree(fixes.xy)
     is_traced = np.zeros(len(is_unexplained), bool)
-    for seed in _seeds(fixes, is_unexplained, is_in_stretch, pool):
+    for seed in _seeds(fixes, is_unexplained, is_in_subtrack, pool):
         core = seed[is_unexplained[seed]]
         if is_traced[core].mean() > MAX_TRACED_SHARE:
             continue
         tolerance = float(fixes.tolerance_m[seed[0]].clip(max=2 * fixes.typical_tolerance_m))
         width_m = CORRIDOR_TOLERANCES * tolerance
         step_m = np.diff(fixes.along_m[seed]).max()
-        rows = pool.along(
-            resample(fixes.xy[seed]), width_m, min(CORNER_PER_STEP * step_m, MAX_UNSEEN_M)
-        )
+        corner_m = min(CORNER_PER_STEP * step_m, MAX_UNSEEN_M)
+        rows = pool.along(resample(fixes.xy[seed]), width_m, corner_m)
         if len(np.unique(fixes.trip[rows[is_unexplained[rows]]])) < min_trips:
             continue
         ends = fixes.xy[seed[0]], fixes.xy[seed[-1]]
@@ -111,16 +111,16 @@ def trace_centrelines(
         yield line
 
 
-def _seeds(fixes: Fixes, is_unexplained: Bools, is_in_stretch: Bools, pool: _Pool) -> list[Ints]:
-    """List the fixes of each stretch between known roads, those in the densest places first."""
-    rows, indptr = fixes.runs(is_in_stretch)
+def _seeds(fixes: Fixes, is_unexplained: Bools, is_in_subtrack: Bools, pool: _Pool) -> list[Ints]:
+    """List the fixes of each subtrack between known roads, those in the densest places first."""
+    rows, indptr = fixes.runs(is_in_subtrack)
     first, last = rows[indptr[:-1]], rows[indptr[1:] - 1]
     length = fixes.along_m[last] - fixes.along_m[first]
     is_seed = length < MAX_CIRCUITY * distances(fixes.xy[first], fixes.xy[last])
     is_seed &= ~is_unexplained[first] & ~is_unexplained[last]
     is_seed &= group_sums(is_unexplained[rows], indptr) > 0
     neighbours = pool.tree.query_ball_point(fixes.xy[rows], OVERLAP_M, return_length=True)
-    # A geometric mean puts last the stretches that stray from the others anywhere.
+    # A geometric mean puts last the subtracks that stray from the others anywhere.
     log_density = group_sums(np.log(neighbours.clip(1)), indptr) / np.diff(indptr)
     is_seed &= log_density > np.log(2)
     order = np.argsort(-log_density, kind="stable")
@@ -166,7 +166,8 @@ def _smooth(line: Floats, points: Floats, tolerance_m: float, lateral_share: flo
         MIN_BANDWIDTH_TOLERANCES * tolerance_m, BANDWIDTH_FIXES * along[-1] / (1 + weight.sum())
     )
     # The line's own points hold it in place where there are no fixes.
-    points, place = np.vstack([points, line]), np.append(place, along)
+    points = np.vstack([points, line])
+    place = np.append(place, along)
     weight = np.append(weight, np.full(len(line), 0.02))
     lag = (place - along[:, None]) / bandwidth
     kernel = weight * np.exp(-0.5 * lag**2)

@@ -35,6 +35,8 @@ SNAP_M = 15.0
 SHAPE_TOLERANCE_M = 2.0
 # A road that crosses one of these passes over or under it.
 GRADE_SEPARATED = [ROAD_CLASSES.index(name) for name in ("motorway", "trunk", "link", "ferry")]
+DEFAULT_CLASS = ROAD_CLASSES.index("residential")
+DEFAULT_KMH = 30.0
 
 
 class _Place(NamedTuple):
@@ -119,9 +121,7 @@ def _roads_between(start: _Place, end: _Place, points: Floats, network: Network)
     line = shapely.LineString([_point(start, network), *points, _point(end, network)])
     point_m = shapely.line_locate_point(line, shapely.points(points))
     stops = [(0.0, start), *_crossings(line, points, network), (line.length, end)]
-    # The lesser of the two roads that it connects.
-    like = max(start.road, end.road, key=lambda road: network.roads.road_class[road])
-    like_kmh = network.roads.speed_limit_kmh[[start.road, end.road]].min()
+    road_class, kmh = _class_and_speed([start.road, end.road], network)
     roads = []
     for (from_m, first), (to_m, last) in itertools.pairwise(stops):
         inner = points[(point_m > from_m + SNAP_M) & (point_m < to_m - SNAP_M)]
@@ -134,11 +134,20 @@ def _roads_between(start: _Place, end: _Place, points: Floats, network: Network)
                     np.round(lonlat * UNITS_PER_DEGREE).astype(np.int64),
                     *junctions,
                     is_two_way=True,
-                    road_class=int(network.roads.road_class[like]),
-                    speed_kmh=float(like_kmh),
+                    road_class=road_class,
+                    speed_kmh=kmh,
                 )
             )
     return roads
+
+
+def _class_and_speed(joined: list[int], network: Network) -> tuple[int, float]:
+    """Take the lesser class and speed of the joined roads, unless they are ferries or closed."""
+    roads = network.roads
+    alike = [road for road in joined if roads.accessible[road] and not network.is_ferry[2 * road]]
+    if not alike:
+        return DEFAULT_CLASS, DEFAULT_KMH
+    return int(roads.road_class[alike].max()), float(roads.speed_limit_kmh[alike].min())
 
 
 def _crossings(

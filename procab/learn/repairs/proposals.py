@@ -34,7 +34,7 @@ class RoadProposer:
         self._strays = KDTree(fixes.xy[is_moving & ~(distance <= fixes.tolerance_m / 2)])
 
     def propose(self, fixes: Fixes, is_unexplained: Bools, network: Network) -> list[AddedRoad]:
-        """Propose roads for these stretches. Of roads that overlap, only the first is kept."""
+        """Propose roads for these subtracks. Of roads that overlap, only the first is kept."""
         tolerance = fixes.typical_tolerance_m
         index = network.spatial_index
         is_off_road = np.isinf(index.distance_to_road(fixes.xy, OFF_ROAD_TOLERANCES * tolerance))

@@ -1,4 +1,4 @@
-"""Find the fixes that a match does not explain, and the stretches of track around them."""
+"""Find the fixes that a match does not explain, and the subtracks around them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -31,7 +31,7 @@ OFF_ROAD_TOLERANCES = 0.7
 # needs this multiple of the free-flow speed.
 MIN_DETOUR_M = 60.0
 MAX_SPEED_RATIO = 1.3
-# More stretches than this in a square of this side add time, but no knowledge.
+# More subtracks than this in a square of this side add time, but no knowledge.
 MAX_TRACKS_PER_CELL = 30
 CELL_M = 150.0
 
@@ -41,12 +41,12 @@ class Fixes:
     """Tracks in the network's plane. Arrays have a value for each fix.
 
     Attributes:
-        tracks: The tracks, which are whole trips or stretches of them.
+        tracks: The tracks, which are whole trips or parts of them.
         row: The fix's row among those of the whole trips.
         trip: The trip that it belongs to.
         xy: Its position.
         tolerance_m: The greatest distance from the route that its trip's GPS error explains.
-        weight: The number of stretches that its own stands for, where they have been thinned.
+        weight: The number of subtracks that its own stands for, where they have been thinned.
     """
 
     tracks: Tracks
@@ -122,7 +122,8 @@ class Fixes:
         along = self.along_m
         first = np.searchsorted(along, along[flagged] - metres, "right") - 1
         last = np.searchsorted(along, along[flagged] + metres)
-        indptr, track = self.tracks.indptr, self.track[flagged]
+        indptr = self.tracks.indptr
+        track = self.track[flagged]
         start = np.maximum(np.minimum(first, flagged - fixes), indptr[track])
         stop = np.minimum(np.maximum(last, flagged + fixes) + 1, indptr[track + 1])
         size = len(flags) + 1
@@ -134,7 +135,7 @@ class Fixes:
         rows = np.flatnonzero(flags)
         return rows, indptr_from_starts(run_starts(self.track[rows], rows - np.arange(len(rows))))
 
-    def stretches(self, flags: Bools) -> Self:
+    def subtracks(self, flags: Bools) -> Self:
         """Make a track of each run of flagged fixes."""
         rows, indptr = self.runs(flags)
         tracks = Tracks(
@@ -160,7 +161,7 @@ class Fixes:
         weight = np.zeros(len(self.tracks))
         step = np.maximum(size[cell] / MAX_TRACKS_PER_CELL, 1)
         weight[self.track[first]] = step * (rank % step < 1)
-        return replace(self, weight=weight[self.track]).stretches(weight[self.track] > 0)
+        return replace(self, weight=weight[self.track]).subtracks(weight[self.track] > 0)
 
 
 def forbidden_pieces(matches: MatchedTracks, network: Network) -> tuple[Bools, Bools]:

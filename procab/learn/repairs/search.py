@@ -1,4 +1,4 @@
-"""Propose repairs and put them on trial, in rounds, until no more are accepted."""
+"""Propose repairs and put them on trial, in rounds."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from procab.network import Network, apply_repairs, select_repairs
 
 # One repair can reveal the next, as where a missing road leads to a closed one.
 MAX_ROUNDS = 2
-# A stretch extends this far beyond its fixes off the roads, for its ends to be matched reliably.
+# A subtrack extends this far beyond its fixes off the roads, for its ends to be matched reliably.
 MARGIN_FIXES = 2
 MARGIN_M = 120.0
 # A legal route within this many GPS tolerances may be the true one, with drift or a misdrawn road.
@@ -37,12 +37,10 @@ def repair_map(matches: Matches, drawn: Network, ledger: Ledger) -> Network:
     fixes = Fixes.of(matches, drawn)
     is_unexplained = unexplained_fixes(matches, fixes, drawn, tolerances=PARALLEL_TOLERANCES)
     is_unexplained &= (matches.mean_confidence() >= MIN_CONFIDENCE)[fixes.trip]
+    # No repair can be seen before a trip's first matched fix or after its last.
     is_unexplained &= fixes.are_between(matches.fix_match("piece") >= 0)
-    is_off_road = matches.fix_match("distance") > OFF_ROAD_TOLERANCES * fixes.tolerance_m
     proposer = RoadProposer(fixes, matches.fix_match("distance"))
-    is_in_stretch = fixes.widen(fixes.grow(is_unexplained, is_off_road), MARGIN_FIXES, MARGIN_M)
-    fixes = fixes.stretches(is_in_stretch)
-    fixes = first_stretches = fixes.thinned(is_unexplained[fixes.row])
+    fixes = first_subtracks = _subtracks_round(is_unexplained, fixes, matches.fix_match("distance"))
     closed = _driven_segments(matches, drawn, drawn.segment_state < 0)
     traffic = Traffic(matches)
     changes = Changes()
@@ -53,7 +51,8 @@ def repair_map(matches: Matches, drawn: Network, ledger: Ledger) -> Network:
         ledger.progress("Repairing the map", finished, MAX_ROUNDS)
         is_needed = _lack_a_legal_route(fixes, network, is_unexplained[fixes.row])
         is_kept = fixes.in_tracks_with(is_needed)
-        fixes, is_needed = fixes.stretches(is_kept), is_needed[is_kept]
+        fixes = fixes.subtracks(is_kept)
+        is_needed = is_needed[is_kept]
         if len(fixes.tracks) < MIN_TRIPS:
             break
         roads = proposer.propose(fixes, is_needed, network)
@@ -71,8 +70,15 @@ def repair_map(matches: Matches, drawn: Network, ledger: Ledger) -> Network:
         # Elsewhere another round would find what this one did.
         changed = np.isin(whole_segments(extended), [*segments, *(turn[1] for turn in turns)])
         is_near = fixes.are_near(is_needed, np.flatnonzero(changed), extended)
-        fixes = fixes.stretches(fixes.in_tracks_with(is_near))
-    return _without_unused_repairs(network, first_stretches)
+        fixes = fixes.subtracks(fixes.in_tracks_with(is_near))
+    return _without_unused_repairs(network, first_subtracks)
+
+
+def _subtracks_round(is_unexplained: Bools, fixes: Fixes, distance: Floats) -> Fixes:
+    """Cut out the parts of the trips round their unexplained fixes, and thin the crowded ones."""
+    is_off_road = fixes.grow(is_unexplained, distance > OFF_ROAD_TOLERANCES * fixes.tolerance_m)
+    subtracks = fixes.subtracks(fixes.widen(is_off_road, MARGIN_FIXES, MARGIN_M))
+    return subtracks.thinned(is_unexplained[subtracks.row])
 
 
 def _lack_a_legal_route(fixes: Fixes, network: Network, was_unexplained: Bools) -> Bools:
@@ -83,7 +89,7 @@ def _lack_a_legal_route(fixes: Fixes, network: Network, was_unexplained: Bools) 
     is_unexplained = unexplained_fixes(
         legal, fixes, network, tolerances=PARALLEL_TOLERANCES, u_turn_s=MIN_U_TURN_S
     )
-    # The few fixes at the end of a stretch may not be worth the cost of a gap to the matcher.
+    # The few fixes at the end of a subtrack may not be worth the cost of a gap to the matcher.
     return is_unexplained & (was_unexplained | fixes.are_between(legal.fix_match("piece") >= 0))
 
 
@@ -97,12 +103,10 @@ def _forbidden_moves(network: Network) -> Bools:
 
 def _candidate_costs(network: Network, is_candidate: Bools) -> Floats:
     """Compute the surcharge on each move, which makes the matcher prefer the known roads."""
-    source, target = network.all_turns.source, network.all_turns.target
-    cost = (
-        CANDIDATE_COST * ~is_candidate[source]
-        + CANDIDATE_COST_PER_M * network.shapes.length[target]
-    )
-    return np.where(is_candidate[target], cost, 0)
+    moves = network.all_turns
+    cost = CANDIDATE_COST_PER_M * network.shapes.length[moves.target]
+    cost += CANDIDATE_COST * ~is_candidate[moves.source]
+    return np.where(is_candidate[moves.target], cost, 0)
 
 
 def _driven_segments(matches: MatchedTracks, network: Network, is_closed: Bools) -> set[int]:

@@ -82,7 +82,7 @@ class _Passages(NamedTuple):
 
 
 class Trial:
-    """Stretches of trips, matched on a network that has the candidates.
+    """Subtracks of trips, matched on a network that has the candidates.
 
     Args:
         matches: The matches.
@@ -189,7 +189,8 @@ class Trial:
 
     def _count_separate_trips(self, passages: _Passages) -> int:
         """Count the trips. Those with a fix at the same point or second are copies of one."""
-        fixes, fix = self._fixes, passages.first_fix
+        fixes = self._fixes
+        fix = passages.first_fix
         labels = fixes.trip[fix], fixes.tracks.column("time")[fix].round(), fixes.xy[fix].round(1)
         return min(len(np.unique(label, axis=0, equal_nan=False)) for label in labels)
 
@@ -201,7 +202,8 @@ class Trial:
 
     def _has_its_fixes(self, passages: _Passages) -> bool:
         """Tell whether an added road has fixes all along it, as many as its trips would leave."""
-        fixes, matches = self._fixes, self._matches
+        fixes = self._fixes
+        matches = self._matches
         segment = self._segment[passages.piece[0]]
         length = self._network.shapes.length[segment]
         is_on_road = np.append(self._segment >> 1 == segment >> 1, False)
@@ -224,7 +226,8 @@ class Trial:
     def _are_carried(self, passages: _Passages, middle: Floats) -> bool:
         """Tell whether the pace is that of a ferry or a train, and not the traveller's own."""
         first, last = passages.first_fix, passages.last_fix
-        along, time = self._fixes.along_m, self._fixes.tracks.column("time")
+        along = self._fixes.along_m
+        time = self._fixes.tracks.column("time")
         speed = np.median((along[last] - along[first]) / np.maximum(time[last] - time[first], 1))
         factor = speed / self._network.thresholds.typical_speed_mps
         to_road_m = self._network.drawn.spatial_index.distance_to_road(middle, REMOTE_M)
