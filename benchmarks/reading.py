@@ -23,7 +23,9 @@ sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 
 import loggers
 
-FORMAT_FIXES = 200_000
+# A sheet holds about this many rows. With far fewer, start-up would hide the differences.
+FORMAT_FIXES = 1_000_000
+SMALL_FILES_FIXES = 200_000
 SMALL_FILES = 4000
 ARROW_COPY = """
 import sys, pyarrow as pa, pyarrow.csv as csv
@@ -193,7 +195,7 @@ def main():
         if options.only in (None, "large"):
             measure_large(Path(scratch), options.folder, options.tenfold)
         if options.only in (None, "files"):
-            measure_files(Path(scratch), log)
+            measure_files(Path(scratch), log[:SMALL_FILES_FIXES])
         if options.only in (None, "formats"):
             measure_formats(Path(scratch), log)
 

@@ -20,6 +20,14 @@ UTC_OFFSET_PATTERN = (
 )
 YEAR_LAST_PATTERN = r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)\b"
 ISO_DATE_PATTERN = r"\d{4}-\d\d-\d\d"
+# These bring other notations closer to ISO 8601.
+REWRITES = {
+    r"(:\d\d),(\d)": r"\1.\2",  # a decimal comma
+    r"([+-]\d\d:?\d\d|Z)(?: ?[(\[].*|Z)$": r"\1",  # the zone's name after its offset
+    r" (\d\d:[\d:]+ (?:GMT|UTC)\S*) (\d{4})$": r" \2 \1",  # Java's year after the zone
+    r"\s*(?:UTC|GMT|z)$": "Z",
+    r"(?:UTC|GMT)([+-])": r"\1",
+}
 # A column may mix this many notations, besides ISO 8601.
 MAX_GUESSED_FORMATS = 4
 
@@ -48,7 +56,7 @@ class DateOrder:
 
     def put_year_first(self, text: "pd.Series[str]", table: Table) -> "pd.Series[str]":
         """Rewrite the dates, which must have been observed, as 2024-01-31."""
-        has_year_last = text.str.contains(YEAR_LAST_PATTERN.replace("(", "(?:"))
+        has_year_last = matches(pa.array(text), YEAR_LAST_PATTERN)
         if not has_year_last.any():
             return text
         role = "date" if "date" in table.roles else "time"
@@ -58,10 +66,10 @@ class DateOrder:
             table.refuse_cells(role, has_year_last, problem)
         if not self._has_early_days:
             _refuse_partly_swapped_dates(text, table, role)
-        # Years of two digits are in this century.
-        text = text.str.replace(r"^(\d\d?[/.-]\d\d?[/.-])(\d\d)\b", r"\g<1>20\2", regex=True)
         year_first = r"\3-\2-\1" if self._is_day_first else r"\3-\1-\2"
-        return text.str.replace(YEAR_LAST_PATTERN, year_first, regex=True).str.replace(", ", " ")
+        # Years of two digits are in this century.
+        century = {r"^(\d\d?[/.-]\d\d?[/.-])(\d\d)\b": r"\120\2"}
+        return _rewrite(text, century | {YEAR_LAST_PATTERN: year_first, ", ": " "})
 
 
 def parse_time_text(text: "pd.Series[str]", pattern: str | None) -> tuple[Floats, Bools]:
@@ -71,14 +79,8 @@ def parse_time_text(text: "pd.Series[str]", pattern: str | None) -> tuple[Floats
         The seconds since 1970 or NaN, and whether each time lacks a UTC offset.
     """
     if pattern is None:
-        # The seconds may have a decimal comma, and the zone's name may follow the offset.
-        text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
-        text = text.str.replace(r"([+-]\d\d:?\d\d|Z)(?: ?[(\[].*|Z)$", r"\1", regex=True)
-        # Java puts the year after the zone.
-        text = text.str.replace(r" (\d\d:[\d:]+ (?:GMT|UTC)\S*) (\d{4})$", r" \2 \1", regex=True)
-        text = text.str.replace(r"\s*(?:UTC|GMT|z)$", "Z", regex=True)
-        text = text.str.replace(r"(?:UTC|GMT)([+-])", r"\1", regex=True)
-    has_offset = text.str.contains(UTC_OFFSET_PATTERN).to_numpy() | ("%z" in (pattern or ""))
+        text = _rewrite(text, REWRITES)
+    has_offset = matches(pa.array(text), UTC_OFFSET_PATTERN) | ("%z" in (pattern or ""))
     seconds = np.empty(len(text))
     for rows in (has_offset, ~has_offset):
         seconds[rows] = _by_pattern(text[rows], pattern) if pattern else _by_guessing(text[rows])
@@ -92,6 +94,15 @@ def is_mostly_iso(column: Column) -> bool:
 def time_format_remedy() -> str:
     """Compose the remedy for a time that cannot be parsed."""
     return f"Give its pattern, as in {option('time_format', '%d/%m/%Y %H:%M:%S')}."
+
+
+def _rewrite(text: "pd.Series[str]", replacements: dict[str, str]) -> "pd.Series[str]":
+    """Apply regular expressions in turn, by Arrow, where pandas might take each cell to Python."""
+    cells = pa.array(text)
+    for pattern, replacement in replacements.items():
+        if matches(cells, pattern).any():
+            cells = pc.replace_substring_regex(cells, pattern, replacement)
+    return pd.Series(cells, text.index, "str")
 
 
 def _by_pattern(text: "pd.Series[str]", pattern: str) -> Floats:

@@ -41,7 +41,8 @@ def flatten(cells: list[Any], name: str, depth: int) -> Iterator[tuple[str, list
     if not any(issubclass(kind, dict) for kind in kinds):
         yield name, cells
         return
-    objects = [cell if isinstance(cell, dict) else {} for cell in cells]
+    are_objects = kinds == {dict} and None not in cells
+    objects = cells if are_objects else [cell if isinstance(cell, dict) else {} for cell in cells]
     first = next(filter(None, objects), {})
     pairs = zip(objects, cells, strict=True)
     if name and is_geometry(first, name):

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -12,11 +13,12 @@ from procab._util import DroppedDataWarning, InputError, Ints
 from procab.io.columns import ColumnSpec, Schema
 from procab.io.readers.input_file import BLOCK_BYTES, InputFile
 from procab.io.readers.nested import TOO_DEEP, RecordFinder
-from procab.io.readers.text import SNIFF_BYTES, checked_text, decode, line_blocks
+from procab.io.readers.text import MAX_NESTING_DEPTH, SNIFF_BYTES, checked_text, decode, line_blocks
 from procab.io.table import Table
 
 # GeoJSON text sequences put a record separator before each feature.
 SEPARATOR = re.compile(r"[\s\x1e,]*")
+LIST_END = re.compile(r"\s*\]")
 PREFIX = re.compile(r"[^{]*")
 # Text and then an object, unless it is a comment above CSV, or a row with coordinates of its own.
 PREFIXED_LINE = re.compile(r'(?![#\s]|\[\s*[\[{]|[^{]*\.\d+[\s,;|]+-?\d+\.\d{3})[^{"\n]+\s\{ ?"')
@@ -66,18 +68,16 @@ def table_from_documents(
     return Table.concat(tables)
 
 
-def json_documents(
-    text: str, gap: re.Pattern[str] = SEPARATOR, end: int = 0
-) -> Iterator[tuple[int, int, Any]]:
-    """Yield (start, end, document) for each document, or for each item of a list open at `end`.
+def json_documents(text: str, gap: re.Pattern[str] = SEPARATOR) -> Iterator[tuple[int, int, Any]]:
+    """Yield (start, end, document) for each document.
 
     Unlike orjson and Arrow, the standard parser keeps every digit of a long id, and takes NaN.
     """
     parse = json.JSONDecoder().raw_decode
-    closing = "]" if end else ""
-    while (skipped := gap.match(text, end)) and text[(at := skipped.end()) : at + 1] != closing:
-        document, end = parse(text, at)
-        yield at, end, document
+    end = 0
+    while (skipped := gap.match(text, end)) and skipped.end() < len(text):
+        document, end = parse(text, skipped.end())
+        yield skipped.end(), end, document
 
 
 def _parse_part(text: str, line: int, gap: re.Pattern[str], finder: RecordFinder) -> list[Table]:
@@ -145,13 +145,21 @@ def _split_list(text: str) -> Iterator[str]:
     As Python's objects, the whole would need many times the memory of its text.
     """
     opening = re.compile(r"\[(?=\s*\{)")
-    ends = []
-    if len(text) > 4 * BLOCK_BYTES and (first := opening.search(text, 0, SNIFF_BYTES)):
-        with suppress(ValueError, RecursionError):
-            ends = [first.end(), *(end for _, end, _ in json_documents(text, end=first.end()))]
-    if not ends or opening.search(text, ends[-1]):
+    first = opening.search(text, 0, SNIFF_BYTES) if len(text) > 4 * BLOCK_BYTES else None
+    ends = [first.end()] if first else []
+    while ends and (run := _run_of_objects(BLOCK_BYTES // 256).match(text, ends[-1])):
+        ends.append(run.end())
+    if not ends or not LIST_END.match(text, ends[-1]) or opening.search(text, ends[-1]):
         yield text
         return
-    step = len(ends) * BLOCK_BYTES // len(text) + 1
-    for start, end in pairwise([*ends[:-1:step], ends[-1]]):
+    for start, end in pairwise(ends):
         yield text[: ends[0]] + text[start:end].lstrip(", \t\r\n") + text[ends[-1] :]
+
+
+@cache
+def _run_of_objects(max_count: int) -> re.Pattern[str]:
+    """Compile a pattern that skips JSON objects by their braces, far quicker than parsing does."""
+    pattern = "(?!)"
+    for _ in range(MAX_NESTING_DEPTH):
+        pattern = rf'\{{(?:[^{{}}"]++|"[^"\\]*+(?:\\.[^"\\]*+)*+"|{pattern})*+\}}'
+    return re.compile(rf"(?:[\s,]*+{pattern}){{1,{max_count}}}+")
