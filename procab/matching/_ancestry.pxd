@@ -2,7 +2,6 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 from libcpp.vector cimport vector
 
-from procab.matching._gps_error cimport Bias, GpsError
 from procab.matching._prior_graph cimport PriorGraph
 
 cdef enum:
@@ -26,11 +25,10 @@ cdef struct Step:
     float margin
 
 
-# A point on a segment, and the GPS error from there to a fix.
+# A point on a segment, and the GPS error from there to a fix: its length and its components.
 cdef struct RoadPoint:
     int32_t segment
-    float offset
-    GpsError error
+    float offset, distance, east, north
 
 
 # A hypothesis of where the vehicle was at a fix. Its cost is the negative log of its weight.
@@ -39,7 +37,6 @@ cdef struct Particle:
     int32_t fix, parent, step
     RoadPoint point
     float speed
-    Bias bias
 
 
 # The driven part of a segment on the chosen route.

@@ -93,7 +93,7 @@ cdef class Ancestry:
                 ends_run = False
             fix_piece[particle.fix] = index
             fix_offset[particle.fix] = particle.point.offset
-            fix_distance[particle.fix] = particle.point.error.distance
+            fix_distance[particle.fix] = particle.point.distance
             at = particle.parent
 
     cdef void _add_rival_odds(

@@ -5,21 +5,16 @@ kept: that the vehicle is lost, on no road of the map. Particles that descend fr
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN, exp, fabs, hypot, isnan, log
+from libc.math cimport INFINITY, NAN, exp, hypot, isnan, log
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libcpp.vector cimport vector
 
 from procab.matching._ancestry cimport AFTER_GAP, NONE, Ancestry, Particle, Piece, RoadPoint
-from procab.matching._gps_error cimport Bias, GpsError, laplace_cost, unbiased_distance, update_bias
-from procab.matching._prior_graph cimport PriorGraph
 from procab.matching._resample cimport resample
+from procab.matching._prior_graph cimport PriorGraph
 from procab.matching._search cimport Candidate, Leg, Search
 
 import numpy as np
-
-cdef Bias NO_BIAS = Bias(0, 0, 0, 0, 0, 0, 0)
-# A shorter error has no direction to speak of.
-cdef double MIN_ERROR_M = 1e-6
 
 
 # The particles of one fix, as a range of `Ancestry.particles`, with the best one and its cost.
@@ -36,17 +31,16 @@ cdef class ParticleFilter:
     cdef PriorGraph prior_graph
     cdef Ancestry ancestry
     cdef Search search
-    cdef double gap_cost, max_speed, reach_slack, bias_prior_fixes, max_bias_scales
+    cdef double gap_cost, max_speed, reach_slack
     cdef size_t max_particles
     cdef uint64_t seed, random_state
 
     # The columns of `Evidence`.
     cdef const int64_t[::1] indptr, earliest_predecessor, candidate_indptr, candidate_road
     cdef const double[::1] time, candidate_offset, candidate_distance, min_travel, beam
-    cdef const double[::1] error_scale, independence, shape_weight, bias_weight, bias_retention
     cdef const double[::1] outlier_cost, lost_cost, off_road_cost
     cdef const double[::1] detour_weight, backward_weight, drift_weight, speed_unit, speed_weight
-    cdef const double[:, ::1] xy, candidate_error, heading_cost, speed_cost
+    cdef const double[:, ::1] xy, candidate_error, error_cost, speed_cost
 
     cdef vector[Cloud] clouds
     cdef vector[double] weights
@@ -63,8 +57,6 @@ cdef class ParticleFilter:
         self.max_speed = settings.max_speed_mps
         self.reach_slack = settings.reach_slack_m
         self.max_particles = settings.max_particles
-        self.bias_prior_fixes = settings.bias_prior_fixes
-        self.max_bias_scales = settings.max_bias_scales
 
     cdef _load(self, evidence):
         self.indptr = evidence.indptr
@@ -75,11 +67,7 @@ cdef class ParticleFilter:
         self.candidate_offset = evidence.candidates.offset
         self.candidate_distance = evidence.candidates.distance
         self.candidate_error = evidence.candidates.error
-        self.heading_cost = evidence.heading_cost
-        self.error_scale = evidence.error_scale
-        self.independence = evidence.independence
-        self.bias_weight = evidence.bias_weight
-        self.bias_retention = evidence.bias_retention
+        self.error_cost = evidence.error_cost
         self.outlier_cost = evidence.outlier_cost
         self.lost_cost = evidence.lost_cost
         self.off_road_cost = evidence.off_road_cost
@@ -87,7 +75,6 @@ cdef class ParticleFilter:
         self.min_travel = evidence.min_travel
         self.detour_weight = evidence.detour_weight
         self.drift_weight = evidence.drift_weight
-        self.shape_weight = evidence.shape_weight
         self.backward_weight = evidence.backward_weight
         self.beam = evidence.beam
         self.speed_cost = evidence.speed_cost
@@ -158,7 +145,6 @@ cdef class ParticleFilter:
             self._add_off_road_cost(self.off_road_cost[fix])
             self._propose(fix)
             self._select(fix, self._propagate(fix))
-            self._update_biases(fix)
             self._add_off_road_cost(self.lost_cost[fix])
             if self.clouds.back().cost < self.lost_total:
                 self.lost_total = self.clouds.back().cost
@@ -175,20 +161,17 @@ cdef class ParticleFilter:
         """Give the search two candidates for each road near the fix, one in either direction."""
         cdef Py_ssize_t near
         cdef RoadPoint point
-        cdef double distance, cost
         self.search.clear_candidates()
         for near in range(self.candidate_indptr[fix], self.candidate_indptr[fix + 1]):
             point.segment = 2 * self.candidate_road[near]
             point.offset = self.candidate_offset[near]
-            distance = max(self.candidate_distance[near], MIN_ERROR_M)
-            point.error.distance = distance
-            point.error.east = self.candidate_error[near, 0] / distance
-            point.error.north = self.candidate_error[near, 1] / distance
-            cost = self.independence[fix] * laplace_cost(distance / self.error_scale[fix])
-            self.search.add_candidate(point, cost, self.heading_cost[near, 0])
+            point.distance = self.candidate_distance[near]
+            point.east = self.candidate_error[near, 0]
+            point.north = self.candidate_error[near, 1]
+            self.search.add_candidate(point, self.error_cost[near, 0])
             point.segment += 1
             point.offset = max(self.prior_graph.segments[point.segment].length - point.offset, 0)
-            self.search.add_candidate(point, cost, self.heading_cost[near, 1])
+            self.search.add_candidate(point, self.error_cost[near, 1])
 
     cdef double _propagate(self, Py_ssize_t fix) noexcept nogil:
         """Reach the candidates from the last cloud, or from an earlier one by skipping fixes.
@@ -208,15 +191,12 @@ cdef class ParticleFilter:
         leg.x = self.xy[fix, 0]
         leg.y = self.xy[fix, 1]
         leg.skipped_cost = 0
-        leg.error_scale = self.error_scale[fix]
-        leg.independence = self.independence[fix]
         leg.detour_weight = self.detour_weight[fix]
         leg.backward_weight = self.backward_weight[fix]
         leg.speed_unit = self.speed_unit[fix]
         leg.beam = self.beam[fix]
         leg.speed_weight = self.speed_weight[fix]
         leg.drift_weight = self.drift_weight[fix]
-        leg.shape_weight = self.shape_weight[fix]
         for earlier in range(fix - 1, self.earliest_predecessor[fix] - 1, -1):
             cloud = self.clouds[self.clouds.size() - (fix - earlier)]
             straight = hypot(leg.x - self.xy[earlier, 0], leg.y - self.xy[earlier, 1])
@@ -276,23 +256,6 @@ cdef class ParticleFilter:
                 cloud.best = index
         self.clouds.push_back(cloud)
 
-    cdef void _update_biases(self, Py_ssize_t fix) noexcept nogil:
-        """Add each new particle's error to the bias that it has inherited."""
-        cdef size_t index
-        cdef Particle* particle
-        cdef GpsError* error
-        cdef float weight
-        cdef float max_distance = self.max_bias_scales * self.error_scale[fix]
-        for index in range(self.clouds.back().begin, self.clouds.back().end):
-            particle = &self.ancestry.particles[index]
-            error = &particle.point.error
-            weight = self.bias_weight[fix]
-            if fabs(unbiased_distance(error, &particle.bias)) > max_distance:
-                weight = 0
-            update_bias(
-                &particle.bias, error, weight, self.bias_retention[fix], self.bias_prior_fixes
-            )
-
     cdef Particle _particle_after_gap(
         self, Py_ssize_t fix, Candidate* candidate, double cost
     ) noexcept nogil:
@@ -303,4 +266,4 @@ cdef class ParticleFilter:
             parent = self.lost_parent
             step = self.ancestry.particles[self.lost_parent].step
         step = self.ancestry.add_step(point.segment, step, AFTER_GAP, point.offset)
-        return Particle(cost, fix, parent, step, point, NAN, NO_BIAS)
+        return Particle(cost, fix, parent, step, point, NAN)

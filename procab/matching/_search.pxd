@@ -31,8 +31,7 @@ cdef struct Label:
 # A point on a road near the fix, and the particle that has reached it most cheaply.
 cdef struct Candidate:
     RoadPoint point
-    # The cost of the point if there is no bias, and the part of it that is due to the distance.
-    float error_cost, distance_cost
+    float error_cost
     int32_t next_on_segment
     BestTwo best_two
     Particle particle
@@ -49,7 +48,6 @@ cdef struct Leg:
     double x, y, seconds, reach
     # The present fix's values of these columns of `Evidence`.
     double min_travel, detour_weight, backward_weight, drift_weight, speed_unit, speed_weight, beam
-    float error_scale, independence, shape_weight
 
 
 @cython.final
@@ -70,15 +68,13 @@ cdef class Search:
     cdef float bound, slope, floor
 
     cdef void clear_candidates(self) noexcept nogil
-    cdef void add_candidate(
-        self, RoadPoint point, float distance_cost, float heading_cost
-    ) noexcept nogil
+    cdef void add_candidate(self, RoadPoint point, float error_cost) noexcept nogil
     cdef double advance(self, Leg leg, double best) noexcept nogil
     cdef void _start(
         self, int32_t origin, int32_t segment, float offset, float cost
     ) noexcept nogil
     cdef inline void _enter(self, int32_t segment, float start, Path path) noexcept nogil
-    cdef inline float _history_cost(self, Path path, Candidate* candidate) noexcept nogil
+    cdef inline float _drift_cost(self, Path path, RoadPoint* point) noexcept nogil
     cdef inline float _speed_cost(self, Path path) noexcept nogil
     cdef inline bint _offer(self, BestTwo* best_two, int32_t segment, Path path) noexcept nogil
     cdef inline int32_t _came_from(self, int32_t segment, Path path) noexcept nogil

@@ -20,15 +20,12 @@ from procab.matching._ancestry cimport (
     RoadPoint,
     Step,
 )
-from procab.matching._gps_error cimport GpsError, laplace_cost, unbiased_distance
 from procab.matching._prior_graph cimport Move, PriorGraph, Segment
 
 cdef Path NO_PATH = Path(INFINITY, 0, NONE, NONE)
 cdef BestTwo NO_PATHS = BestTwo(NO_PATH, NO_PATH)
 # A rival that costs this much more has odds too small to be worth recording.
 cdef float MAX_RIVAL_MARGIN = 6
-# Even a smooth track jumps away from the true road, at a corner or where the map is coarse.
-cdef float MAX_SHAPE_COST = 1.5
 
 
 @cython.final
@@ -44,13 +41,10 @@ cdef class Search:
             self.labels[self.candidates[index].point.segment].first_candidate = NONE
         self.candidates.clear()
 
-    cdef void add_candidate(
-        self, RoadPoint point, float distance_cost, float heading_cost
-    ) noexcept nogil:
+    cdef void add_candidate(self, RoadPoint point, float error_cost) noexcept nogil:
         cdef Candidate candidate
         candidate.point = point
-        candidate.distance_cost = distance_cost
-        candidate.error_cost = distance_cost + heading_cost
+        candidate.error_cost = error_cost
         candidate.particle.cost = INFINITY
         candidate.next_on_segment = self.labels[point.segment].first_candidate
         self.labels[point.segment].first_candidate = self.candidates.size()
@@ -70,13 +64,12 @@ cdef class Search:
         self.queue.clear()
         self.recorded.clear()
         # The A* heuristic: reaching a candidate costs at least slope * (distance to fix) + floor.
-        # A bias may take a little off that, for which the beam has room.
         self.slope = self.prior_graph.min_cost_per_metre + leg.detour_weight
         self.floor = INFINITY
         for index in range(<int32_t>self.candidates.size()):
             candidate = &self.candidates[index]
             candidate.best_two = NO_PATHS
-            cost = candidate.error_cost - self.slope * candidate.point.error.distance
+            cost = candidate.error_cost - self.slope * candidate.point.distance
             self.floor = min(self.floor, cost)
 
         # Each particle sets out both straight on and after a U-turn.
@@ -117,7 +110,6 @@ cdef class Search:
                     self._record(candidate.point.segment, path),
                     candidate.point,
                     path.metres / leg.seconds,
-                    self.ancestry.particles[path.origin].bias,
                 )
                 best = min(best, candidate.particle.cost)
                 self._note_rival(candidate.particle.step, &candidate.best_two)
@@ -154,7 +146,7 @@ cdef class Search:
             shortfall = max(self.leg.min_travel - arrival.metres, 0)
             arrival.cost += shortfall * (self.slope + self.leg.detour_weight)
             if arrival.cost < self.bound and arrival.metres <= self.leg.reach:
-                arrival.cost += self._history_cost(arrival, candidate)
+                arrival.cost += self._drift_cost(arrival, &candidate.point)
                 arrival.cost += self.leg.speed_weight * self._speed_cost(arrival)
                 self._offer(&candidate.best_two, segment, arrival)
                 self.bound = min(self.bound, arrival.cost + self.leg.beam)
@@ -179,24 +171,12 @@ cdef class Search:
             self.queue.push_back(pair[float, int32_t](-estimate, segment))
             push_heap(self.queue.begin(), self.queue.end())
 
-    cdef inline float _history_cost(self, Path path, Candidate* candidate) noexcept nogil:
-        """Return what the origin's earlier errors add to the cost of this one, or take from it.
-
-        The origin's bias is taken off the error. The change in what is left, the drift, costs too:
-        it is small on the right road.
-        """
-        cdef Particle* origin = &self.ancestry.particles[path.origin]
-        cdef GpsError* error = &candidate.point.error
-        cdef GpsError* previous = &origin.point.error
-        cdef float distance = unbiased_distance(error, &origin.bias)
-        cdef float previous_distance = unbiased_distance(previous, &origin.bias)
-        cdef float east = distance * error.east - previous_distance * previous.east
-        cdef float north = distance * error.north - previous_distance * previous.north
-        cdef float drift = sqrtf(east * east + north * north)
-        cdef float shape_cost = min(self.leg.shape_weight * drift, MAX_SHAPE_COST)
-        cdef float drift_cost = self.leg.drift_weight * drift + shape_cost
-        cdef float cost = laplace_cost(fabsf(distance) / self.leg.error_scale)
-        return self.leg.independence * cost - candidate.distance_cost + drift_cost
+    cdef inline float _drift_cost(self, Path path, RoadPoint* point) noexcept nogil:
+        """Return the cost of the change in the GPS error, which is small on the right road."""
+        cdef RoadPoint* before = &self.ancestry.particles[path.origin].point
+        cdef float east = point.east - before.east
+        cdef float north = point.north - before.north
+        return self.leg.drift_weight * sqrtf(east * east + north * north)
 
     cdef inline float _speed_cost(self, Path path) noexcept nogil:
         """Interpolate the cost of the change in speed, and extrapolate beyond the table's end."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from procab._util import Floats, Ints, group_ids, group_sums
+from procab._util import Floats, Ints, group_ids
 from procab.matching.calibration import typical_speed_change
 from procab.matching.crossings import are_crossings
 from procab.matching.motion import SAME_PLACE_M, Motion
@@ -16,19 +16,11 @@ from procab.network import NearbyRoads, Network
 # Candidates are sought within this many error scales of a fix, and within this many metres.
 SEARCH_RADIUS_SCALES = 8.0
 MIN_SEARCH_RADIUS_M = 50.0
-# The bias of the GPS error lasts this many times as long and as far as the rest of it.
-BIAS_PERSISTENCE = 10.0
-# As far as a fix is not independent of the previous one, it is the drift that counts: the change in
-# the error.
-DRIFT_COST_PER_SCALE = 0.5
-# The error of a smooth track drifts far less than that, so its shape tells parallel roads apart.
-# Small drifts then cost more: a trip's median drift costs this much, up to a limit for each scale.
-MEDIAN_DRIFT_COST = 0.3
-MAX_DRIFT_COST_PER_SCALE = 4.0
-# A short track is taken to be rough: that prior weighs as much as this many fixes.
-DRIFT_PRIOR_FIXES = 10.0
-# A skipped fix pays for a drift of this many scales, or skipping would be a cheap way to smooth.
-OUTLIER_DRIFT_SCALES = 0.6
+# The GPS error is Laplace: one nat for each error scale. Further out, the tail is flatter.
+TAIL_START_SCALES = 4.0
+TAIL_COST_PER_SCALE = 0.5
+# As far as a fix is not independent of the previous one, it is the change in the error that counts.
+ERROR_CHANGE_COST_PER_SCALE = 0.5
 # Over less time than this, a change in speed is mostly the effect of projecting onto the road.
 SPEED_CORRELATION_S = 8.0
 # The cost of a logged heading that is at right angles to the road, or worse.
@@ -69,11 +61,7 @@ class Evidence:
         time: The Unix time; NaN in a trip without times.
         xy: The position in the network's plane.
         candidates: The points on roads that are proposed for each fix.
-        heading_cost: For each candidate and each direction, the cost of the logged heading.
-        error_scale: The scale of the GPS error.
-        independence: The weight of the fix's error, from 0 to 1.
-        bias_weight: The weight of the fix's error in the estimate of the bias.
-        bias_retention: The share of their weight in the bias that the earlier fixes keep.
+        error_cost: For each candidate and each direction, the cost of the GPS error.
         outlier_cost: The cost of skipping the fix.
         lost_cost: The cost of the fix if the vehicle is on no road.
         off_road_cost: The cost of coming from the previous fix without using the roads.
@@ -83,7 +71,6 @@ class Evidence:
             As the two fixes are given, this penalises detours.
         backward_weight: The further cost of each metre that the fix falls back along its segment.
         drift_weight: The cost of each metre of change in the GPS error since the previous fix.
-        shape_weight: The further cost of each metre of a small change, on a smooth track.
         beam: Particles that cost this much more than the best are dropped.
         speed_unit: The change in speed that is one step in `speed_cost`.
         speed_weight: How far the change in speed is to be trusted, from 0 to 1.
@@ -94,11 +81,7 @@ class Evidence:
     time: Floats
     xy: Floats
     candidates: NearbyRoads
-    heading_cost: Floats
-    error_scale: Floats
-    independence: Floats
-    bias_weight: Floats
-    bias_retention: Floats
+    error_cost: Floats
     outlier_cost: Floats
     lost_cost: Floats
     off_road_cost: Floats
@@ -107,7 +90,6 @@ class Evidence:
     detour_weight: Floats
     backward_weight: Floats
     drift_weight: Floats
-    shape_weight: Floats
     beam: Floats
     speed_unit: Floats
     speed_weight: Floats
@@ -120,55 +102,38 @@ def compute_evidence(
     """Find each fix's candidates and compute its costs, given the error `scale` of each fix."""
     radius = np.maximum(SEARCH_RADIUS_SCALES * scale, MIN_SEARCH_RADIUS_M)
     candidates = network.spatial_index.near(motion.xy, radius)
+    fix = group_ids(candidates.indptr)
+
     independence = motion.independence
-    heading_weight = independence[group_ids(candidates.indptr), None]
-    larger_scale = np.fmax(scale, motion.previous(scale))
-    drift_cost = (1 - independence) * DRIFT_COST_PER_SCALE
-    shape_cost = (1 - independence) * _shape_costs(motion, larger_scale)
+    error = candidates.distance / scale[fix]
+    tail_cost = TAIL_START_SCALES + TAIL_COST_PER_SCALE * (error - TAIL_START_SCALES)
+    distance_cost = np.minimum(error, tail_cost)
+    heading_cost = _heading_costs(motion, network, candidates)
 
     interval = np.nan_to_num(motion.interval)
     unmatched_cost = UNMATCHED_COST + UNMATCHED_COST_PER_S * np.minimum(interval, LONG_SILENCE_S)
     detour_weight = 1 / (scale + BASE_DETOUR_M + motion.thresholds.detour_mps * interval)
     off_road_cost_per_m = LOST_COST_PER_M + LOST_DETOUR_FACTOR * detour_weight
-    skipped_drift_cost = OUTLIER_DRIFT_SCALES * (drift_cost + shape_cost)
+    larger_scale = np.fmax(scale, motion.previous(scale))
     return Evidence(
         indptr=motion.indptr,
         time=motion.time,
         xy=motion.xy,
         candidates=candidates,
-        heading_cost=heading_weight * _heading_costs(motion, network, candidates),
-        error_scale=scale,
-        independence=independence,
-        bias_weight=independence / motion.relative_error**2,
-        bias_retention=(1 - independence) ** (1 / BIAS_PERSISTENCE),
-        outlier_cost=OUTLIER_COST * independence + unmatched_cost + skipped_drift_cost,
+        error_cost=independence[fix, None] * (distance_cost[:, None] + heading_cost),
+        outlier_cost=OUTLIER_COST * independence + unmatched_cost,
         lost_cost=LOST_FIX_COST * independence + unmatched_cost,
         off_road_cost=np.nan_to_num(motion.metres) * off_road_cost_per_m,
         earliest_predecessor=_earliest_predecessors(motion, network),
         min_travel=motion.min_travel,
         detour_weight=detour_weight,
         backward_weight=1 / scale,
-        drift_weight=drift_cost / larger_scale,
-        shape_weight=shape_cost / larger_scale,
+        drift_weight=ERROR_CHANGE_COST_PER_SCALE * (1 - independence) / larger_scale,
         beam=BASE_BEAM_COST + BEAM_DETOUR_M * detour_weight,
         speed_unit=speed_bin_width * typical_speed_change(motion.seconds),
         speed_weight=-np.expm1(-np.nan_to_num(motion.seconds) / SPEED_CORRELATION_S),
         speed_cost=speed_cost,
     )
-
-
-def _shape_costs(motion: Motion, scale: Floats) -> Floats:
-    """Compute the further cost of a drift of one scale, from the median drift of each trip."""
-    drift = motion.drift / scale
-    count = group_sums(np.isfinite(drift), motion.indptr)[motion.trip]
-    rough_drift = MEDIAN_DRIFT_COST / DRIFT_COST_PER_SCALE
-    weighted_sum = count * motion.trip_median(drift) + DRIFT_PRIOR_FIXES * rough_drift
-    median = weighted_sum / (count + DRIFT_PRIOR_FIXES)
-    cost = np.minimum(MEDIAN_DRIFT_COST / median, MAX_DRIFT_COST_PER_SCALE)
-    # A fix that is logged as inaccurate is not as smooth as the others.
-    cost /= np.maximum(motion.relative_error, motion.previous(motion.relative_error)).clip(1)
-    # At rest, the track has no shape.
-    return np.where(np.isnan(drift), 0, np.maximum(cost - DRIFT_COST_PER_SCALE, 0))
 
 
 def _heading_costs(motion: Motion, network: Network, candidates: NearbyRoads) -> Floats:

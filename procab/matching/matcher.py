@@ -29,9 +29,6 @@ class FilterSettings(NamedTuple):
         reach_slack_m: The distance by which a route may exceed what that speed allows.
         max_particles: The number of particles that resampling keeps.
         gap_cost: The cost of leaving the roads and finding them again.
-        bias_prior_fixes: The weight of the prior that there is no bias, in independent fixes.
-        max_bias_scales: An error that is further than this many error scales from the bias does
-            not count towards it. The vehicle may be in a car park, or on an unmapped road.
         seed: The seed of resampling, with which every trip starts.
     """
 
@@ -39,8 +36,6 @@ class FilterSettings(NamedTuple):
     reach_slack_m: float = 100.0
     max_particles: int = 16
     gap_cost: float = 20.0
-    bias_prior_fixes: float = 2.0
-    max_bias_scales: float = 3.0
     seed: int = 0
 
 

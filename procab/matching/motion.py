@@ -126,13 +126,6 @@ class Motion:
         independence[self.indptr[:-1]] = 1
         return independence
 
-    @property
-    def drift(self) -> Floats:
-        """The change in the distance to the nearest road. It is NaN off the map and at rest."""
-        distance = np.where(np.isinf(self.nearest_road_m), np.nan, self.nearest_road_m)
-        is_moving = self.progress > self.thresholds.rest_speed_mps * self.interval
-        return np.where(is_moving, np.abs(distance - self.previous(distance)), np.nan)
-
     def jitter(self, spacing_s: float = SMOOTHING_S) -> Floats:
         """Measure roughness: how far a recent fix lies from the line through its neighbours.
 

@@ -15,10 +15,6 @@ RIGHT_ANGLE_COST = 1.0
 U_TURN_COST = 5.0
 MID_STREET_U_TURN_COST = 7.0
 JUNCTION_COST = 0.05
-# The cost of not taking the straightest way on, since a slip road leaves at too fine an angle to
-# count as a turn. It is paid in full by a move that bends this much more than the straightest.
-FORK_COST = 0.4
-FORK_DEGREES = 5.0
 # A turn onto a slower road costs this times the log of the ratio of the speeds.
 SLOWER_ROAD_COST = 0.3
 # Forbidden moves have finite costs: drivers do make them, and maps are sometimes wrong.
@@ -60,16 +56,12 @@ def build_prior_graph(
     kmh = network.free_flow_kmh.clip(10, 100)
     cost_per_m = COST_PER_M * np.sqrt(REFERENCE_KMH / kmh)
     move_of_turn = moves.arcs_between(*network.turn_segments)
-    angle = np.abs(shapes.turn_angle(moves.source, moves.target))
-    move_cost = _move_costs(network, kmh, angle, move_of_turn)
+    move_cost = _move_costs(network, kmh, move_of_turn)
     # From 0 on an open segment to 1 on a closed one.
     wrong_way = 1.0 - network.roads.direction_allowed.ravel()
     private = 1.0 - np.repeat(network.roads.accessible, 2)
 
-    if route_prior is None:
-        # This is only a guess at which way drivers take, and a model has learned that.
-        move_cost += _fork_costs(network, angle, move_of_turn)
-    else:
+    if route_prior is not None:
         learned_per_m, learned_per_turn = _split_turn_costs(network, route_prior.cost)
         segment = network.state_segment
         cost_per_m[segment] = MAP_COST_WEIGHT * cost_per_m[segment] + learned_per_m
@@ -97,10 +89,11 @@ def build_prior_graph(
     )
 
 
-def _move_costs(network: Network, kmh: Floats, angle: Floats, move_of_turn: Ints) -> Floats:
+def _move_costs(network: Network, kmh: Floats, move_of_turn: Ints) -> Floats:
     """Compute each move's cost from the map. `move_of_turn` lists the moves that are permitted."""
     moves = network.all_turns
     source, target = moves.source, moves.target
+    angle = np.abs(network.shapes.turn_angle(source, target))
     cost: Floats = np.interp(
         angle, [20, 90, 135, 170], [0, RIGHT_ANGLE_COST, 2 * RIGHT_ANGLE_COST, U_TURN_COST]
     )
@@ -110,15 +103,6 @@ def _move_costs(network: Network, kmh: Floats, angle: Floats, move_of_turn: Ints
     is_banned = (network.segment_state[source] >= 0) & (network.segment_state[target] >= 0)
     is_banned[move_of_turn] = False
     cost += BANNED_TURN_COST * is_banned
-    return cost
-
-
-def _fork_costs(network: Network, angle: Floats, move_of_turn: Ints) -> Floats:
-    """Compute each move's cost of bending more than the straightest one that is permitted."""
-    source = network.all_turns.source
-    straightest = np.full(network.segment_count, 180.0)
-    np.minimum.at(straightest, source[move_of_turn], angle[move_of_turn])
-    cost: Floats = FORK_COST * ((angle - straightest[source]) / FORK_DEGREES).clip(0, 1)
     return cost
 
 
