@@ -89,9 +89,9 @@ def test_errors_come_in_kinds(model, sample, kind, call):
 
 
 def test_a_message_names_a_keyword_in_python_and_a_flag_in_a_command(run, logs, tmp_path):
-    logs.rename(columns={"time": "seen at"}).to_csv(path := tmp_path / "log.csv", index=False)
-    advice = "`Reading(columns={'time': 'seen at'})`"
-    assert "--columns 'time=seen at'" in run("segment", path, status=1).stderr
+    logs.rename(columns={"time": "when seen"}).to_csv(path := tmp_path / "log.csv", index=False)
+    advice = "`Reading(columns={'time': 'when seen'})`"
+    assert "--columns 'time=when seen'" in run("segment", path, status=1).stderr
     with pytest.raises(procab.InputError, match=re.escape(advice)):
         procab.segment(path)
-    assert len(procab.segment(path, reading=procab.Reading(columns={"time": "seen at"})))
+    assert len(procab.segment(path, reading=procab.Reading(columns={"time": "when seen"})))
