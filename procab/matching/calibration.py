@@ -75,7 +75,7 @@ class GpsCalibration:
         distance = np.where(is_near, motion.nearest_road_m / motion.relative_error, np.nan)
         count = group_sums(is_near, indptr)
         from_distance = SCALES_PER_MEDIAN * np.nan_to_num(group_medians(distance, indptr))
-        from_jitter = SCALES_PER_JITTER * group_medians(motion.jitter(), indptr)
+        from_jitter = SCALES_PER_JITTER * group_medians(motion.jitter(motion.xy), indptr)
         estimate = np.fmin(from_distance, np.maximum(from_jitter, self.error_scale))
         weighted_sum = count * estimate + ERROR_PRIOR_FIXES * self.error_scale
         scale: Floats = weighted_sum / (count + ERROR_PRIOR_FIXES)

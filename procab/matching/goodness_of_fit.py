@@ -70,7 +70,7 @@ def _are_beyond_edge(is_unmatched: Bools, is_off_map: Bools, motion: Motion) -> 
 def _mean_errors(distance: Floats, motion: Motion) -> Floats:
     """Estimate each trip's mean GPS error from its median distance, capped by its jitter."""
     from_distance = group_medians(distance, motion.indptr) / np.log(2)
-    jitter = motion.jitter(JITTER_SPACING_S)
+    jitter = motion.jitter(motion.xy + motion.noise, JITTER_SPACING_S)
     lower_half = np.where(jitter <= motion.trip_median(jitter), jitter, np.nan)
     lower_quartile = group_medians(lower_half, motion.indptr)
     estimate: Floats = np.fmin(from_distance, MAX_ERROR_PER_JITTER * lower_quartile)

@@ -100,7 +100,7 @@ class Matcher:
     def match_tracks(self, tracks: Tracks) -> MatchedTracks:
         """Match bare tracks, which have no table of trips, on the calling thread."""
         calibration = self._calibration
-        motion = Motion(tracks, self.network)
+        motion = Motion(tracks, self.network, smooth=True)
         scale = calibration.error_scales(motion)[motion.trip] * motion.relative_error
         speed_costs = calibration.speed_costs(motion)
         evidence = compute_evidence(
@@ -110,4 +110,5 @@ class Matcher:
             settings = FilterSettings(max_speed_mps=motion.thresholds.max_route_speed_mps)
             self._per_thread.filter = ParticleFilter(self._prior_graph, settings)
         output = FilterOutput(*self._per_thread.filter.run(evidence))
-        return read_out(output, motion, has_candidates=np.diff(evidence.candidates.indptr) > 0)
+        has_candidates = np.diff(evidence.candidates.indptr) > 0
+        return read_out(output, motion, self.network, has_candidates)

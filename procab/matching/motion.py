@@ -15,6 +15,7 @@ from procab._util import (
     wrap_degrees,
 )
 from procab.matching.crossings import onto_ferries
+from procab.matching.smoothing import smooth_positions
 from procab.network import Network
 from procab.traces import Tracks
 
@@ -53,6 +54,7 @@ class Motion:
         trip: The index of each fix's trip.
         time: The Unix time; NaN in a trip without times.
         xy: The position in the network's plane; on board a ferry, the nearest point of its line.
+        noise: The vector of white noise that `smooth` has taken off the position.
         off_course_m: The distance by which the fix was moved onto a ferry's line.
         seconds: The time since the previous fix; NaN in a trip without times.
         metres: The straight distance from the previous fix.
@@ -60,7 +62,7 @@ class Motion:
         nearest_road_m: The distance to the nearest road; infinite off the map or off course.
     """
 
-    def __init__(self, trips: Tracks, network: Network) -> None:
+    def __init__(self, trips: Tracks, network: Network, *, smooth: bool = False) -> None:
         self.trips = trips
         self.thresholds = network.thresholds
         self.indptr = trips.indptr
@@ -68,8 +70,10 @@ class Motion:
         self.time = trips.column("time")
         xy = network.shapes.project(trips.column("lat"), trips.column("lon"))
         xy = np.nan_to_num(xy, posinf=1e10, neginf=-1e10)  # at the map's antipode
-        self.xy = onto_ferries(xy, trips.indptr, network)
-        self.off_course_m = distances(xy, self.xy)
+        smoothed = smooth_positions(xy, self.time, trips.indptr) if smooth else xy
+        self.noise = xy - smoothed
+        self.xy = onto_ferries(smoothed, trips.indptr, network)
+        self.off_course_m = distances(smoothed, self.xy)
         self.seconds = self.time - self.previous(self.time)
         self.metres = distances(self.xy, self.previous(self.xy))
         self.speed = self.metres / self.seconds
@@ -126,15 +130,15 @@ class Motion:
         independence[self.indptr[:-1]] = 1
         return independence
 
-    def jitter(self, spacing_s: float = SMOOTHING_S) -> Floats:
+    def jitter(self, xy: Floats, spacing_s: float = SMOOTHING_S) -> Floats:
         """Measure roughness: how far a recent fix lies from the line through its neighbours.
 
-        The three fixes are `spacing_s` apart, and end with this one. It is NaN at a standstill.
+        The three fixes are at `xy`, `spacing_s` apart, and end with this one. It is NaN at rest.
         """
         middle = self.earlier_by(spacing_s)
         first = middle[middle]
-        chord = self.xy - self.xy[first]
-        arm = self.xy[middle] - self.xy[first]
+        chord = xy - xy[first]
+        arm = xy[middle] - xy[first]
         span = np.hypot(*chord.T)
         is_moving = (middle != first) & (span > MIN_JITTER_SPAN_M)
         cross_product = np.abs(chord[:, 0] * arm[:, 1] - chord[:, 1] * arm[:, 0])

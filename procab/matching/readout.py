@@ -16,7 +16,8 @@ from procab._util import (
 )
 from procab.matching.goodness_of_fit import on_route_probability
 from procab.matching.matches import MatchedTracks, Unmatched
-from procab.matching.motion import SAME_PLACE_M, Motion
+from procab.matching.motion import OFF_MAP_DISTANCE_M, SAME_PLACE_M, Motion
+from procab.network import Network
 
 # A piece that is no longer than this was touched but not driven.
 MIN_PIECE_LENGTH_M = 0.01
@@ -48,12 +49,16 @@ class FilterOutput(NamedTuple):
     fix_distance: Floats
 
 
-def read_out(output: FilterOutput, motion: Motion, has_candidates: Bools) -> MatchedTracks:
+def read_out(
+    output: FilterOutput, motion: Motion, network: Network, has_candidates: Bools
+) -> MatchedTracks:
     """Tidy the routes' ends, time their pieces, and say why each unmatched fix was left out.
 
     Values are rounded as in the trip record, so that logs and their records give the same model.
     """
     output = _drop_empty_ends(output)
+    confidence = _confidences(output, motion)
+    output = _project_logged_positions(output, motion, network)
     start = output.start.round(2)
     end = np.maximum(output.start, output.end).round(2)
     matched = output.fix_piece >= 0
@@ -70,10 +75,10 @@ def read_out(output: FilterOutput, motion: Motion, has_candidates: Bools) -> Mat
         ),
         "starts_run": output.starts_run,
         "inferred": _find_inferred(len(start), output.fix_piece, motion),
-        "confidence": _confidences(output, motion).round(3),
+        "confidence": confidence.round(3),
     }
     piece_or_reason = np.select(
-        [matched, np.isinf(motion.nearest_road_m), has_candidates],
+        [matched, _are_off_map(motion, network, ~matched), has_candidates],
         [output.fix_piece - output.indptr[motion.trip], Unmatched.OFF_THE_MAP, Unmatched.OUTLIER],
         Unmatched.NO_ROAD_NEARBY,
     )
@@ -117,6 +122,36 @@ def _drop_empty_ends(output: FilterOutput) -> FilterOutput:
         fix_offset=offset,
         fix_distance=output.fix_distance,
     )
+
+
+def _project_logged_positions(
+    output: FilterOutput, motion: Motion, network: Network
+) -> FilterOutput:
+    """Give each smoothed fix the offset and the distance of the position that was logged."""
+    fix = np.flatnonzero((output.fix_piece >= 0) & motion.noise.any(axis=1))
+    if len(fix) == 0:
+        return output
+    shapes = network.shapes
+    segment = output.segment[output.fix_piece[fix]]
+    length = shapes.length[segment]
+    noise = motion.noise[fix]
+    smoothed_offset = np.minimum(output.fix_offset[fix], length)
+    bearing = np.radians(shapes.bearing(segment, smoothed_offset - 1, smoothed_offset + 1))
+    along = noise[:, 0] * np.sin(bearing) + noise[:, 1] * np.cos(bearing)
+    offset = output.fix_offset.copy()
+    offset[fix] = (smoothed_offset + along).clip(0, length)
+    distance = output.fix_distance.copy()
+    distance[fix] = distances(motion.xy[fix] + noise, shapes.point_at(segment, offset[fix]))
+    return output._replace(fix_offset=offset, fix_distance=distance)
+
+
+def _are_off_map(motion: Motion, network: Network, is_unmatched: Bools) -> Bools:
+    """Tell which of the unmatched fixes were logged far from every road."""
+    distance = motion.nearest_road_m.copy()
+    fix = np.flatnonzero(is_unmatched & motion.noise.any(axis=1))
+    logged_xy = motion.xy[fix] + motion.noise[fix]
+    distance[fix] = network.spatial_index.distance_to_road(logged_xy, OFF_MAP_DISTANCE_M)
+    return np.isinf(distance)
 
 
 def _confidences(output: FilterOutput, motion: Motion) -> Floats:
