@@ -154,6 +154,7 @@ def test_copies_of_one_trip_count_once():
     loggers = [trip.assign(lat=trip["lat"] + 1e-5 * n, vehicle=n) for n in range(5)]
     assert not repaired(TOWN, pd.concat(days)).repairs
     assert not repaired(TOWN, pd.concat(loggers)).repairs
+    assert repaired(TOWN, pd.concat(day.assign(vehicle=n) for n, day in enumerate(days))).repairs
 
 
 @pytest.mark.parametrize("is_mapped", [True, False])

@@ -44,6 +44,7 @@ class Fixes:
         tracks: The tracks, which are whole trips or parts of them.
         row: The fix's row among those of the whole trips.
         trip: The trip that it belongs to.
+        vehicle: The number of that trip's vehicle.
         xy: Its position.
         tolerance_m: The greatest distance from the route that its trip's GPS error explains.
         weight: The number of subtracks that its own stands for, where they have been thinned.
@@ -52,6 +53,7 @@ class Fixes:
     tracks: Tracks
     row: Ints
     trip: Ints
+    vehicle: Ints
     xy: Floats
     tolerance_m: Floats
     weight: Floats
@@ -70,7 +72,8 @@ class Fixes:
         is_aboard = is_on_ferry[np.maximum(matches.fix_piece, -1)]
         tolerance = np.where(is_aboard, np.inf, tolerance[trip])
         xy = np.nan_to_num(xy, posinf=1e10, neginf=-1e10)  # at the map's antipode
-        return cls(trips, np.arange(len(trip)), trip, xy, tolerance, np.ones(len(trip)))
+        vehicle = trips.table["vehicle"].factorize()[0][trip]
+        return cls(trips, np.arange(len(trip)), trip, vehicle, xy, tolerance, np.ones(len(trip)))
 
     @cached_property
     def typical_tolerance_m(self) -> float:
@@ -145,6 +148,7 @@ class Fixes:
             tracks,
             self.row[rows],
             self.trip[rows],
+            self.vehicle[rows],
             self.xy[rows],
             self.tolerance_m[rows],
             self.weight[rows],

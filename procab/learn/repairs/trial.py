@@ -188,10 +188,11 @@ class Trial:
         )
 
     def _count_separate_trips(self, passages: _Passages) -> int:
-        """Count the trips. Those with a fix at the same point or second are copies of one."""
+        """Count the trips. A copy has a fix at the same second, or its vehicle's same point."""
         fixes = self._fixes
         fix = passages.first_fix
-        labels = fixes.trip[fix], fixes.tracks.column("time")[fix].round(), fixes.xy[fix].round(1)
+        point = np.column_stack([fixes.vehicle[fix], fixes.xy[fix].round(1)])
+        labels = fixes.trip[fix], fixes.tracks.column("time")[fix].round(), point
         return min(len(np.unique(label, axis=0, equal_nan=False)) for label in labels)
 
     def _count_unexplained_trips(self, passages: _Passages, middle: Floats) -> int:
