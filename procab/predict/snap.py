@@ -28,6 +28,22 @@ OFF_MAP_COORDINATE = 1e10
 SWAP_ADVICE = "; with latitude and longitude swapped it would be on the map"
 
 
+class Search(NamedTuple):
+    """One attempt to find the candidates near a point. See `snap_points` and `CutOffStates`."""
+
+    margin_m: float
+    limit_m: float = MAX_SNAP_DISTANCE_M
+    skips_cut_off_roads: bool = False
+
+
+# A point that one search leaves without a route goes on to the next.
+SEARCHES = (
+    Search(SNAP_MARGIN_M),
+    Search(WIDE_SNAP_MARGIN_M),
+    Search(SNAP_MARGIN_M, MAX_CUT_OFF_DISTANCE_M, skips_cut_off_roads=True),
+)
+
+
 class SnapCandidates(NamedTuple):
     """Candidate positions on the network for one or more points, each point's nearest first.
 
@@ -132,13 +148,18 @@ def snap_point(
 
 
 def snap_destination(
-    network: Network, xy: Floats, margin_m: float = SNAP_MARGIN_M, shut: Bools | None = None
+    network: Network, xy: Floats, search: Search, avoided: Bools
 ) -> SnapCandidates:
-    """Find the candidates of one destination, on every state by which it can be reached."""
-    candidates = snap_point(
-        network, xy, "destination", margin_m, states_without_ends(network, shut)
+    """Find the candidates of one destination, on every state by which it can be reached.
+
+    There may be none if a later search could find some, or if this is the last search.
+    """
+    candidates, indptr = snap_points(
+        network, xy[None], search.margin_m, avoided, limit_m=search.limit_m
     )
-    return expand_to_all_states(network, candidates, np.array([0, len(candidates.state)]))[0]
+    if not (indptr[-1] or search.skips_cut_off_roads or is_among_forbidden_roads(network, xy)):
+        raise UnanswerableError(describe_snap_failure(network, xy, "destination"))
+    return expand_to_all_states(network, candidates, indptr)[0]
 
 
 def describe_snap_failure(network: Network, xy: Floats, point_name: str) -> str:

@@ -12,7 +12,7 @@ from procab.predict.forecast.goals import PLACE_RADIUS_M
 from procab.predict.forecast.hazards import Hazard
 from procab.predict.forecast.places import Place
 from procab.predict.forecast.turn import TurnOption
-from procab.predict.snap import snap_point
+from procab.predict.snap import is_among_forbidden_roads, snap_point
 
 ETA_COLUMNS = ["eta_s", "eta_low_s", "eta_high_s"]
 # The times after which the vehicle's position is predicted.
@@ -59,7 +59,7 @@ class PlaceAnswers:
     def describe(self, forecast: Forecast) -> Answer:
         """Give the columns `places` and `off_map`. A known destination is the only place."""
         if forecast.destination is not None:
-            return {"places": [self._known_place(forecast.destination)], "off_map": 0.0}
+            return {"places": [self._known_place(forecast, forecast.destination)], "off_map": 0.0}
         places = [
             _place_answer(self._goal_lonlat[place.centre], place.probability, self._name(place))
             for place in forecast.places
@@ -67,11 +67,15 @@ class PlaceAnswers:
         off_map = forecast.predictors.destinations.off_map_probability(forecast.goal_probabilities)
         return {"places": places, "off_map": round_probability(off_map)}
 
-    def _known_place(self, destination: Floats) -> Answer:
+    def _known_place(self, forecast: Forecast, destination: Floats) -> Answer:
+        """Describe the nearest point on an open road, or else where the route to it would end."""
         network = self._network
-        candidates = snap_point(network, destination, "destination")
-        segment = network.state_segment[candidates.state[:1]]
-        point = network.shapes.point_at(segment, candidates.offset[:1])
+        if is_among_forbidden_roads(network, destination):
+            state, offset = forecast.posterior.state, forecast.posterior.offset
+        else:
+            state, offset, _, _ = snap_point(network, destination, "destination")
+        segment = network.state_segment[state[:1]]
+        point = network.shapes.point_at(segment, offset[:1])
         lonlat = network.shapes.unproject(point)[0].tolist()
         return _place_answer(lonlat, 1.0, network.street_names(segment)[0])
 

@@ -9,6 +9,7 @@ from procab._util import Floats, Ints
 from procab.core.paths import Walks
 from procab.model import ContextCosts, FittedModel
 from procab.predict.circuits import cheapest_circuit, log_circuit_sum
+from procab.predict.cut_off import CutOffStates, find_cut_off_states
 from procab.predict.errors import UnanswerableError
 from procab.predict.forecast.arrival import ArrivalPredictor, Eta
 from procab.predict.forecast.destination import DestinationPredictor
@@ -17,7 +18,7 @@ from procab.predict.forecast.position import TripPosition
 from procab.predict.forecast.posterior import DestinationPosterior
 from procab.predict.forecast.turn import TurnOption, TurnPredictor
 from procab.predict.route import Route
-from procab.predict.snap import SNAP_MARGIN_M, WIDE_SNAP_MARGIN_M, snap_destination
+from procab.predict.snap import SEARCHES, snap_destination, states_without_ends
 
 # States with fewer expected visits have no bearing on where the vehicle is expected to be.
 MIN_VISITS = 0.001
@@ -37,6 +38,10 @@ class Predictors:
     @cached_property
     def arrivals(self) -> ArrivalPredictor:
         return ArrivalPredictor(self.destinations)
+
+    @cached_property
+    def cut_off(self) -> CutOffStates:
+        return find_cut_off_states(self.model)
 
 
 class SegmentsAhead(NamedTuple):
@@ -114,15 +119,19 @@ class Forecast:
         has_only_schedules = closures and shut is not None and not closures.closed.any()
         open_walks = self.predictors.model.walks
         reason = "no permitted route leads to the destination"
-        for margin_m in (SNAP_MARGIN_M, WIDE_SNAP_MARGIN_M):
-            candidates = snap_destination(self._network, destination, margin_m, shut)
+        for search in SEARCHES:
+            avoided = states_without_ends(self._network, shut)
+            if search.skips_cut_off_roads:
+                avoided = avoided | self.predictors.cut_off.no_way_in
+            candidates = snap_destination(self._network, destination, search, avoided)
             posterior = DestinationPosterior.from_destination(self.position, candidates, self.walks)
             if posterior:
                 return posterior
             if DestinationPosterior.from_destination(self.position, candidates, open_walks):
                 reason = "closed roads cut every route to the destination"
                 # An incident must not move the destination to other roads that merely lie near it.
-                if not has_only_schedules:
+                # A schedule may, but only to those of the wide margin.
+                if not (has_only_schedules and search is SEARCHES[0]):
                     break
         raise UnanswerableError(reason)
 

@@ -22,10 +22,9 @@ from procab.predict.cut_off import CutOffStates, find_cut_off_states
 from procab.predict.routing.endpoint_features import DESTINATION, ORIGIN, EndFeatures
 from procab.predict.routing.queries import RouteQueries, RowErrors
 from procab.predict.snap import (
-    MAX_CUT_OFF_DISTANCE_M,
-    MAX_SNAP_DISTANCE_M,
+    SEARCHES,
     SNAP_MARGIN_M,
-    WIDE_SNAP_MARGIN_M,
+    Search,
     SnapCandidates,
     bearings,
     describe_snap_failure,
@@ -43,22 +42,6 @@ SAME_POINT_M = 10.0
 RERANK_MARGIN = 2.0
 CLOSED_ERROR = "closed roads cut every route between the two points"
 NO_ROUTE_ERROR = "no permitted route leads from the origin to the destination"
-
-
-class _Search(NamedTuple):
-    """One attempt to find the candidates near a query's points. See `snap_points`."""
-
-    margin_m: float
-    limit_m: float = MAX_SNAP_DISTANCE_M
-    skips_cut_off_roads: bool = False
-
-
-# A query that one search leaves without a route goes on to the next.
-SEARCHES = (
-    _Search(SNAP_MARGIN_M),
-    _Search(WIDE_SNAP_MARGIN_M),
-    _Search(SNAP_MARGIN_M, MAX_CUT_OFF_DISTANCE_M, skips_cut_off_roads=True),
-)
 
 
 class EndpointPairs(NamedTuple):
@@ -169,7 +152,7 @@ class EndpointChooser:
     def _cut_off(self) -> CutOffStates:
         return find_cut_off_states(self._model)
 
-    def _served_if_open(self, queries: RouteQueries, search: _Search) -> list[int]:
+    def _served_if_open(self, queries: RouteQueries, search: Search) -> list[int]:
         """List the rows of the queries that would have a route if nothing were closed."""
         all_open = ContextCosts(self._model.walks, np.zeros(self._network.turns.size, bool))
         rows: list[int] = self._score_pairs(queries, search, all_open)[0].queries.row.tolist()
@@ -203,7 +186,7 @@ class EndpointChooser:
         return score
 
     def _score_pairs(
-        self, queries: RouteQueries, search: _Search, context_costs: ContextCosts
+        self, queries: RouteQueries, search: Search, context_costs: ContextCosts
     ) -> tuple[EndpointPairs, RowErrors]:
         """Return the pairs that a route joins, and the errors of points that are off the map."""
         network = self._network
@@ -233,7 +216,7 @@ class EndpointChooser:
             errors |= self._snap_errors(queries.row, queries.origin, start_indptr, "origin")
         return pairs.select((cost < np.inf) & ~is_barred), errors
 
-    def _snap(self, xy: Floats, search: _Search, avoided: Bools) -> tuple[SnapCandidates, Ints]:
+    def _snap(self, xy: Floats, search: Search, avoided: Bools) -> tuple[SnapCandidates, Ints]:
         scale_m = self._constants.snap_scale_m
         return snap_points(self._network, xy, search.margin_m, avoided, scale_m, search.limit_m)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from planted import planted_model, query
-from sketch import grid, latlon, metres, network_of, way
+from sketch import along, grid, latlon, log, metres, network_of, way
 
 from procab.cli.views.rows import ROUTES
 
@@ -51,6 +51,30 @@ def test_flows_reach_the_nearest_connected_road(model):
     flows = model.flows(pd.DataFrame([query((-600, 400), (1500, 400), trips=10)]))
     assert flows["error"].isna().all()
     assert flows.loc[flows["name"] == "y2", "trips"].max() == pytest.approx(10, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("destination", "end"),
+    [((1500, 400), (800, 400)), ((400, 1500), (400, 800)), ((400, -800), (400, 0))],
+    ids=["stub", "fragment", "private road"],
+)
+def test_a_trip_under_way_heads_for_the_nearest_connected_road(model, destination, end):
+    to_lat, to_lon = to = latlon(*destination)
+    trip = log(along((0, 700), (0, 250), step=50), vehicle="van")
+    assert_allclose(metres(model.predict_continuation(trip, to).geometry[0])[-1], end, atol=0.1)
+    assert model.predict_turn(trip, to)["error"].isna().all()
+    tracker = model.tracker()
+    for fix in trip.assign(to_lat=to_lat, to_lon=to_lon).to_dict("records"):
+        answer = tracker.update(fix)["properties"]
+    assert "note" not in answer
+    assert answer["eta_s"] > 0
+
+
+def test_a_trip_under_way_reaches_no_island_and_passes_over_no_closure():
+    model = planted_model([way((0, 0), (-400, 0)), *TOWN, *town_at(1300)]).with_incidents(close=1)
+    trip = log(along((0, 700), (0, 250), step=50))
+    assert "no permitted route" in model.predict_turn(trip, latlon(1400, 0))["error"][0]
+    assert "closed roads" in model.predict_turn(trip, latlon(-390, 0))["error"][0]
 
 
 def test_a_terminal_says_how_far_short_a_route_ends(model):
