@@ -5,7 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from procab._util import Bools, Cluster, Ledger, connect_cluster, thread_limit, use_cluster
+from procab._util import (
+    Bools,
+    Cluster,
+    DroppedDataWarning,
+    InputError,
+    Ledger,
+    connect_cluster,
+    thread_limit,
+    use_cluster,
+)
 from procab.api.accounting import HELD_OUT_FIXES, HELD_OUT_TRIPS, MAX_SILENT_SHARE, Account
 from procab.api.arguments import TableLike, Traces, as_names, as_tables
 from procab.api.model import HeldOut, Model
@@ -61,7 +70,7 @@ def fit(
         offsets: Give each segment and turn a cost of its own. Without, the model is a plain
             recursive logit, and has standard errors.
         holdout: Leave out this share of the latest trips, or those from this date on, and evaluate
-            the model on them. The result is in `Model.held_out`.
+            the model on them. The result is in `Model.held_out`, which is None if none is usable.
         all_baselines: Include the slow baselines in that evaluation.
         reading: How to read input that does not explain itself: columns, time zone, coordinate
             system.
@@ -139,13 +148,17 @@ def fit(
 
     from procab.analysis.evaluate import evaluate_matches
 
-    figures = evaluate_matches(
-        CostCache(model.fitted, options.incidents, enforce_closures=False),
-        held_out,
-        jobs,
-        Ledger(notes=ledger.notes, progress=ledger.progress),
-        all_baselines=all_baselines,
-    )
+    try:
+        figures = evaluate_matches(
+            CostCache(model.fitted, options.incidents, enforce_closures=False),
+            held_out,
+            jobs,
+            Ledger(notes=ledger.notes, progress=ledger.progress),
+            all_baselines=all_baselines,
+        )
+    except InputError as error:
+        ledger.warn(f"The model was fitted, but not evaluated. {error}", DroppedDataWarning)
+        return model
     model.held_out = HeldOut(split_table, figures)
     return model
 

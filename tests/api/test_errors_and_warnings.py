@@ -4,6 +4,7 @@ import warnings
 
 import pandas as pd
 import pytest
+from sketch import along, grid, log, write_map
 
 import procab
 
@@ -19,6 +20,18 @@ def test_clean_input_gives_no_warning(sample):
         model.predict_routes(sample / "queries.csv")
         model.predict_destination(sample / "under-way.csv")
         procab.match(sample / "test.csv", model)
+
+
+def test_a_fit_survives_a_holdout_without_a_usable_trip(tmp_path):
+    logs = [log(along((30, 0), (770, 0)), noise=2, seed=day, trip=str(day)) for day in range(4)]
+    logs.append(log(along((220, 400), (380, 400), step=20), trip="one block"))
+    logs = [
+        each.assign(time=each["time"] + pd.Timedelta(days=day)) for day, each in enumerate(logs)
+    ]
+    with pytest.warns(procab.DroppedDataWarning, match="not evaluated. No trip is left"):
+        model = procab.fit(pd.concat(logs), write_map(tmp_path, grid(5, 5)), holdout=0.2)
+    assert model.held_out is None
+    assert model.fitted.training.trips == 4
 
 
 def test_an_assumed_time_zone_is_a_warning_at_the_callers_line(logs):
