@@ -24,7 +24,13 @@ from procab._util import (
     run_starts,
     take_groups,
 )
-from procab.core.maxent import FeatureMatrix, ObservedPaths, group_logsumexp, target_incidence
+from procab.core.maxent import (
+    FeatureMatrix,
+    ObservedPaths,
+    group_logsumexp,
+    mean_nonzero_squares,
+    target_incidence,
+)
 from procab.core.optim import minimise
 from procab.core.paths import Walks
 from procab.learn._choice_sets import logit_sums
@@ -51,12 +57,14 @@ class ChoiceSets:
         features: The total of each feature along each route.
         state_counts: How often each route enters each state.
         utility_offset: Each route's utility under the pooled costs, with the sampling correction.
+        turn_squares: The mean square of each feature on the turns that have it.
     """
 
     path: Ints
     features: Floats
     state_counts: sparse.csr_array
     utility_offset: Floats
+    turn_squares: Floats
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -65,11 +73,16 @@ class ChoiceSets:
             np.concatenate([part.features for part in parts]),
             sparse.vstack([part.state_counts for part in parts], format="csr"),
             np.concatenate([part.utility_offset for part in parts]),
+            parts[0].turn_squares,
         )
 
     def take(self, rows: Ints) -> Self:
         return type(self)(
-            self.path[rows], self.features[rows], self.state_counts[rows], self.utility_offset[rows]
+            self.path[rows],
+            self.features[rows],
+            self.state_counts[rows],
+            self.utility_offset[rows],
+            self.turn_squares,
         )
 
     @property
@@ -85,6 +98,15 @@ class ChoiceSets:
     def path_of_set(self) -> Ints:
         """The observed path of each choice set."""
         return self.path[self.indptr[:-1]]
+
+    @cached_property
+    def feature_squares(self) -> Floats:
+        """The mean square of each feature's differences between routes, which scales its penalty.
+
+        It is at least that of one turn. Otherwise routes that differ in length by centimetres
+        would be told apart by a vast weight, under which the sum over walks diverges.
+        """
+        return np.maximum(mean_nonzero_squares(self.features), self.turn_squares)
 
     def log_likelihoods(self, extra_cost: Floats) -> Floats:
         """Compute the log probability of each driven route, when each row costs this much more."""
@@ -154,6 +176,7 @@ def sample_choice_sets(
     )
     paths = paths[np.argsort(observed.destination[paths], kind="stable")]
     turn_features = sparse.csr_array(features.values)
+    turn_squares = mean_nonzero_squares(features.values)
     entered_state = target_incidence(walks.graph)
     for batch in np.split(paths, np.arange(PATHS_PER_BATCH, len(paths), PATHS_PER_BATCH)):
         path_in_batch, turn_counts, draw_ratio = _draw_distinct_routes(
@@ -165,7 +188,9 @@ def sample_choice_sets(
         state_counts.indices = state_counts.indices.astype(np.int32)
         state_counts.indptr = state_counts.indptr.astype(np.int32)
         route_features = (turn_counts @ turn_features).toarray()
-        yield ChoiceSets(batch[path_in_batch], route_features, state_counts, utility_offset)
+        yield ChoiceSets(
+            batch[path_in_batch], route_features, state_counts, utility_offset, turn_squares
+        )
 
 
 def _draw_distinct_routes(

@@ -7,7 +7,6 @@ from scipy import sparse
 
 from procab._util import Floats, group_ids
 from procab.context import DEFAULT_INCIDENT_COST, IncidentKind, Incidents
-from procab.core.maxent import mean_nonzero_squares
 from procab.learn.choice_sets import ChoiceSets
 from procab.network import Network
 
@@ -89,7 +88,7 @@ class IncidentFit(NamedTuple):
 def fit_incident_costs(choices: ChoiceSets, exposure: IncidentExposure) -> IncidentFit:
     """Estimate the nuisance weights, and then the incidents' costs with their corrections."""
     design = sparse.csr_array(choices.features)
-    feature_penalty = mean_nonzero_squares(choices.features)
+    feature_penalty = choices.feature_squares
     no_cost = np.zeros(choices.row_count)
     nuisance_weights = choices.fit(design, feature_penalty, no_cost, tolerance=TOLERANCE)
     counts = exposure.count(choices)

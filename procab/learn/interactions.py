@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from procab._util import Floats, Ints, rows_by_value, take_groups
-from procab.core.maxent import mean_nonzero_squares
 from procab.learn.choice_sets import ChoiceSets
 
 # The penalties to try, from the strongest.
@@ -88,7 +87,7 @@ def build_design(interaction: Interaction, choices: ChoiceSets) -> Design:
     if interaction.on_states:
         penalty_scale: Floats = np.ones(column_count)
     else:
-        penalty_scale = mean_nonzero_squares(choices.features)[column_variable]
+        penalty_scale = choices.feature_squares[column_variable]
     return Design(matrix, column_level, column_variable, penalty_scale)
 
 

@@ -216,5 +216,7 @@ def _compute_costs(
                 return ContextCosts(Walks(hierarchy, cost + scale * change), closed, shut)
             except DivergenceError:
                 continue
+        # Raising costs cannot make the sums diverge, so that much of the effects always applies.
+        return ContextCosts(Walks(hierarchy, cost + np.maximum(change, 0)), closed, shut)
     is_pooled = not (context_key.incidents or context_key.schedules)
     return ContextCosts(model.walks if is_pooled else Walks(hierarchy, cost), closed, shut)

@@ -141,6 +141,35 @@ def test_effects_that_diverge_together_are_weakened(lively):
     assert (walks.cost > fitted.cost + full_change).any()
 
 
+def test_an_effect_that_diverges_at_any_scale_still_raises_costs(lively):
+    fitted = procab.load(lively / "town.procab").fitted
+    weights = fitted.effects.weights
+    vast = replace(weights, data=1e4 * weights.data)
+    model = replace(fitted, effects=replace(fitted.effects, weights=vast))
+    change = model.effects.cost_change(np.arange(2), fitted.network.turns, 24)
+    assert change.min() < -100 < 100 < change.max()
+    cost = CostCache(model).costs_for(ContextKey((0, 1))).walks.cost
+    assert cost == pytest.approx(fitted.cost + change.clip(0))
+
+
+def test_an_effect_applies_between_routes_of_equal_length(tmp_path):
+    corners = {
+        "empty": [(50, 0), (300, 0), (300, 1200), (1200, 1200), (1200, 1450)],
+        "full": [(50, 0), (1200, 0), (1200, 1450)],
+    }
+    loads = 40 * ["full", "full", "empty", "empty", "empty"]
+    logs = [
+        trip(number, corners[load], load=load, vehicle=f"van {number % 4}")
+        for number, load in enumerate(loads)
+    ]
+    model = procab.fit(pd.concat(logs), write_map(tmp_path, grid(6, 6, 300)), context="load")
+    assert np.abs(model.fitted.effects.weights.data).max() < 100
+    for load, roads in (("full", ["y0", "x4"]), ("empty", ["y0", "x1", "y4", "x4"])):
+        route = model.predict_route(latlon(50, 0), latlon(1200, 1450), context={"load": load})
+        assert route["roads"][0] == roads
+        assert route["probability"][0] > 0.9
+
+
 def test_travel_times_follow_the_segment_and_the_period(tmp_path):
     """At 30 km/h the route takes 168 s. Trips drive 10 m/s by day, and half that in the rush."""
     logs = [trip(n, STRAIGHT, -1, every=20) for n in range(70) if n % 7 < 5]
