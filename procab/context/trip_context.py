@@ -1,6 +1,6 @@
 """The context of a trip: when it is made, by which vehicle, and with which labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -70,6 +70,13 @@ class TripContext:
             **{name: self.labels(name) for name in columns},
             VEHICLE: self.vehicle.tolist(),
         }
+
+    def value_indices(self, columns: Mapping[str, list[str]]) -> Ints:
+        """Find each row's value among those of each column; -1 where it has none of them."""
+        indices = np.empty((len(self), len(columns)), np.int64)
+        for position, (name, values) in enumerate(columns.items()):
+            indices[:, position] = pd.Index(values).get_indexer(pd.Index(self.labels(name)))
+        return indices
 
     def labels(self, name: str) -> list[str]:
         """Return a column's labels in lower case; empty where a cell or the column is missing."""

@@ -27,11 +27,14 @@ def route_frame(
     """Give each query a row for its best route and one for each alternative, or else an error."""
     model = predictor.model
     trip_context = TripContext.from_queries(queries)
+    row_hour = hours_of_week(trip_context.time, model.timezone)
+    row_context = np.column_stack([row_hour, trip_context.value_indices(model.effects.columns)])
     routes_by_row: dict[int, list[Route]] = {}
     errors = RowErrors()
     points = np.zeros((2, len(queries), 2))
     for rows, context_costs in cost_cache.groups(trip_context):
         projected, input_errors = project_queries(queries, rows, model.network)
+        projected = projected._replace(context=row_context[projected.row])
         routes, routing_errors = predictor.predict(projected, context_costs, 1 + alternatives)
         points[:, projected.row] = projected.origin, projected.destination
         routes_by_row |= routes
@@ -44,7 +47,6 @@ def route_frame(
     ]
     # Travel times depend on the period, so routes are described one period at a time.
     row_period = model.periods.at_times(trip_context.time, model.timezone)
-    row_hour = hours_of_week(trip_context.time, model.timezone)
     for period in np.unique(row_period[list(routes_by_row)]):
         period_rows = [row for row in routes_by_row if row_period[row] == period]
         route_rows = [row for row in period_rows for _ in routes_by_row[row]]

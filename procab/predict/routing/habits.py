@@ -6,6 +6,7 @@ route by the costs, or one did and the others tend to repeat it. Trips that agre
 route are strong evidence for the second.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,13 @@ from procab.model import FittedModel
 from procab.predict.routing._agreement import shared_metres
 from procab.predict.routing.end_shares import END_M, log_passing
 from procab.predict.routing.endpoints import EndpointPairs
-from procab.predict.routing.nearby_trips import NearbyTrips, TripIndex, vehicle_numbers
+from procab.predict.routing.habit_context import compare_contexts, relevant_trips, similarity
+from procab.predict.routing.nearby_trips import (
+    MAX_NEARBY_TRIPS,
+    NearbyTrips,
+    TripIndex,
+    vehicle_numbers,
+)
 from procab.predict.routing.queries import RouteQueries
 from procab.predict.snap import bearings
 
@@ -39,6 +46,8 @@ from procab.predict.snap import bearings
 # plus a share of the straight distance between the places.
 SAME_PLACES_M = 120.0
 SAME_PLACES_SHARE = 0.03
+# Of so many trips between the places, the `MAX_NEARBY_TRIPS` most like the query are compared.
+MAX_SEARCHED_TRIPS = 500
 # Two trips took the same route if they share this much of the longer, which allows for mismatches.
 MIN_OVERLAP = 0.85
 MIN_REPEATS = 2
@@ -65,9 +74,13 @@ class Habits(NamedTuple):
 
 
 class _Paths(NamedTuple):
-    """Walks on the graph of turns, each for one query and sorted by that."""
+    """Walks on the graph of turns, each for one query and sorted by that.
+
+    `trip` is the row of the walk's trip in the spatial index.
+    """
 
     query: Ints
+    trip: Ints
     states: Ints
     indptr: Ints
 
@@ -81,7 +94,7 @@ class _Paths(NamedTuple):
 
     def take(self, paths: Ints) -> "_Paths":
         entries, indptr = take_groups(self.indptr, paths)
-        return _Paths(self.query[paths], self.states[entries], indptr)
+        return _Paths(self.query[paths], self.trip[paths], self.states[entries], indptr)
 
 
 class _Tally(NamedTuple):
@@ -110,6 +123,8 @@ class HabitFinder:
         self._first_row, last_row = _spans(model.training.first_leg(ends.trip))
         fixes = np.hstack([ends.fixes[self._first_row, :2], ends.fixes[last_row, 2:]])
         self._index = TripIndex(fixes)
+        values = model.training.context_values[ends.trip[self._first_row]]
+        self._context = np.column_stack([ends.hour[self._first_row], values])
         self._state_length = self._network.shapes.length[self._network.state_segment]
         path_trip = model.training.paths.trip
         self._first_path = np.searchsorted(path_trip, ends.trip[self._first_row], "left")
@@ -127,6 +142,7 @@ class HabitFinder:
         cores = self._cores(endpoints.queries, nearby)
         if not len(cores.query):
             return None
+        cores = self._in_context(endpoints.queries, cores)
         commonest, tally = self._commonest(cores)
         cores = cores.take(commonest)
         _, pooled_log_prob = self._join(endpoints, cores, self._model.walks)
@@ -151,7 +167,7 @@ class HabitFinder:
         points = np.hstack([queries.origin, queries.destination])
         # Within one place the radius shrinks, or a round trip would pass for the way across it.
         radius_m = np.minimum(SAME_PLACES_M + SAME_PLACES_SHARE * straight_m, straight_m / 2)
-        nearby = self._index.near(points, radius_m)
+        nearby = self._index.near(points, radius_m, MAX_SEARCHED_TRIPS)
         nearby = nearby.select(~self._leaves_against(nearby.trip, queries.heading[nearby.query]))
         query = nearby.query
         vehicle = training.vehicle[self._ends.trip[self._first_row[nearby.trip]]]
@@ -162,7 +178,37 @@ class HabitFinder:
         cells = query * (len(training.vehicles) + 1) + driver
         _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
         made_most = (counts[cell] >= MIN_REPEATS) & (2 * counts[cell] > np.bincount(query)[query])
-        return nearby.select(np.where(has_own, is_own, made_most))
+        return self._most_alike(queries, nearby.select(np.where(has_own, is_own, made_most)))
+
+    def _compare(self, queries: RouteQueries, trips: NearbyTrips | _Paths) -> Bools:
+        """Mark the respects in which the context of each trip is like that of its query."""
+        context = self._context[trips.trip]
+        asked = (
+            np.full_like(context, -1) if queries.context is None else queries.context[trips.query]
+        )
+        return compare_contexts(asked, context, self._model.periods)
+
+    def _most_alike(self, queries: RouteQueries, nearby: NearbyTrips) -> NearbyTrips:
+        """Keep each query's trips with the most similar context, and among equals the nearest."""
+        score = similarity(nearby.query, self._compare(queries, nearby))
+        order = np.lexsort((nearby.distance, -score, nearby.query))
+        rank = np.arange(len(order)) - np.searchsorted(nearby.query, nearby.query)
+        return nearby.select(np.sort(order[rank < MAX_NEARBY_TRIPS]))
+
+    def _in_context(self, queries: RouteQueries, cores: _Paths) -> _Paths:
+        """Drop the trips of other contexts, for the queries whose route depends on the context."""
+        query_indptr = indptr_from_starts(run_starts(cores.query))
+        path, other, overlap = self._overlaps(cores, query_indptr)
+        # The first trip that took a route is its label.
+        route = np.arange(len(cores.query))
+        is_same = overlap >= MIN_OVERLAP
+        np.minimum.at(route, path[is_same], other[is_same])
+        is_alike = self._compare(queries, cores)
+        is_kept = np.ones(len(route), bool)
+        for start, stop in itertools.pairwise(query_indptr.tolist()):
+            if (route[start:stop] != start).any():
+                is_kept[start:stop] = relevant_trips(route[start:stop], is_alike[start:stop])
+        return cores.take(np.flatnonzero(is_kept))
 
     def _leaves_against(self, trip: Ints, heading: Floats) -> Bools:
         """Mark the trips that set out more than a right angle off a heading, if that is known."""
@@ -188,9 +234,9 @@ class HabitFinder:
         is_clear = distances(head, queries.origin[query]) > radius_m[query]
         is_clear &= distances(tail, queries.destination[query]) > radius_m[query]
         sizes = np.bincount(path[is_clear], minlength=len(nearby.query))
-        cores = _Paths(
-            nearby.query[sizes > 0], states[is_clear], indptr_from_sizes(sizes[sizes > 0])
-        )
+        nearby = nearby.select(sizes > 0)
+        indptr = indptr_from_sizes(sizes[sizes > 0])
+        cores = _Paths(nearby.query, nearby.trip, states[is_clear], indptr)
         return self._bridge_gaps(cores)
 
     def _bridge_gaps(self, paths: _Paths) -> _Paths:
@@ -216,18 +262,22 @@ class HabitFinder:
         new_indptr = indptr_from_sizes(copies)
         states = np.repeat(paths.states, copies)
         states[concat_ranges(new_indptr[after], copies[after])] = graph.target[turns]
-        return _Paths(paths.query, states, new_indptr[paths.indptr])
+        return _Paths(paths.query, paths.trip, states, new_indptr[paths.indptr])
 
-    def _commonest(self, cores: _Paths) -> tuple[Ints, _Tally]:
-        """Find each query's path that most others repeat, and among such paths the medoid."""
-        query_indptr = indptr_from_starts(run_starts(cores.query))
+    def _overlaps(self, cores: _Paths, query_indptr: Ints) -> tuple[Ints, Ints, Floats]:
+        """List every two paths of a query, with the share of the longer that both drive."""
         metres = self._state_length[cores.states]
         shared_m = shared_metres(
             query_indptr, cores.indptr, cores.states, metres, len(self._state_length)
         )
         path, other, _ = group_pairs(query_indptr, query_indptr)
         length_m = np.maximum(shared_m[path == other], 1)
-        overlap = shared_m / np.maximum(length_m[path], length_m[other])
+        return path, other, shared_m / np.maximum(length_m[path], length_m[other])
+
+    def _commonest(self, cores: _Paths) -> tuple[Ints, _Tally]:
+        """Find each query's path that most others repeat, and among such paths the medoid."""
+        query_indptr = indptr_from_starts(run_starts(cores.query))
+        path, _, overlap = self._overlaps(cores, query_indptr)
         path_indptr = indptr_from_starts(run_starts(path))
         trips = np.diff(query_indptr)
         repeats = group_sums(overlap >= MIN_OVERLAP, path_indptr)

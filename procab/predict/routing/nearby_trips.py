@@ -26,7 +26,7 @@ class NearbyTrips(NamedTuple):
     trip: Ints
     distance: Floats
 
-    def select(self, kept: Bools) -> "NearbyTrips":
+    def select(self, kept: Bools | Ints) -> "NearbyTrips":
         return NearbyTrips(self.query[kept], self.trip[kept], self.distance[kept])
 
 
@@ -37,11 +37,13 @@ class TripIndex:
         self._order = np.argsort(points[:, 0], kind="stable")
         self._points = np.ascontiguousarray(points[self._order])
 
-    def near(self, points: Floats, radius_m: Floats | float) -> NearbyTrips:
-        """Find up to `MAX_NEARBY_TRIPS` trips within the radius of each row of points."""
+    def near(
+        self, points: Floats, radius_m: Floats | float, limit: int = MAX_NEARBY_TRIPS
+    ) -> NearbyTrips:
+        """Find up to `limit` trips within the radius of each row of points."""
         radii = np.full(len(points), radius_m, np.float64)
         rows, distance, indptr = nearest_within(
-            self._points, np.ascontiguousarray(points), radii, MAX_NEARBY_TRIPS
+            self._points, np.ascontiguousarray(points), radii, limit
         )
         return NearbyTrips(group_ids(indptr), self._order[rows], distance)
 

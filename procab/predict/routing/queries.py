@@ -25,6 +25,8 @@ class RouteQueries(NamedTuple):
         destination: The last point of each, on the map's plane.
         heading: The vehicle's heading at the origin, in degrees from north; NaN if unknown.
         vehicle: The vehicle's name.
+        context: A row for each, with its hour of the week and then an index into the values of each
+            of the model's context columns; -1 where one is unknown, and None if all are.
     """
 
     row: Ints
@@ -32,6 +34,7 @@ class RouteQueries(NamedTuple):
     destination: Floats
     heading: Floats
     vehicle: NDArray[np.object_]
+    context: Ints | None = None
 
     @classmethod
     def from_trips(cls, trips: Trips, network: Network) -> "RouteQueries":
@@ -44,7 +47,8 @@ class RouteQueries(NamedTuple):
 
     def take(self, rows: Ints) -> "RouteQueries":
         """Select queries by their index in this batch."""
-        return RouteQueries(*(column[rows] for column in self))  # type: ignore[arg-type]
+        columns = (column[rows] for column in self if column is not None)
+        return RouteQueries(*columns)  # type: ignore[arg-type]
 
     def drop(self, rows: list[int]) -> "RouteQueries":
         """Leave out the queries whose `row` is one of these."""

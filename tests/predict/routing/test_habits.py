@@ -1,13 +1,16 @@
 """A route that was driven again and again is predicted, however few the trips."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
 from planted import query
-from sketch import along, grid, log, metres, write_map
+from sketch import NOON, along, grid, log, metres, write_map
 
 import procab
+from procab.model import ContextEffects
 
 HOME = 300, 200
 WORK = 900, 600
@@ -130,3 +133,28 @@ def test_the_shared_model_knows_no_habit(fleet, tmp_path):
     shared = procab.load(tmp_path / "model")
     assert not len(shared.fitted.trip_ends.fixes)
     assert overlap(ask(shared), DIRECT) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("usual_count", "later", "load"),
+    [(6, "10h", "empty"), (6, "2h", "empty"), (6, "5D", "empty"), (90, "0h", "full")],
+    ids=["evening", "two hours later", "weekend", "rare load"],
+)
+def test_a_habit_belongs_to_its_context(tmp_path, usual_count, later, load):
+    def on_mondays(logs, later):
+        shifts = (pd.Timedelta(days=6 * week) + pd.Timedelta(later) for week in range(len(logs)))
+        return [each.assign(time=each["time"] + next(shifts)) for each in logs]
+
+    logs = on_mondays(trips(ROUND, usual_count, seed=0, load="empty"), "0h")
+    logs += on_mondays(trips(DIRECT, 3, seed=700, load=load), later)
+    fitted = procab.fit(pd.concat(logs), write_map(tmp_path, grid(7, 6)), context="load").fitted
+    # Without the effects on the costs, only the habits can tell the contexts apart.
+    effects = ContextEffects(columns=fitted.effects.columns)
+    model = procab.Model(replace(fitted, effects=effects))
+    monday = pd.Timestamp(NOON)
+    usual = ask(model, time=monday, load="empty")
+    other = ask(model, time=monday + pd.Timedelta(later), load=load)
+    assert overlap(usual, ROUND) > 0.95
+    assert overlap(other, DIRECT) > 0.95
+    assert min(usual["probability"][0], other["probability"][0]) > 0.7
+    assert overlap(ask(model), ROUND) > 0.95
