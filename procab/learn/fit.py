@@ -41,7 +41,7 @@ from procab.learn.selection import RejectionReason, select_legs
 from procab.learn.travel_times import learn_travel_times
 from procab.learn.trip_ends import find_trip_ends
 from procab.learn.validation import choose_validation_trips
-from procab.learn.weekend import describe_weekend, learn_periods
+from procab.learn.weekend import describe_weekend, learn_periods, with_weekend_support
 from procab.matching import GpsCalibration, Matches, calibrate, to_observed_paths
 from procab.model import (
     ContextEffects,
@@ -167,6 +167,7 @@ def fit_model(
         attribute_values=features.select(attributes).values,
     )
     model = with_shared_repairs_first(mark_rare_features(model))
+    model = with_weekend_support(model, training.matches)
 
     # 4. Learn how incidents and context change those costs.
     ledger.progress("Learning context", 0, None)
@@ -240,14 +241,6 @@ def _find_context_columns(names: Sequence[str], context: TripContext) -> dict[st
     return values
 
 
-def _index_context_values(context: TripContext, columns: Mapping[str, list[str]]) -> Ints:
-    """Find each trip's value among those of each column; -1 where it has none."""
-    indices = np.empty((len(context), len(columns)), np.int64)
-    for position, (name, values) in enumerate(columns.items()):
-        indices[:, position] = pd.Index(values).get_indexer(pd.Index(context.labels(name)))
-    return indices
-
-
 def _learn_pooled_costs(
     hierarchy: Hierarchy,
     features: FeatureMatrix,
@@ -299,7 +292,7 @@ def _summarise_training(
         vehicles=tuple(vehicle_ids),
         vehicle=vehicle,
         vehicles_given=table["vehicle_given"].groupby(vehicle).all().to_numpy(),
-        context_values=_index_context_values(training.context, context_columns),
+        context_values=training.context.value_indices(context_columns),
         validation_trips=int((training.is_validation & ~is_later_leg).sum()),
         offset_penalty=pooled.offset_penalty,
         fixes=training.fixes,

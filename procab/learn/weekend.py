@@ -7,6 +7,7 @@ candidate weekend is compared with none by an analysis of variance of each measu
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from procab._util import Bools, Floats, Ints, group_sums
 from procab.context import Periods
 from procab.io import local_hours
 from procab.matching import Matches
+from procab.model import DisclosureRule, FittedModel
 from procab.network import Network
 from procab.predict.forecast import grid_cells
 
@@ -31,6 +33,8 @@ DEPARTURE_BIN_HOURS = 3
 DESTINATION_CELL_M = 500.0
 # So many of the commonest destinations, and of the commonest road classes, have a measure each.
 COMMONEST_COUNT = 4
+# A larger fleet is left out in so many groups of vehicles, which bounds the work.
+MAX_VEHICLE_GROUPS = 16
 
 
 def learn_periods(matches: Matches, network: Network) -> Periods:
@@ -42,6 +46,40 @@ def learn_periods(matches: Matches, network: Network) -> Periods:
         return Periods.default()
     measures = _trip_measures(matches, network, hours % 24)
     return Periods.with_weekend(likeliest_weekend(hours[is_timed] // 24, measures[is_timed]))
+
+
+def with_weekend_support(model: FittedModel, matches: Matches) -> FittedModel:
+    """Record how many vehicles an unusual weekend rests on, for the disclosure rule."""
+    if model.periods.has_default_weekend:
+        return model
+    hours = local_hours(matches.trips.first("time"), model.timezone)
+    is_timed = hours >= 0
+    measures = _trip_measures(matches, model.network, hours % 24)
+    vehicle = DisclosureRule(model).vehicle_number[model.training.vehicle]
+    count = count_supporting_vehicles(hours[is_timed] // 24, measures[is_timed], vehicle[is_timed])
+    return replace(model, training=replace(model.training, weekend_vehicles=count))
+
+
+def count_supporting_vehicles(date: Ints, measures: Floats, vehicle: Ints) -> int:
+    """Count the vehicles that must be left out, the most influential first, to change the weekend.
+
+    A vehicle's influence is what the weekend loses of its lead when that vehicle alone is left
+    out. Trips whose `vehicle` is negative could be anyone's, so they are left out with the first.
+    """
+    weekend = likeliest_weekend(date, measures)
+    group = np.where(vehicle >= 0, vehicle % MAX_VEHICLE_GROUPS, -1)
+
+    def lead_without(groups: list[int]) -> float:
+        is_kept = ~np.isin(group, [-1, *groups])
+        log_posterior = _log_posteriors(date[is_kept], measures[is_kept])
+        own = log_posterior.pop(weekend)
+        return own - max(log_posterior.values())
+
+    groups = sorted(np.unique(group[group >= 0]).tolist(), key=lambda each: lead_without([each]))
+    count = 1
+    while count < len(groups) and lead_without(groups[:count]) > 0:
+        count += 1
+    return count
 
 
 def describe_weekend(periods: Periods) -> str:
@@ -58,10 +96,17 @@ def likeliest_weekend(date: Ints, measures: Floats) -> tuple[int, ...]:
         date: The local date of each trip, in days since some Monday.
         measures: A row of numbers for each trip. NaN marks one that the trip does not have.
     """
+    log_posterior = _log_posteriors(date, measures)
+    return max(log_posterior, key=log_posterior.__getitem__)
+
+
+def _log_posteriors(date: Ints, measures: Floats) -> dict[tuple[int, ...], float]:
+    """Compute each candidate weekend's log posterior probability, up to a constant."""
+    log_prior = {weekend: math.log(prior) for weekend, prior in _weekend_prior().items()}
     # A log seldom covers the whole of its first and last dates.
     dates = _logged_dates(date)[1:-1]
     if len(dates) < MIN_DATES:
-        return Periods.default().weekend
+        return log_prior
     is_used = np.isin(date, dates)
     date_index = np.searchsorted(dates, date[is_used])
     mean, precision = _summarise_dates(date_index, len(dates), measures[is_used])
@@ -70,10 +115,9 @@ def likeliest_weekend(date: Ints, measures: Floats) -> tuple[int, ...]:
         log_factors = _log_bayes_factors(mean, precision, np.isin(dates % DAYS_PER_WEEK, weekend))
         with_effect = math.log(EFFECT_PROBABILITY) + log_factors
         evidence = np.logaddexp(with_effect, math.log(1 - EFFECT_PROBABILITY)).sum()
-        return math.log(prior[weekend]) + float(evidence)
+        return log_prior[weekend] + float(evidence)
 
-    prior = _weekend_prior()
-    return max(prior, key=log_posterior)
+    return {weekend: log_posterior(weekend) for weekend in log_prior}
 
 
 def _weekend_prior() -> dict[tuple[int, ...], float]:

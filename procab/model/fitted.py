@@ -114,6 +114,8 @@ class TrainingSummary:
         first_legs: For each of `trips`, the index of its whole trip's first leg. It may be empty.
         repair_counts: A row for each repair of a shared model, with rounded counts of its trips and
             its vehicles. In any other model it has no rows, and the repairs list their trips.
+        weekend_vehicles: How many vehicles must be left out to change a weekend other than Saturday
+            and Sunday; 0 for that weekend, and in a shared model.
     """
 
     trips: int
@@ -140,6 +142,7 @@ class TrainingSummary:
     later_legs: int = 0
     first_legs: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     repair_counts: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    weekend_vehicles: int = 0
 
     @cached_property
     def vehicle_number(self) -> dict[str, int]:

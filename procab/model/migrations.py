@@ -164,6 +164,7 @@ def _format_3_to_4(entries: Entries) -> Entries:
         "routes/constants/rare_turn_count_share": 0.01,
         "training/later_legs": 0,
         "training/first_legs": no_ints,
+        "training/weekend_vehicles": 0,
     }
 
 

@@ -214,6 +214,7 @@ TRAINING = SplitRecord(
     turn_counts=Private(Array("turn_counts", INT, NON_NEGATIVE)),
     segment_counts=Private(Array("segment_counts", INT, NON_NEGATIVE)),
     repair_counts=Private(Array("repair_counts", INT, NON_NEGATIVE)),
+    weekend_vehicles=Private(Value("weekend_vehicles", int, NON_NEGATIVE)),
     fix_hashes=Private(Array("fix_hashes", INT)),
     paths=Private(
         Record(

@@ -10,7 +10,7 @@ from procab.model.fitted import ANY_PERIOD, FittedModel
 
 
 def with_allowed_weekend(rule: DisclosureRule) -> FittedModel:
-    """Keep the model's weekend if the trips of each kind of day pass the rule.
+    """Keep the model's weekend if enough vehicles show it, and each kind of day passes the rule.
 
     Otherwise the result has the default periods and knows no trip's hour, so that nothing about a
     period or an hour passes either.
@@ -20,7 +20,8 @@ def with_allowed_weekend(rule: DisclosureRule) -> FittedModel:
         return model
     kind_of_day = np.append(model.periods.is_weekend_hour, -1)[rule.trip_hour]
     kinds_driven = np.unique(kind_of_day[kind_of_day >= 0])
-    if len(kinds_driven) and rule.allows_levels(kind_of_day, 2)[kinds_driven].all():
+    is_supported = len(kinds_driven) and model.training.weekend_vehicles >= rule.min_vehicles
+    if is_supported and rule.allows_levels(kind_of_day, 2)[kinds_driven].all():
         return model
     periods = Periods.default()
     travel_times = model.travel_times

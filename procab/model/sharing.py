@@ -99,6 +99,7 @@ def _shared_training(rule: DisclosureRule, effects: ContextEffects) -> TrainingS
         segment_counts=segment_counts,
         repair_counts=to_powers_of_two(allowed_repair_counts(rule)),
         first_legs=np.zeros(0, np.int64),
+        weekend_vehicles=0,
         fix_hashes=np.zeros(0, np.int64),
         paths=ObservedPaths.empty(),
         vehicles=(),

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sketch import along, grid, log, write_map
 
 import procab
 from procab.context import Periods
-from procab.learn.weekend import likeliest_weekend
+from procab.learn.weekend import count_supporting_vehicles, likeliest_weekend
 
 SATURDAY_AND_SUNDAY = (5, 6)
 
@@ -51,6 +52,18 @@ def test_one_busy_and_odd_date_makes_no_weekend():
     festival = np.tile(np.r_[np.arange(8) == 7, np.full(12, 2.0)], (2000, 1))
     trips = np.append(date, np.full(2000, 16)), np.vstack([measures, festival])
     assert likeliest_weekend(*trips) == SATURDAY_AND_SUNDAY
+
+
+@pytest.mark.parametrize("vans", [4, 40])
+@pytest.mark.parametrize("commuters", [1, 2, 3])
+def test_a_weekend_rests_on_the_vehicles_that_keep_it(vans, commuters):
+    date, vehicle = np.divmod(np.arange(84 * (vans + commuters)), vans + commuters)
+    is_commuter = vehicle >= vans
+    drives = ~(is_commuter & np.isin(date % 7, (1, 2)))
+    trips = date[drives], np.column_stack([is_commuter, is_commuter])[drives].astype(float)
+    assert likeliest_weekend(*trips) == (1, 2)
+    assert count_supporting_vehicles(*trips, vehicle[drives]) == commuters
+    assert count_supporting_vehicles(*trips, np.where(is_commuter, -1, vehicle)[drives]) == 1
 
 
 def test_periods_name_an_unusual_weekend():
@@ -122,3 +135,24 @@ def test_the_days_off_of_one_driver_stay_private(shifted, tmp_path):
     (tmp_path / "model.private").unlink()
     with pytest.warns(procab.AssumptionWarning, match="private file"):
         assert procab.load(tmp_path / "model").fitted.periods.weekend == SATURDAY_AND_SUNDAY
+
+
+def test_the_days_off_of_one_driver_among_vans_stay_private(tmp_path):
+    def trip(vehicle, day, hour, *corners):
+        points = along(*corners)
+        seconds = 86_400 * day + 3600 * hour + 10 * np.arange(len(points))
+        return log(points, seconds=seconds, noise=3, seed=day, vehicle=vehicle, trip=str(day))
+
+    logs = [
+        trip(f"van {van}", day, van, (30, 200 * van), (770, 200 * van))
+        for day in range(42)
+        for van in range(3)
+    ]
+    logs += [trip("car", day, 8, (0, 30), (0, 770)) for day in range(42) if day % 7 not in (1, 2)]
+    model = procab.fit(pd.concat(logs), write_map(tmp_path, grid(5, 5)))
+    assert model.explain()["weekend"] == ["Tuesday", "Wednesday"]
+    model.report(tmp_path / "report.html")
+    assert "Tue, Wed" not in (tmp_path / "report.html").read_text()
+    model.save(tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as shared:
+        assert b"Tue" not in shared.read("model.json")
