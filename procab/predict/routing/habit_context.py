@@ -24,7 +24,8 @@ ROUTE_PSEUDOCOUNT = 0.5
 def compare_contexts(first: Ints, second: Ints, periods: Periods) -> Bools:
     """Mark, with a column for each respect, where rows of `RouteQueries.context` are alike."""
     is_known = (first >= 0) & (second >= 0)
-    first_hour, second_hour = first[:, 0], second[:, 0]
+    first_hour = first[:, 0]
+    second_hour = second[:, 0]
     hours_apart = np.abs((first_hour - second_hour + 12) % 24 - 12)
     same_kind_of_day = periods.is_weekend_hour[first_hour] == periods.is_weekend_hour[second_hour]
     in_time = np.column_stack([same_kind_of_day, hours_apart[:, None] <= HOUR_TOLERANCES])
