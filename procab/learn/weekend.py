@@ -33,6 +33,8 @@ DEPARTURE_BIN_HOURS = 3
 DESTINATION_CELL_M = 500.0
 # So many of the commonest destinations, and of the commonest road classes, have a measure each.
 COMMONEST_COUNT = 4
+# A measure that varies less is constant but for rounding errors.
+MIN_VARIANCE = 1e-12
 # A larger fleet is left out in so many groups of vehicles, which bounds the work.
 MAX_VEHICLE_GROUPS = 16
 
@@ -189,7 +191,7 @@ def _summarise_dates(date_index: Ints, date_count: int, measures: Floats) -> tup
     for values in measures.T:
         is_known = np.isfinite(values)
         variance = values[is_known].var() if is_known.any() else 0.0
-        if variance > 0:
+        if variance > MIN_VARIANCE:
             count = np.bincount(date_index[is_known], minlength=date_count)
             total = np.bincount(date_index[is_known], values[is_known], date_count)
             means.append(total / np.maximum(count, 1))
