@@ -147,7 +147,7 @@ def _split_list(text: str) -> Iterator[str]:
     opening = re.compile(r"\[(?=\s*\{)")
     first = opening.search(text, 0, SNIFF_BYTES) if len(text) > 4 * BLOCK_BYTES else None
     ends = [first.end()] if first else []
-    while ends and (run := _run_of_objects(BLOCK_BYTES // 256).match(text, ends[-1])):
+    while ends and (run := _run_of_objects(BLOCK_BYTES // 1024).match(text, ends[-1])):
         ends.append(run.end())
     if not ends or not LIST_END.match(text, ends[-1]) or opening.search(text, ends[-1]):
         yield text
@@ -159,7 +159,9 @@ def _split_list(text: str) -> Iterator[str]:
 @cache
 def _run_of_objects(max_count: int) -> re.Pattern[str]:
     """Compile a pattern that skips JSON objects by their braces, far quicker than parsing does."""
+    # This is a run of anything but braces, and of strings without escapes.
+    plain = r'[^{}"]*+(?:"[^"\\]*+"[^{}"]*+)*+'
     pattern = "(?!)"
     for _ in range(MAX_NESTING_DEPTH):
-        pattern = rf'\{{(?:[^{{}}"]++|"[^"\\]*+(?:\\.[^"\\]*+)*+"|{pattern})*+\}}'
+        pattern = rf'\{{{plain}(?:(?:{pattern}|"(?:[^"\\]|\\.)*+"){plain})*+\}}'
     return re.compile(rf"(?:[\s,]*+{pattern}){{1,{max_count}}}+")
