@@ -28,7 +28,8 @@ The data structures are in `network`, `roads`, `link_data`, `shapes`, `spatial_i
 
 A network may hold `repairs` to the map as drawn. `repairing` applies them, with `road_edits`, and
 `correspondence` translates between networks that have different repairs. `repair_names` says where
-a repair is, and `duplicates` finds the added roads that run beside drawn ones.
+a repair is, and `duplicates` finds the added roads that run beside drawn ones. `streets`
+follows a street through its junctions.
 """
 
 import lazy_loader

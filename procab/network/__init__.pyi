@@ -12,6 +12,7 @@ from .repairs import AddedRoad, Junction, Repair, RepairKind, select_repairs
 from .roads import ROAD_CLASSES, STREET_CLASSES, UNITS_PER_DEGREE, Roads
 from .schedules import Calendar, TimedClosures
 from .spatial_index import NearbyRoads
+from .streets import MAX_SWERVE_M, Streets
 from .turns import (
     MAX_SOFT_TURN_DEGREES,
     MAX_STRAIGHT_DEGREES,
@@ -24,6 +25,7 @@ __all__ = [
     "AREA_MARGIN_KM",
     "MAX_SOFT_TURN_DEGREES",
     "MAX_STRAIGHT_DEGREES",
+    "MAX_SWERVE_M",
     "MIN_TOWN_STATES",
     "PROFILES",
     "ROAD_CLASSES",
@@ -41,6 +43,7 @@ __all__ = [
     "Repair",
     "RepairKind",
     "Roads",
+    "Streets",
     "TimedClosures",
     "TurnKind",
     "added_segments",

@@ -14,7 +14,7 @@ from procab import Ledger, Reading
 from procab.context import incidents_onto_repaired, read_incidents
 from procab.learn import match_again, repair_map
 from procab.matching import Matcher, onto_repaired
-from procab.network import RepairKind
+from procab.network import UNITS_PER_DEGREE, AddedRoad, Junction, Repair, RepairKind, apply_repairs
 
 TOWN = grid(5, 5, 300)
 # A bent street across a block, from the middle of one side to a corner.
@@ -107,6 +107,74 @@ def test_a_banned_turn_is_allowed():
     assert kinds(network) == [RepairKind.TURN_ALLOWED]
 
 
+def cut_at(gap_m):
+    """A street with a gap in it, from x = 450."""
+    return [way((0, 600), (450, 600)), way((450 + gap_m, 600), (1200, 600))]
+
+
+BLOCKS = [way(*pair) for pair in pairwise([(0, 600), (300, 600), (900, 600), (1200, 600)])]
+UNJOINED = [way((0, 600), (600, 600), (900, 600)), way((600, 300), (600, 600, 1), (600, 1200))]
+SHORT_FAULTS = {
+    "via way": (BLOCKS, {"restrictions": [(1, [2], 3, {"restriction": "no_straight_on"})]}),
+    "bollard": (TOWN, {"barriers": {(600, 600): {"barrier": "bollard"}}}),
+    "gap of 2 m": (cut_at(2), {}),
+    "gap of 30 m": (cut_at(30), {}),
+    "unjoined crossing": (UNJOINED, {}),
+}
+
+
+@pytest.mark.parametrize("every", [1, 2, 5, 15])
+@pytest.mark.parametrize("fault", SHORT_FAULTS)
+def test_a_short_fault_is_repaired_at_any_rate(fault, every):
+    ways, more = SHORT_FAULTS[fault]
+    route = [(0, 600), (600, 600), (600, 1200)] if ways is UNJOINED else STRAIGHT
+    network = repaired(ways, fleet(*[route] * 8, every=every), **more)
+    assert kinds(network) == [RepairKind.TURN_ALLOWED if more else RepairKind.ROAD_ADDED]
+
+
+def test_a_missing_path_is_added_from_a_walkers_fix_a_second(tmp_path):
+    walks = fleet(*[[(200, 600), (1000, 600)]] * 5, every=1, speed=1.4, noise=2)
+    network = procab.fit(walks, write_map(tmp_path, cut_at(300)), profile="foot").fitted.network
+    assert kinds(network) == [RepairKind.ROAD_ADDED]
+
+
+@pytest.mark.parametrize("every", [1, 15])
+def test_a_missing_road_is_added_even_if_it_is_most_of_its_trips(every):
+    diagonal = [(50, 0), (300, 0), (900, 600), (1200, 900), (1200, 1150)]
+    network = repaired(TOWN, fleet(*[diagonal] * 12, every=every))
+    added = network.provenance.whole_road < 0
+    assert network.shapes.length[::2][added].sum() == pytest.approx(900 * 2**0.5, rel=0.05)
+
+
+@pytest.mark.parametrize("every", [2, 5, 15])
+@pytest.mark.parametrize("drift", [55, 70])
+def test_drift_across_side_streets_repairs_nothing(drift, every):
+    swerve = [(0, 600), (150, 600), (250, 600 + drift), (650, 600 + drift), (750, 600), (1200, 600)]
+    assert not repaired(TOWN, fleet(*[swerve, STRAIGHT] * 15, every=every)).repairs
+
+
+def test_drift_beside_a_bend_repairs_nothing():
+    angle = np.radians(np.arange(0, 181, 5))
+    arc = np.column_stack([np.cos(angle), np.sin(angle)])
+    drift = np.interp(angle, np.radians([55, 70, 110, 125]), [0, 70, 70, 0])
+    street = way(*map(tuple, (500 * arc).round().tolist()))
+    routes = [arc * (500 + drift[:, None]), 500 * arc] * 10
+    assert not repaired([street], fleet(*routes, every=5)).repairs
+
+
+@pytest.mark.parametrize(("depth", "is_closed"), [(70, True), (250, False)])
+def test_a_closure_of_a_street_closes_a_swerve_from_it_but_no_bypass(depth, is_closed):
+    drawn = network_of([way((0, 0), (200, 0), (1400, 0), (1600, 0))])
+    shape = [(200, 0), (700, depth), (900, depth), (1400, 0)]
+    points = (lonlat(shape) * UNITS_PER_DEGREE).round().astype(np.int64)
+    road = AddedRoad(points, Junction(0, 1 / 8), Junction(0, 7 / 8), False, 5, 30.0)
+    network = apply_repairs(drawn, [Repair(1, RepairKind.ROAD_ADDED, road=road)])
+    lat, lon = latlon(800, 0)
+    table = pd.DataFrame({"kind": ["closed"], "lat": lat, "lon": lon})
+    closed = read_incidents(table, network, Reading(), "UTC", Ledger()).segment
+    assert (-1 in network.way_ids[closed]) == is_closed
+
+
 def test_a_few_lawbreakers_among_many_repair_nothing():
     ways = [*TOWN, way((300, 300), (600, 600), access="no")]
     shortcut = [(0, 300), (300, 300), (600, 600), (900, 600)]
@@ -155,6 +223,9 @@ def test_copies_of_one_trip_count_once():
     assert not repaired(TOWN, pd.concat(days)).repairs
     assert not repaired(TOWN, pd.concat(loggers)).repairs
     assert repaired(TOWN, pd.concat(day.assign(vehicle=n) for n, day in enumerate(days))).repairs
+    jitter = np.random.default_rng(0).normal(0, 0.3 / 111e3, (len(days), len(trip)))
+    disguised = [day.assign(lat=day["lat"] + jitter[n], vehicle=n) for n, day in enumerate(days)]
+    assert not repaired(TOWN, pd.concat(disguised)).repairs
 
 
 @pytest.mark.parametrize("is_mapped", [True, False])

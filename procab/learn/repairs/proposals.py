@@ -17,8 +17,6 @@ MAX_OVERLAP = 0.6
 # A road is a ridge in the density of fixes. It has a band of one GPS tolerance in width, and the
 # two such bands beside it together hold at most this multiple of its fixes.
 MAX_FLANK_RATIO = 0.8
-# Trips that return to their street from no further than this have drifted, or called somewhere.
-MAX_LAY_BY_DEPTH_M = 150.0
 
 
 class RoadProposer:
@@ -45,14 +43,12 @@ class RoadProposer:
             for run in missing_roads(line, network, tolerance):
                 shapes = [_points_of(road, network) for road in run]
                 is_new = [np.mean(tree.query(each)[0] < tolerance) < MAX_OVERLAP for each in shapes]
-                if any(is_new) and self._is_plausible(
-                    resample(np.vstack(shapes)), network, tolerance
-                ):
+                if any(is_new) and self._is_ridge(resample(np.vstack(shapes)), network, tolerance):
                     proposed += itertools.compress(run, is_new)
                     taken = np.vstack([taken, *shapes])
         return proposed
 
-    def _is_plausible(self, points: Floats, network: Network, tolerance_m: float) -> bool:
+    def _is_ridge(self, points: Floats, network: Network, tolerance_m: float) -> bool:
         """Tell a road from drift or a car park, by its points that are clear of the known roads."""
         reach_m = 1.5 * tolerance_m
         is_clear = np.isinf(network.spatial_index.distance_to_road(points, reach_m))
@@ -61,15 +57,7 @@ class RoadProposer:
         nearby = np.concatenate(self._strays.query_ball_point(points[is_clear], reach_m))
         distance, nearest = KDTree(points).query(self._strays.data[np.unique(nearby).astype(int)])
         is_on_road = np.extract(is_clear[nearest], distance < tolerance_m / 2)
-        is_ridge = (~is_on_road).sum() <= MAX_FLANK_RATIO * is_on_road.sum()
-        return bool(is_ridge and not _is_lay_by(points, network, tolerance_m))
-
-
-def _is_lay_by(points: Floats, network: Network, tolerance_m: float) -> bool:
-    """Tell whether a road only swerves from a street that joins its ends directly."""
-    chord = resample(points[[0, -1]])
-    is_street = np.isfinite(network.spatial_index.distance_to_road(chord, tolerance_m / 2)).all()
-    return bool(is_street and np.max(KDTree(chord).query(points)[0]) < MAX_LAY_BY_DEPTH_M)
+        return bool((~is_on_road).sum() <= MAX_FLANK_RATIO * is_on_road.sum())
 
 
 def _points_of(road: AddedRoad, network: Network) -> Floats:

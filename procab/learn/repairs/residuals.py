@@ -133,6 +133,15 @@ class Fixes:
         depth = np.cumsum(np.bincount(start, minlength=size) - np.bincount(stop, minlength=size))
         return depth[:-1] > 0
 
+    def within(self, flags: Bools, metres: float, max_step_s: float) -> Bools:
+        """Mark the fixes within this distance of a flagged one, by steps of at most this time."""
+        is_long_step = np.diff(self.tracks.column("time"), prepend=np.nan) > max_step_s
+        # The runs of short steps are set apart, so that no distance reaches into the next.
+        along = self.along_m + 2 * metres * np.cumsum(run_starts(self.track) | is_long_step)
+        start, stop = np.searchsorted(along[flags], [along - metres, along + metres])
+        is_within: Bools = stop > start
+        return is_within
+
     def runs(self, flags: Bools) -> tuple[Ints, Ints]:
         """Return the flagged fixes, and an indptr that groups the consecutive ones of a track."""
         rows = np.flatnonzero(flags)
@@ -140,7 +149,15 @@ class Fixes:
 
     def subtracks(self, flags: Bools) -> Self:
         """Make a track of each run of flagged fixes."""
-        rows, indptr = self.runs(flags)
+        return self._take(*self.runs(flags))
+
+    def spaced(self, seconds: float) -> Self:
+        """Keep the first fix of each period of this length. A track without times keeps all."""
+        elapsed = self.tracks.column("time") - self.tracks.first("time")[self.track]
+        rows = np.flatnonzero(run_starts(self.track, elapsed // seconds))
+        return self._take(rows, np.searchsorted(rows, self.tracks.indptr))
+
+    def _take(self, rows: Ints, indptr: Ints) -> Self:
         tracks = Tracks(
             {name: values[rows] for name, values in self.tracks.columns.items()}, indptr
         )

@@ -8,12 +8,14 @@ from procab.learn.repairs.evidence import tracks_by_repair
 from procab.learn.repairs.proposals import RoadProposer
 from procab.learn.repairs.residuals import OFF_ROAD_TOLERANCES, Fixes, unexplained_fixes
 from procab.learn.repairs.trial import MIN_TRIPS, Traffic, Trial
-from procab.learn.selection import MIN_CONFIDENCE
+from procab.learn.repairs.witnesses import are_aligned, without_copies
 from procab.matching import GpsCalibration, MatchedTracks, Matcher, Matches
 from procab.network import Network, apply_repairs, select_repairs
 
 # One repair can reveal the next, as where a missing road leads to a closed one.
 MAX_ROUNDS = 2
+# Dense logs are thinned to about this spacing, below which a step is mostly GPS error.
+FIX_SPACING_M = 20.0
 # A subtrack extends this far beyond its fixes off the roads, for its ends to be matched reliably.
 MARGIN_FIXES = 2
 MARGIN_M = 120.0
@@ -34,13 +36,18 @@ def repair_map(matches: Matches, drawn: Network, ledger: Ledger) -> Network:
     """Repair the map that these trips were matched on; `drawn` itself if none needs a repair."""
     if matches.trips.are_paths.any():
         return drawn
+    typical_mps = drawn.thresholds.typical_speed_mps
     fixes = Fixes.of(matches, drawn)
-    is_unexplained = unexplained_fixes(matches, fixes, drawn, tolerances=PARALLEL_TOLERANCES)
-    is_unexplained &= (matches.mean_confidence() >= MIN_CONFIDENCE)[fixes.trip]
-    # No repair can be seen before a trip's first matched fix or after its last.
-    is_unexplained &= fixes.are_between(matches.fix_match("piece") >= 0)
-    proposer = RoadProposer(fixes, matches.fix_match("distance"))
-    fixes = first_subtracks = _subtracks_round(is_unexplained, fixes, matches.fix_match("distance"))
+    is_unexplained, is_wanted = _find_suspect_fixes(matches, fixes, drawn)
+    fixes = fixes.spaced(FIX_SPACING_M / typical_mps)
+    for flags in is_unexplained, is_wanted:
+        # A fix stands for those that were dropped after it.
+        flags[fixes.row] = np.logical_or.reduceat(flags, fixes.row)
+    proposer = RoadProposer(fixes, matches.fix_match("distance")[fixes.row])
+    fixes = without_copies(
+        fixes.subtracks(fixes.widen(is_wanted[fixes.row], MARGIN_FIXES, MARGIN_M))
+    )
+    fixes = first_subtracks = fixes.thinned(is_unexplained[fixes.row])
     closed = _driven_segments(matches, drawn, drawn.segment_state < 0)
     traffic = Traffic(matches)
     changes = Changes()
@@ -50,6 +57,9 @@ def repair_map(matches: Matches, drawn: Network, ledger: Ledger) -> Network:
             break
         ledger.progress("Repairing the map", finished, MAX_ROUNDS)
         is_needed = _lack_a_legal_route(fixes, network, is_unexplained[fixes.row])
+        # In a dense log, the legal match holds fixes back at an obstacle and breaks further on.
+        is_nearby = fixes.within(is_needed, MARGIN_M, MARGIN_M / typical_mps)
+        is_needed |= is_unexplained[fixes.row] & is_nearby
         is_kept = fixes.in_tracks_with(is_needed)
         fixes = fixes.subtracks(is_kept)
         is_needed = is_needed[is_kept]
@@ -74,11 +84,22 @@ def repair_map(matches: Matches, drawn: Network, ledger: Ledger) -> Network:
     return _without_unused_repairs(network, first_subtracks)
 
 
-def _subtracks_round(is_unexplained: Bools, fixes: Fixes, distance: Floats) -> Fixes:
-    """Cut out the parts of the trips round their unexplained fixes, and thin the crowded ones."""
-    is_off_road = fixes.grow(is_unexplained, distance > OFF_ROAD_TOLERANCES * fixes.tolerance_m)
-    subtracks = fixes.subtracks(fixes.widen(is_off_road, MARGIN_FIXES, MARGIN_M))
-    return subtracks.thinned(is_unexplained[subtracks.row])
+def _find_suspect_fixes(matches: Matches, fixes: Fixes, drawn: Network) -> tuple[Bools, Bools]:
+    """Flag the unexplained fixes; and them with the adjoining ones that their trial needs."""
+    is_unexplained = unexplained_fixes(matches, fixes, drawn, tolerances=PARALLEL_TOLERANCES)
+    is_unexplained &= are_aligned(matches, fixes)[fixes.trip]
+    # No repair can be seen before a trip's first matched fix or after its last.
+    is_unexplained &= fixes.are_between(matches.fix_match("piece") >= 0)
+    is_off_road = matches.fix_match("distance") > OFF_ROAD_TOLERANCES * fixes.tolerance_m
+    # A turn that is banned after a certain approach can be judged only with all of that approach.
+    is_on_approach = _are_on_via_ways(matches, drawn)
+    return is_unexplained, fixes.grow(is_unexplained, is_off_road | is_on_approach)
+
+
+def _are_on_via_ways(matches: Matches, network: Network) -> Bools:
+    """Flag the fixes on the via ways of a turn restriction, in trips that came by its from way."""
+    is_via = matches.states(network) != network.segment_state[matches.piece("segment")]
+    return np.append(is_via, False)[np.maximum(matches.fix_piece, -1)]
 
 
 def _lack_a_legal_route(fixes: Fixes, network: Network, was_unexplained: Bools) -> Bools:
@@ -123,7 +144,8 @@ def _without_unused_repairs(network: Network, fixes: Fixes) -> Network:
     if not network.repairs:
         return network
     users = tracks_by_repair(Matcher(network).match_tracks(fixes.tracks), network)
-    is_used = np.array([len(tracks) >= MIN_TRIPS for tracks in users])
+    trip = fixes.trip[fixes.tracks.indptr[:-1]]
+    is_used = np.array([len(np.unique(trip[tracks])) >= MIN_TRIPS for tracks in users])
     if is_used.all():
         return network
     return apply_repairs(network.drawn, select_repairs(network.repairs, is_used))

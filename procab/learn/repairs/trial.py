@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+import shapely
 from scipy.spatial import KDTree
 
 from procab._util import (
@@ -19,12 +20,14 @@ from procab.learn.repairs.centrelines import MAX_UNSEEN_M
 from procab.learn.repairs.changes import are_never_opened, whole_segments
 from procab.learn.repairs.residuals import Fixes, forbidden_pieces, unexplained_fixes
 from procab.matching import MatchedTracks, Matches
-from procab.network import Network
+from procab.network import MAX_SWERVE_M, Network, Streets
 
 # A repair needs this many trips. GPS error and lawbreakers may account for a share of all who pass,
 # so one more is needed for each so many of those.
 MIN_TRIPS = 3
 PASSING_PER_FURTHER_TRIP = 50
+# So many of an added road's passages are examined for being swerves.
+SWERVE_SAMPLE = 5
 # A passage is explained if at most this share of its fixes are not.
 MAX_UNEXPLAINED_SHARE = 0.25
 # An added road has at least this share of the fixes that its trips would leave on it. Otherwise it
@@ -101,6 +104,7 @@ class Trial:
         self._whole = whole_segments(network)[self._segment]
         self._is_candidate = is_candidate[self._segment]
         _, self._is_banned = forbidden_pieces(matches, network)
+        self._streets = Streets(network, ~is_candidate & (network.segment_state >= 0))
         self._fix_piece = matches.fix_piece
         self._is_unexplained = unexplained_fixes(matches, fixes, network, forbidden=False)
         self._unexplained_trip = fixes.trip[self._is_unexplained]
@@ -184,16 +188,16 @@ class Trial:
             return False
         is_drawn = self._whole[piece] >= 0
         return is_drawn or (
-            self._has_its_fixes(passages) and not self._are_carried(passages, middle)
+            self._has_its_fixes(passages)
+            and not self._are_carried(passages, middle)
+            and not self._are_swerves(passages)
         )
 
     def _count_separate_trips(self, passages: _Passages) -> int:
-        """Count the trips. A copy has a fix at the same second, or its vehicle's same point."""
-        fixes = self._fixes
+        """Count the trips. Those with a fix at the same second are one, logged twice."""
         fix = passages.first_fix
-        point = np.column_stack([fixes.vehicle[fix], fixes.xy[fix].round(1)])
-        labels = fixes.trip[fix], fixes.tracks.column("time")[fix].round(), point
-        return min(len(np.unique(label, axis=0, equal_nan=False)) for label in labels)
+        labels = self._fixes.trip[fix], self._fixes.tracks.column("time")[fix].round()
+        return min(len(np.unique(label, equal_nan=False)) for label in labels)
 
     def _count_unexplained_trips(self, passages: _Passages, middle: Floats) -> int:
         """Count the other trips that have an unexplained fix near the middle of the candidate."""
@@ -234,3 +238,34 @@ class Trial:
         to_road_m = self._network.drawn.spatial_index.distance_to_road(middle, REMOTE_M)
         is_ferry = np.isinf(to_road_m[0]) and factor < MIN_REMOTE_SPEED_FACTOR
         return bool(is_ferry or factor > MAX_SPEED_FACTOR)
+
+    def _are_swerves(self, passages: _Passages) -> bool:
+        """Tell whether most trips only swerve from a street, as by drift or through a forecourt."""
+        sample = np.unique(np.linspace(0, len(passages.piece) - 1, SWERVE_SAMPLE).astype(int))
+        swerves = sum(map(self._is_swerve, passages.piece[sample], passages.first_fix[sample]))
+        return 2 * swerves >= len(sample)
+
+    def _is_swerve(self, piece: int, fix: int) -> bool:
+        """Tell whether a track leaves a street before a piece, keeps near it, and rejoins it."""
+        shapes = self._network.shapes
+        track = self._fixes.track[fix]
+        start, stop = self._matches.indptr[track : track + 2]
+        later = self._segment[piece + 1 : stop].tolist()
+        for left in range(piece - 1, start - 1, -1):
+            reach_m = shapes.length[self._segment[left + 1 : stop]].sum()
+            street = list(self._streets.ahead(self._segment[left], reach_m))
+            rejoined = next((segment for segment in street[1:] if segment in later), None)
+            if rejoined is not None:
+                route = self._segment[left : piece + 2 + later.index(rejoined)]
+                skipped = np.array(street[: street.index(rejoined) + 1])
+                lines = _line_of(route, self._network), _line_of(skipped, self._network)
+                return bool(shapely.hausdorff_distance(*lines) < MAX_SWERVE_M)
+        return False
+
+
+def _line_of(segments: Ints, network: Network) -> shapely.MultiLineString:
+    shapes = network.shapes
+    roads = segments >> 1
+    return shapely.MultiLineString(
+        [shapes.xy[shapes.indptr[road] : shapes.indptr[road + 1]] for road in roads]
+    )
