@@ -44,7 +44,7 @@ def answers(folder, training_trips):
             "said": found[0]["probability"],
             "hit": probability_of(found[:1], lon, lat) > 0,
             "work": probability_of(found, *work),
-            "is_weekend_morning": time.dayofweek >= 5 and time.hour < 13,
+            "is_weekend_morning": time.day_of_week >= 5 and time.hour < 13,
         }
         for found, lon, lat, time in rows
     )
