@@ -1,12 +1,10 @@
 """Write a model to its shared and its private file, and read it back. `schema.py` has the keys."""
 
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from tokenize import TokenError
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -21,10 +19,13 @@ from procab._util import (
     write_standard_output,
 )
 from procab.core.paths import DivergenceError
-from procab.io import STANDARD_STREAM, Source
-from procab.model.archive import (
+from procab.io import (
+    ARCHIVE_ERRORS,
     HEADER,
     PRIVATE_HEADER,
+    STANDARD_STREAM,
+    WALKING_HEADER,
+    Source,
     fingerprint,
     has_header,
     pack,
@@ -48,22 +49,7 @@ from procab.model.stored import Entries, as_type
 
 FORMAT_NAME = "procab model"
 PRIVATE_FORMAT_NAME = "procab private file"
-# A damaged archive shows as any of these, in zipfile, NumPy or our own checks.
-DAMAGE_ERRORS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    DivergenceError,
-    EOFError,
-    IndexError,
-    KeyError,
-    MemoryError,
-    OverflowError,
-    RuntimeError,
-    SyntaxError,
-    TokenError,
-    TypeError,
-    ValueError,
-)
+DAMAGE_ERRORS = (*ARCHIVE_ERRORS, DivergenceError)
 
 
 def write_model(model: FittedModel, path: PathLike, ledger: Ledger | None = None) -> None:
@@ -144,6 +130,8 @@ def read_model(path: PathLike, ledger: Ledger | None = None) -> FittedModel:
             f"{source.name} is the private file of a model. Name the model itself, which has the "
             f"same name without {SUFFIX}."
         )
+    if has_header(content, WALKING_HEADER):
+        raise InputError(f"{source.name} is a walking model. Use it with procab walk forecast.")
     if not has_header(content, HEADER):
         raise InputError(f"{source.name} is not a procab model. Make one with procab fit.")
     with _reporting_damage(source.name), zipfile.ZipFile(BytesIO(content)) as archive:

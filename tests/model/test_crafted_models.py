@@ -18,6 +18,8 @@ from repaired_town import as_table, drawn_map, fit_with, fleet_logs, fleet_repai
 
 import procab
 from procab.cli import main
+from procab.io import archive as model_archive
+from procab.io.archive import HEADER
 from procab.model import (
     DESTINATION_FEATURES,
     LENGTH,
@@ -25,8 +27,6 @@ from procab.model import (
     LogitStatistics,
     MapErrors,
 )
-from procab.model import archive as model_archive
-from procab.model.archive import HEADER
 from procab.model.file import FORMAT_NAME
 from procab.model.schema import FORMAT_VERSION, MODEL
 from procab.model.sharing import shared_model

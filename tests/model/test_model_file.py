@@ -9,7 +9,7 @@ import pytest
 import procab
 from procab import InputError, ProcabError
 from procab.core.paths import Graph, Hierarchy, Walks
-from procab.model import archive
+from procab.io import archive
 
 
 def rewritten(model_file, path, member, change):

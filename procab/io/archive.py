@@ -1,29 +1,47 @@
 """Pack a model's entries into a zip archive, and unpack them without trusting their sizes.
 
 Each array is a member `KEY.npy`. All other values are in the member `model.json`, or in a
-private file `private.json`. Nothing is pickled.
+private file `private.json` and in a walking model `walking.json`. Nothing is pickled.
 """
 
 import hashlib
 import json
 import zipfile
+import zlib
 from collections.abc import Container
 from io import BytesIO
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from procab.model.stored import Entries
+Entries = dict[str, Any]
 
 HEADER = "model.json"
 PRIVATE_HEADER = "private.json"
+WALKING_HEADER = "walking.json"
 NPY_MAGIC = b"\x93NUMPY\x01\x00"
 # The model of a city with 28,000 segments unpacks to 12 MB, of which 0.1 MB is the header.
 MAX_MODEL_BYTES = 2**31
 MAX_HEADER_BYTES = 2**26
 # With other methods, zipfile unpacks all that it is given, whatever size was stated.
 SAFE_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+# A damaged archive shows as any of these, in zipfile, NumPy or the checks of its entries.
+ARCHIVE_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    IndexError,
+    KeyError,
+    MemoryError,
+    OverflowError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    TypeError,
+    ValueError,
+)
 
 
 def pack(entries: Entries, header_name: str = HEADER) -> bytes:
