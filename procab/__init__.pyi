@@ -1,4 +1,4 @@
-from . import mdp
+from . import floorplan, mdp
 from ._util import (
     ArgumentError,
     AssumptionWarning,
@@ -26,6 +26,7 @@ from .api import (
     match,
     match_fixes,
     plot,
+    plot_walks,
     segment,
     simulate_town,
     stream_matched_fixes,
@@ -58,11 +59,13 @@ __all__ = [
     "__version__",
     "download",
     "fit",
+    "floorplan",
     "load",
     "match",
     "match_fixes",
     "mdp",
     "plot",
+    "plot_walks",
     "segment",
     "simulate_town",
     "stream_matched_fixes",

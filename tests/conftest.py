@@ -62,6 +62,19 @@ def run():
     return invoke
 
 
+@pytest.fixture(scope="session")
+def office(tmp_path_factory):
+    """The folder of the made-up office."""
+    folder = tmp_path_factory.mktemp("office")
+    procab.floorplan.simulate_office(folder, tracks=50)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def walking(office):
+    return procab.floorplan.fit(office / "train.csv", office / "office.yaml")
+
+
 @pytest.fixture
 def read(tmp_path):
     """Segment a file with these contents."""

@@ -5,6 +5,7 @@ from .model import HeldOut, Model, load
 from .plotting import plot
 from .segmenting import segment, stream_segments
 from .simulating import simulate_town
+from .walking import plot_walks
 
 __all__ = [
     "BoundingBox",
@@ -17,6 +18,7 @@ __all__ = [
     "match",
     "match_fixes",
     "plot",
+    "plot_walks",
     "segment",
     "simulate_town",
     "stream_matched_fixes",

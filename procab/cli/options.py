@@ -36,7 +36,8 @@ class LatLon(click.ParamType[tuple[float, float]]):
         return lat, lon
 
 
-def _parse_columns(ctx: Any, param: Any, text: str | None) -> dict[str, str] | list[str] | None:
+def parse_columns(ctx: Any, param: Any, text: str | None) -> dict[str, str] | list[str] | None:
+    """Parse `--columns`: ROLE=NAME pairs, or a role for each column."""
     if text is None:
         return None
     entries = [[word.strip() for word in entry.split("=", 1)] for entry in text.split(",")]
@@ -146,7 +147,7 @@ def query_reading(command: Command) -> Command:
     @click.option(
         "--columns",
         metavar="ROLE=NAME,...",
-        callback=_parse_columns,
+        callback=parse_columns,
         help="Name the columns, as in time=Zeit,vehicle=Wagen; ROLE=- says that there is none. "
         "For a file without a header, list the role of each column in order.",
     )

@@ -62,16 +62,19 @@ class PlotCollector:
         """
         if self.path is None:
             return
+        rereadable = traces if traces and not any(map(is_stream, traces)) else None
+        procab.plot(self.collected(ledger), map_or_model, self.path, traces=rereadable, **options)
+
+    def collected(self, ledger: Ledger) -> "pd.DataFrame":
+        """Return the answers to draw, and note if they are not all."""
         import pandas as pd
 
         ledger.progress("Plotting", 0, None)
-        rereadable = traces if traces and not any(map(is_stream, traces)) else None
-        answers = pd.concat(self._kept, ignore_index=True)
-        procab.plot(answers, map_or_model, self.path, traces=rereadable, **options)
         if self._total > MAX_PLOTTED_ANSWERS:
             ledger.note(
                 f"The plot shows the first {MAX_PLOTTED_ANSWERS:,} of {self._total:,} answers."
             )
+        return pd.concat(self._kept, ignore_index=True)
 
 
 def is_stream(path: str) -> bool:

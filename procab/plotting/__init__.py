@@ -12,6 +12,7 @@ from procab.plotting.style import (
     render_figure,
     styled_figure,
 )
+from procab.plotting.walks import plot_forecasts
 
 __all__ = [
     "BLUE",
@@ -22,6 +23,7 @@ __all__ = [
     "VERMILION",
     "map_attribution",
     "plot_answers",
+    "plot_forecasts",
     "render_figure",
     "styled_figure",
 ]

@@ -22,7 +22,7 @@ from procab.api import downloading
 
 def public_objects():
     """Yield each public function and class, and each public method and property of the classes."""
-    for module in (procab, procab.mdp):
+    for module in (procab, procab.mdp, procab.floorplan):
         for name in module.__all__:
             found = getattr(module, name)
             if inspect.isfunction(found) or inspect.isclass(found):
@@ -89,10 +89,13 @@ def services(monkeypatch):
 @pytest.mark.parametrize(
     "name", ["procab", *(name for name in PUBLIC if ">>>" in (PUBLIC[name].__doc__ or ""))]
 )
-def test_the_example_runs(name, model, sample, tmp_path, monkeypatch):
+def test_the_example_runs(name, model, sample, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(sample, "data")
     names = {"procab": procab, "model": model, "pd": pd, "np": np, "Path": Path}
+    if "floorplan" in name or name == "procab.plot_walks":
+        names["walking"] = request.getfixturevalue("walking")
+        shutil.copytree(request.getfixturevalue("office"), "office")
     docstring = inspect.getdoc(PUBLIC.get(name, procab))
     example = doctest.DocTestParser().get_doctest(docstring, names, name, None, 0)
     report = []

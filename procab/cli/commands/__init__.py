@@ -17,6 +17,7 @@ from procab.cli.commands import (
     score,
     segment,
     simulate,
+    walk,
 )
 
 # The headings of `procab --help`. Each module defines a click command named `command`.
@@ -25,4 +26,5 @@ COMMAND_GROUPS = {
     "Predict": (predict_route, predict_destination, predict_turn, follow),
     "Analyse a model and trips": (report, explain, repairs, evaluate, score, flows, rules),
     "Prepare maps and logs": (download, segment, match, simulate),
+    "Pedestrians": (walk,),
 }

@@ -157,6 +157,13 @@ CONTINUATIONS: TableView = {
     "minutes": _arrival_minutes,
     "roads": lambda row: _roads(row) + _hazards(row),
 }
+WALKS: TableView = {
+    "id": lambda row: row["id"],
+    "best guess ends at": lambda row: "{:.2f},{:.2f}".format(*row["geometry"].coords[-1]),
+    "likeliest places": lambda row: ", ".join(
+        f"({place['x']:.1f}, {place['y']:.1f}) {_probability(place)}" for place in row["places"][:3]
+    ),
+}
 TURNS: TableView = {
     "id": lambda row: row["id"],
     "at the next junction": lambda row: (

@@ -37,6 +37,8 @@ class FileKind(Enum):
     EMPTY = "an empty file"
     MODEL = "a model"
     PRIVATE = "the private file of a model"
+    WALKING_MODEL = "a walking model"
+    OCCUPANCY = "an occupancy array"
     MAP = "an OpenStreetMap map"
     REPORT = "a report"
     PLOT = "a plot"
@@ -52,6 +54,8 @@ KIND_OF_HEAD = {
     re.escape(COLLECTION_OPENING) + rb"\n]}\n\Z": FileKind.EMPTY,
     rb"PK\x03\x04.{26}model\.json": FileKind.MODEL,
     rb"PK\x03\x04.{26}private\.json": FileKind.PRIVATE,
+    rb"PK\x03\x04.{26}walking\.json": FileKind.WALKING_MODEL,
+    rb"PK\x03\x04.{26}occupancy\.npy": FileKind.OCCUPANCY,
     rb".{6}OSMHeader|(<\?xml[^>]*>)?\s*<osm\s": FileKind.MAP,
     rb"<!doctype html>.*<p>A procab model": FileKind.REPORT,
     rb"(\x89PNG|<\?xml[^>]*>\s*<!DOCTYPE svg).{,1000}Matplotlib": FileKind.PLOT,
@@ -72,6 +76,7 @@ KIND_OF_COLUMNS = {
     "id,vehicle,options": FileKind.RESULTS,  # predict-turn
     "id,vehicle,places": FileKind.RESULTS,  # predict-destination
     "id,vehicle,log_probability": FileKind.RESULTS,  # score
+    "id,scene,time,places": FileKind.RESULTS,  # walk forecast
     "id,trips,.*unserved": FileKind.RESULTS,  # flows
     "id,kind,name,ways": FileKind.RESULTS,  # repairs
     "rule,log_likelihood": FileKind.RESULTS,  # rules
