@@ -39,6 +39,7 @@ SPELLINGS = {
     "well-known text": re.sub(r"(41.*),(.*)", r"POINT (\2 \1)", CLEAN).replace("lat,lon", "WKT"),
     "utc in the header": CLEAN.replace("Z", "").replace("time", "Time (UTC)"),
     "date at midnight": local("2024-07-13 00:00:00,11:00:").replace("time", "date,time"),
+    "in a code fence": f"```csv\n{CLEAN}```\n",
     "tabs": CLEAN.replace(",", "\t"),
     "spaces after commas": CLEAN.replace(",", ", "),
     "windows lines": CLEAN.replace("\n", "\r\n"),

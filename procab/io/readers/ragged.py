@@ -74,7 +74,7 @@ class RowFitter:
         rows = Rows(cells, starts, counts, filled, lines)
         is_row = filled > 0
         for row in np.flatnonzero(
-            np.asarray(pc.starts_with(rows.column(0), "#")) & (counts != width)
+            np.asarray(pc.match_substring_regex(rows.column(0), "^(#|```)")) & (counts != width)
         ):
             is_row[row] = not is_comment(lists[row].as_py(), width)
         rows = rows.take(is_row)
