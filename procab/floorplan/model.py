@@ -103,7 +103,7 @@ class WalkingModel:
             has an `error`.
 
         Raises:
-            ArgumentError: A number is out of range.
+            procab.ArgumentError: A number is out of range.
             InputError: The tracks or a plan cannot be read.
 
         Examples:
@@ -142,7 +142,7 @@ class WalkingModel:
             The batches, in the order of the input.
 
         Raises:
-            ArgumentError: A number is out of range.
+            procab.ArgumentError: A number is out of range.
             InputError: The tracks or a plan cannot be read.
 
         Examples:
@@ -193,7 +193,7 @@ class WalkingModel:
             The occupancy, on a grid with the model's cells.
 
         Raises:
-            ArgumentError: A number is out of range, or the array would be too large.
+            procab.ArgumentError: A number is out of range, or the array would be too large.
             InputError: The tracks or a plan cannot be read, or no track can be forecast.
 
         Examples:
@@ -249,9 +249,9 @@ def fit(
         The model.
 
     Raises:
-        ArgumentError: `cell` is out of range.
+        procab.ArgumentError: `cell` is out of range.
         InputError: The tracks or a plan cannot be read, or do not suit each other.
-        FitError: The tracks are too few or too short.
+        procab.FitError: The tracks are too few or too short.
 
     Examples:
         >>> paths = procab.floorplan.simulate_office("small", tracks=8)

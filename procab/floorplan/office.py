@@ -57,7 +57,7 @@ def simulate_office(folder: PathLike, *, tracks: int = 83, seed: int = 0) -> lis
         The paths of the files written.
 
     Raises:
-        ArgumentError: A number is out of range.
+        procab.ArgumentError: A number is out of range.
         OutputError: The folder cannot be written, or holds other files of the same names.
 
     Examples:

@@ -54,7 +54,7 @@ def test_a_function_documents_its_parameters_result_and_errors(name):
     documented = re.findall(r"^    (\w+):", section(docstring, "Args"), re.MULTILINE)
     assert documented == [parameter for parameter in signature.parameters if parameter != "self"]
     assert bool(section(docstring, "Returns")) == (signature.return_annotation is not None)
-    errors = re.findall(r"^    (\w+):", section(docstring, "Raises"), re.MULTILINE)
+    errors = re.findall(r"^    (?:procab\.)?(\w+):", section(docstring, "Raises"), re.MULTILINE)
     assert all(hasattr(procab, error) or hasattr(procab.mdp, error) for error in errors)
     assert errors or not {"traces", "queries", "path"} & set(documented)
 
