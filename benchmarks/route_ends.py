@@ -30,7 +30,7 @@ def predict(model, trips):
     errors = {}
     for rows, costs in CostCache(model).groups(TripContext.from_trips(trips)):
         routes, failures = predictor.predict(queries.take(rows), costs)
-        best |= {row: route for row, (route,) in routes.items()}
+        best |= {row: route for row, (route,) in routes.by_row().items()}
         errors |= failures
     return best, errors
 

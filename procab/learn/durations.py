@@ -102,7 +102,7 @@ def _predict_routes(model: FittedModel, queries: RouteQueries) -> dict[int, Rout
     """
     predictor = RoutePredictor(replace(model, rerank_weights={}, endpoint_choice=EndpointChoice()))
     routes, _ = predictor.predict(queries, CostCache(model).costs_for(ContextKey()))
-    return {trip: routes[trip][0] for trip in sorted(routes)}
+    return {trip: route for trip, (route,) in routes.by_row().items()}
 
 
 def _cross_fitted_travel_times(

@@ -3,7 +3,7 @@
 from procab.predict.answers import Answer
 from procab.predict.errors import UnanswerableError
 from procab.predict.frames import answer_frame
-from procab.predict.route import Route
+from procab.predict.route import Route, Routes
 from procab.predict.unknown_context import ContextCheck
 
-__all__ = ["Answer", "ContextCheck", "Route", "UnanswerableError", "answer_frame"]
+__all__ = ["Answer", "ContextCheck", "Route", "Routes", "UnanswerableError", "answer_frame"]

@@ -173,7 +173,7 @@ def _rerank(task: TaskInput, paths: ObservedPaths) -> list[Ints]:
     def predict(batch: tuple[Ints, Walks]) -> dict[int, list[Route]]:
         rows, walks = batch
         all_open = ContextCosts(walks, np.zeros(network.turns.size, bool))
-        return predictor.predict(queries.take(rows), all_open)[0]
+        return predictor.predict(queries.take(rows), all_open)[0].by_row()
 
     batches = (
         (rows, walks)

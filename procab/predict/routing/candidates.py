@@ -20,7 +20,7 @@ from procab._util import (
 )
 from procab.core.paths import Walks
 from procab.network import Network
-from procab.predict.route import Route
+from procab.predict.route import Routes
 from procab.predict.routing import _agreement
 from procab.predict.routing.endpoints import EndpointPairs
 
@@ -105,7 +105,7 @@ class CandidateRoutes:
     def turns_of(self, route: int) -> Ints:
         return self.turns[self.indptr[route] : self.indptr[route + 1]]
 
-    def to_routes(self, routes: Ints, probability: Floats) -> list[Route]:
+    def to_routes(self, routes: Ints, probability: Floats) -> Routes:
         """Convert some routes, given by their indices, each with its probability."""
         pieces, indptr = take_groups(self.state_indptr, routes)
         segment = self.network.state_segment[self.states[pieces]]
@@ -113,11 +113,8 @@ class CandidateRoutes:
         end = self.network.shapes.length[segment]
         start[indptr[:-1]] = self.endpoints.start.offset[self.pair[routes]]
         end[indptr[1:] - 1] = self._stop_offset[routes]
-        spans = map(slice, indptr[:-1].tolist(), indptr[1:].tolist())
-        return [
-            Route(segment[span], start[span], end[span], each)
-            for span, each in zip(spans, probability.tolist(), strict=True)
-        ]
+        row = self.endpoints.queries.row[self.query[routes]]
+        return Routes(row, probability, indptr, segment, start, end)
 
     @cached_property
     def query(self) -> Ints:

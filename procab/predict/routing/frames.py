@@ -52,7 +52,7 @@ def route_frame(
         for end in (ORIGIN, DESTINATION):
             points[end, found] = batch.points(end)
             snapped[end, found] = np.where(batch.is_fixed(end)[:, None], np.nan, batch.points(end))
-        routes_by_row |= routes
+        routes_by_row |= routes.by_row()
         errors |= located.table_errors({}) | routing_errors
 
     # The frame has a line for each route, and one for each query that failed.

@@ -1,6 +1,5 @@
 """Predict the route of a query, and its alternatives."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from procab.core.maxent import group_softmax
 from procab.core.paths import Walks
 from procab.model import ROUTE_FEATURES, ContextCosts, FittedModel
 from procab.predict.circuits import cheapest_circuit, log_circuit_sum
-from procab.predict.route import Route
+from procab.predict.route import Routes
 from procab.predict.routing._agreement import expected_agreement
 from procab.predict.routing.alternatives import MAX_OVERLAP, add_via_routes, select_alternatives
 from procab.predict.routing.candidates import CandidateRoutes
@@ -77,28 +76,21 @@ class RoutePredictor:
 
     def predict(
         self, queries: RouteQueries, context_costs: ContextCosts, count: int = 1
-    ) -> tuple[dict[int, list[Route]], RowErrors]:
+    ) -> tuple[Routes, RowErrors]:
         """Find each query's best route, and up to `count - 1` alternatives, likeliest first.
 
         Returns:
-            The routes by row number, and the errors of the rows that have none.
+            The routes, sorted by row number; and the errors of the rows that have none.
         """
         endpoint_batches, errors = self._endpoint_chooser.choose(queries, context_costs)
-        routes_by_row: dict[int, list[Route]] = {}
+        parts = []
         for batch in endpoint_batches:
             for endpoints, walks in batch.by_walks(context_costs.walks):
-                routes_by_row |= self.predict_between(endpoints, walks, count)
-        return routes_by_row, errors
-
-    def predict_between(
-        self, endpoints: EndpointPairs, walks: Walks, count: int = 1
-    ) -> dict[int, list[Route]]:
-        """Find the routes, by row number, of queries whose endpoint pairs are given."""
-        habitual, others = self._habitual_routes(endpoints, walks)
-        routes_by_row: dict[int, list[Route]] = {}
-        for best in (*habitual, *self._best_routes(others, walks)):
-            routes_by_row |= self._with_alternatives(best, count - 1)
-        return routes_by_row
+                habitual, others = self._habitual_routes(endpoints, walks)
+                for best in (*habitual, *self._best_routes(others, walks)):
+                    parts += self._with_alternatives(best, count - 1)
+        routes = Routes.concatenate(parts)
+        return routes.take(np.argsort(routes.row, kind="stable")), errors
 
     def _habitual_routes(
         self, endpoints: EndpointPairs, walks: Walks
@@ -164,8 +156,8 @@ class RoutePredictor:
         scores: Floats = np.einsum("ij,j", matrix, self._weights)
         return scores
 
-    def _with_alternatives(self, best: _BestRoutes, count: int) -> dict[int, list[Route]]:
-        """List, by row number, each best route followed by up to `count` alternatives."""
+    def _with_alternatives(self, best: _BestRoutes, count: int) -> list[Routes]:
+        """List the best routes, and then up to `count` alternatives to each."""
         routes = best.routes
         endpoints = routes.endpoints
         has_fitted_ends = bool(self.model.endpoint_choice.weights)
@@ -181,19 +173,16 @@ class RoutePredictor:
             share *= 1 - kept
         may_vary = endpoints.start.state[routes.pair] != endpoints.stop.state[routes.pair]
         may_vary |= is_fixed & ~endpoints.queries.stays_at_node[routes.query]
-        row = endpoints.queries.row[routes.query].tolist()
-        firsts = routes.to_routes(np.arange(len(routes)), probability)
-        routes_by_row = {each: [route] for each, route in zip(row, firsts, strict=True)}
+        parts = [routes.to_routes(np.arange(len(routes)), probability)]
         if count > 0 and may_vary.any():
             varied = np.flatnonzero(may_vary)
-            for each, route in self._alternatives(best, varied, probability, share, count):
-                routes_by_row[each].append(route)
-        return routes_by_row
+            parts.append(self._alternatives(best, varied, probability, share, count))
+        return parts
 
     def _alternatives(
         self, best: _BestRoutes, indices: Ints, best_probability: Floats, share: Floats, count: int
-    ) -> Iterator[tuple[int, Route]]:
-        """Find up to `count` alternatives to some of the best routes, each with its row number."""
+    ) -> Routes:
+        """Find up to `count` alternatives to some of the best routes."""
         routes = add_via_routes(best.routes, indices, self._junction, count)
         endpoints = routes.endpoints
         index = indices[group_ids(routes.query_indptr)]
@@ -205,8 +194,7 @@ class RoutePredictor:
         probability = np.exp(log_prob + log_odds) * share[index]
         probability[routes.query_indptr[:-1]] = best_probability[indices]
         chosen = select_alternatives(routes, probability, count)
-        rows = endpoints.queries.row[routes.query[chosen]].tolist()
-        return zip(rows, routes.to_routes(chosen, probability[chosen]), strict=True)
+        return routes.to_routes(chosen, probability[chosen])
 
     @cached_property
     def _junction(self) -> Ints:
