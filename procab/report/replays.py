@@ -5,8 +5,9 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import shapely
 
-from procab._util import Floats, Ints, Ledger
+from procab._util import Floats, Ints, Ledger, rows_by_value
 from procab.context import TripContext
 from procab.io.writers import printable
 from procab.matching import Matcher, Matches
@@ -20,6 +21,10 @@ MAX_FRAMES = 40
 MAX_FIXES_DRAWN = 600
 MAX_SQUARES_PER_FRAME = 80
 MAX_PLACES_PER_FRAME = 3
+ROUTE_TOLERANCE_M = 4.0
+UNNAMED_PLACE = "Unnamed road"
+# The words for places of one name, in their order along the x axis or the y axis.
+COMPASS_WORDS = (("west", "middle", "east"), ("south", "middle", "north"))
 
 
 def build_replays(
@@ -106,12 +111,54 @@ def _describe_posterior(forecaster: Forecaster, forecast: Forecast) -> dict[str,
     return {
         "squares": flat_integers(np.column_stack([centres, thousandths[likeliest]])),
         "estimate": flat_integers(predictor.estimates(forecast.goal_probabilities[None])[0]),
-        "places": [
-            [printable(place["name"] or ""), round(place["probability"], 2)]
-            for place in answer["places"][:MAX_PLACES_PER_FRAME]
-        ],
+        "places": _describe_places(forecast, [place["name"] for place in answer["places"]]),
         "offMap": round(answer["off_map"], 2),
     }
+
+
+def _describe_places(forecast: Forecast, names: list[str | None]) -> list[list[Any]]:
+    """Give each of the likeliest places its name, its probability, its square and the way there."""
+    places = forecast.places[:MAX_PLACES_PER_FRAME]
+    points = forecast.predictors.destinations.goals.points[[place.centre for place in places]]
+    labels = distinct_names(
+        [printable(name or UNNAMED_PLACE) for name in names[: len(places)]], points
+    )
+    return [
+        [
+            label,
+            round(place.probability, 2),
+            flat_integers(at),
+            _route_to(forecast, place.likeliest),
+        ]
+        for label, place, at in zip(labels, places, square_centres(points // SQUARE_M), strict=True)
+    ]
+
+
+def distinct_names(names: list[str], points: Floats) -> list[str]:
+    """Tell apart up to three places on one street by the compass, as "High Street (west)"."""
+    distinct = list(names)
+    for name, rows in rows_by_value(names).items():
+        if len(rows) > 1:
+            axis = np.ptp(points[rows], axis=0).argmax()
+            words = COMPASS_WORDS[axis] if len(rows) > 2 else COMPASS_WORDS[axis][::2]
+            for row, word in zip(rows[points[rows, axis].argsort()], words, strict=True):
+                distinct[row] = f"{name} ({word})"
+    return distinct
+
+
+def _route_to(forecast: Forecast, goal: int) -> list[list[int]]:
+    """Draw the most probable route from the vehicle to a goal's road; nothing if there is none."""
+    route = None if forecast.position.off_map else forecast.route_to(goal)
+    if route is None:
+        return []
+    network = forecast.predictors.model.network
+    # The goal itself is where training trips ended, which could be someone's door.
+    route.end[-1] = max(network.shapes.length[route.segment[-1]] / 2, route.start[-1])
+    indptr = np.array([0, len(route.segment)])
+    (line,) = network.shapes.lines(route.segment, route.start, route.end, indptr)
+    parts = (np.reshape(part, (-1, 2)) for part in flat_lines(network, line))
+    simplified = (shapely.LineString(part).simplify(ROUTE_TOLERANCE_M) for part in parts)
+    return [flat_integers(shapely.get_coordinates(part)) for part in simplified]
 
 
 def _evenly_spaced(size: int, max_count: int) -> Ints:
