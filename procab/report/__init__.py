@@ -3,7 +3,6 @@
 `document` fills the templates in `page/`. The other modules each prepare one part of its data.
 """
 
-from procab.report.document import HeldOutResults, render_report
-from procab.report.replays import build_replays
+import lazy_loader
 
-__all__ = ["HeldOutResults", "build_replays", "render_report"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,31 +1,24 @@
 """The assembly of the report: its data, charts, scripts and style sheet go into one HTML page."""
 
 import base64
-import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 from typing import Any, NamedTuple
-
-import jinja2
-from markupsafe import Markup
 
 from procab._util import ArgumentError, AssumptionWarning, Ledger, Tally, option
 from procab.analysis.evaluate import SECTIONS
-from procab.io.writers import printable
 from procab.model import MIN_VEHICLES, SQUARE_M, FittedModel, TrainingSummary
 from procab.plotting import map_attribution
+from procab.report.base_map import road_shapes
 from procab.report.charts import plot_calibration, plot_convergence, plot_destination_errors
 from procab.report.destinations import destination_squares
 from procab.report.map_errors import closed_roads, missing_roads
+from procab.report.pages import PageFiles
 from procab.report.preferences import preference_tables
 from procab.report.privacy import PrivacyFilter
 from procab.report.repairs import repaired_places
-from procab.report.roads import road_figures, road_shapes
+from procab.report.roads import road_figures
 
-PAGE_FOLDER = files("procab.report") / "page"
-# These are joined into one script, in this order.
-SCRIPTS = ("map.js", "layers.js", "viewer.js", "main.js")
 SHARED_MODEL_NOTE = (
     "The report lacks the map errors and the intervals of the preferences, which need the training "
     "trips. Its traffic is rounded to powers of two."
@@ -86,55 +79,20 @@ def render_report(
             f"no traffic. For a report that you keep to yourself, use {option('min_vehicles', 1)}."
         )
     ledger.progress("Measuring the preferences", 0, None)
-    script = "\n".join(map(_read_page_file, SCRIPTS))
-    style = _read_page_file("report.css")
-    page: str = _load_template().render(
-        title=title,
-        data=map_data,
-        script=Markup(script),
-        style=Markup(style),
-        policy=_content_security_policy(script, style),
-        attribution=map_attribution(model.network),
-        privacy=privacy,
-        shared_model_note=SHARED_MODEL_NOTE if model.is_shared else "",
-        training=privacy.shown_model.training,
-        training_ledger=_training_ledger(model.training),
-        preferences=preference_tables(privacy.shown_model, privacy),
-        held_out=held_out,
-        sections=SECTIONS,
-        charts=_chart_urls(model.training, held_out),
-    )
-    return page
-
-
-def _read_page_file(name: str) -> str:
-    return (PAGE_FOLDER / name).read_text(encoding="utf-8")
-
-
-def _load_template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-        loader=jinja2.FunctionLoader(_read_page_file),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["spec"] = lambda value, spec: "-" if value is None else format(value, spec)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.get_template("report.html")
-
-
-def _content_security_policy(script: str, style: str) -> str:
-    """Compose a policy that lets the browser use only this script and style, and fetch nothing."""
-
-    def sha256(text: str) -> str:
-        return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
-
-    return (
-        f"default-src 'none'; script-src 'sha256-{sha256(script)}'; "
-        f"style-src 'sha256-{sha256(style)}'; img-src data:; base-uri 'none'; form-action 'none'"
-    )
+    values = {
+        "title": title,
+        "data": map_data,
+        "attribution": map_attribution(model.network),
+        "privacy": privacy,
+        "shared_model_note": SHARED_MODEL_NOTE if model.is_shared else "",
+        "training": privacy.shown_model.training,
+        "training_ledger": _training_ledger(model.training),
+        "preferences": preference_tables(privacy.shown_model, privacy),
+        "held_out": held_out,
+        "sections": SECTIONS,
+        "charts": _chart_urls(model.training, held_out),
+    }
+    return PageFiles().render("report", values).html
 
 
 def _training_ledger(training: TrainingSummary) -> Ledger | None:

@@ -1,4 +1,4 @@
-"""The roads of the page's map, and the traffic, costs and speeds that colour them."""
+"""The traffic, costs and speeds that colour the roads of the page's map."""
 
 from typing import Any
 
@@ -7,31 +7,13 @@ import numpy as np
 from procab._util import Floats
 from procab.analysis.explain import CostScale
 from procab.context import PERIOD
-from procab.io.writers import printable
 from procab.model import ANY_PERIOD, ContextKey, CostCache, FittedModel
-from procab.network import ROAD_CLASSES, Network
 from procab.predict.forecast import grid_cells
 from procab.report.privacy import PrivacyFilter
 
 # Cost can move from a segment to the next without changing any route, and a short segment pays
 # for a whole junction. So costs are averaged over each street's part of a grid cell this wide.
 COST_CELL_M = 400.0
-
-
-def road_shapes(network: Network) -> dict[str, Any]:
-    """Encode the geometry, name, class and way of every road, for `unpackRoads` in `map.js`."""
-    roads = network.roads
-    # Points are delta-encoded whole metres, which take few digits.
-    steps = np.diff(network.shapes.xy.round().astype(np.int64), axis=0, prepend=0)
-    return {
-        "steps": steps.ravel().tolist(),
-        "sizes": np.diff(roads.shape_indptr).tolist(),
-        "name": roads.name_index.tolist(),
-        "names": list(map(printable, roads.names)),
-        "kind": roads.road_class.tolist(),
-        "kinds": [kind.replace("_", " ") for kind in ROAD_CLASSES],
-        "way": list(map(printable, network.way_ids[::2].tolist())),
-    }
 
 
 def road_figures(model: FittedModel, privacy: PrivacyFilter) -> dict[str, Any]:

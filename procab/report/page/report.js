@@ -1,3 +1,7 @@
+import "./map.js";
+import "./layers.js";
+import "./viewer.js";
+
 const data = JSON.parse(document.querySelector("#report-data").textContent);
 const roads = unpackRoads(data.shapes);
 startLayers(document.querySelector("#map"), roads, data);
