@@ -71,6 +71,7 @@ class Ledger:
         notes: Sentences for the user, such as which column was taken for what.
         progress: Called with a stage's name, the steps done, and their total or None.
         has_only_paths: Whether the trips were all paths of links, whose fixes are made up.
+        inputs: How much input came in each form: "fixes" of logs, trip "records", and "paths".
 
     Examples:
         >>> ledger = procab.Ledger()
@@ -86,6 +87,7 @@ class Ledger:
     notes: list[str] = field(default_factory=list)
     progress: Callable[[str, int, int | None], None] = field(default=_ignore_progress, repr=False)
     has_only_paths: bool = field(default=False, repr=False)
+    inputs: Counter[str] = field(default_factory=Counter, repr=False)
 
     def add_counts(self, other: "Ledger") -> None:
         """Add the fixes and trips of another ledger to this one.
@@ -102,6 +104,7 @@ class Ledger:
         for tally, more in ((self.fixes, other.fixes), (self.trips, other.trips)):
             tally.read += more.read
             tally.dropped.update(more.dropped)
+        self.inputs.update(other.inputs)
 
     def note(self, sentence: str) -> None:
         """Record a note, unless the ledger has it already.

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
 from types import TracebackType
 from typing import Any, TypeVar
 
@@ -30,7 +29,8 @@ class Account:
 
     def __init__(self, ledger: Ledger | None) -> None:
         self.ledger = ledger or Ledger()
-        self._before = deepcopy((self.ledger.fixes, self.ledger.trips))
+        self._before = Ledger()
+        self._before.add_counts(self.ledger)
 
     def __enter__(self) -> Ledger:
         return self.ledger
@@ -49,10 +49,24 @@ class Account:
         yield from batches
         self._warn()
 
+    def counts(self) -> Ledger:
+        """Return a ledger with the counts of this call alone."""
+        now = self.ledger
+        before = self._before
+        return Ledger(
+            fixes=Tally(
+                now.fixes.read - before.fixes.read, now.fixes.dropped - before.fixes.dropped
+            ),
+            trips=Tally(
+                now.trips.read - before.trips.read, now.trips.dropped - before.trips.dropped
+            ),
+            inputs=now.inputs - before.inputs,
+        )
+
     def _warn(self) -> None:
-        now = {"fixes": self.ledger.fixes, "trips": self.ledger.trips}
-        for (things, tally), before in zip(now.items(), self._before, strict=True):
-            losses = _losses(before, tally)
+        counts = self.counts()
+        for things, tally in (("fixes", counts.fixes), ("trips", counts.trips)):
+            losses = _losses(tally)
             lost = losses.dropped.total()
             if lost > MAX_SILENT_SHARE * losses.read:
                 warn(
@@ -102,8 +116,8 @@ def _warn_of_unanswered(errors: Counter[Any], total: float, things: str) -> None
         )
 
 
-def _losses(before: Tally, now: Tally) -> Tally:
-    """Count what was read and dropped in between, leaving out the harmless reasons."""
-    dropped = now.dropped - before.dropped
+def _losses(tally: Tally) -> Tally:
+    """Count what was read and dropped, leaving out the harmless reasons."""
+    dropped = tally.dropped
     lost = Counter({why: count for why, count in dropped.items() if why not in HARMLESS_REASONS})
-    return Tally(now.used - before.used + lost.total(), lost)
+    return Tally(tally.used + lost.total(), lost)

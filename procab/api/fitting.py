@@ -119,7 +119,8 @@ def fit(
     from procab.learn import FitOptions, fit_model, match_again, repair_map
 
     reading = reading or Reading()
-    with Account(ledger) as ledger:
+    account = Account(ledger)
+    with account as ledger:
         inputs = TraceInputs(as_tables(traces, reading), reading, ledger)
         network = inputs.read_network(map, profile, whole=whole_map)
         zone = reading.timezone or network.timezone
@@ -150,7 +151,8 @@ def fit(
                 network = repair_map(training[0], network, ledger)
                 training = [match_again(training[0], network, ledger, workers)]
                 options = options.onto_repaired(network)
-            model = Model(fit_model(training.pop(), network, options, ledger))
+            fitted = fit_model(training.pop(), network, options, ledger)
+            model = Model(fitted.with_account(account.counts()))
             if split is None:
                 return model
             held_out = match_again(held_out, network, ledger, workers)

@@ -158,18 +158,14 @@ class _TrainingSet:
     Attributes:
         context: The context of each trip.
         is_validation: Marks the trips that are held out wherever a step needs unseen ones.
-        selection: The counts of the trips and fixes that the selection dropped.
         fix_hashes: The hashes by which the whole trips are recognised.
-        fixes: The number of fixes that are used. Two legs may share one.
     """
 
     matches: Matches
     paths: ObservedPaths
     context: TripContext
     is_validation: Bools
-    selection: Ledger
     fix_hashes: Ints
-    fixes: int
 
 
 def fit_model(
@@ -275,8 +271,7 @@ def _select_training_set(
     else:
         is_validation = np.zeros(len(selected), bool)
     fix_hashes = hash_training_trips(matches.trips.take(kept))
-    fixes = int(matches.trips.sizes.sum()) - selection.fixes.dropped.total()
-    return _TrainingSet(selected, paths, context, is_validation, selection, fix_hashes, fixes)
+    return _TrainingSet(selected, paths, context, is_validation, fix_hashes)
 
 
 def _find_context_columns(names: Sequence[str], context: TripContext) -> dict[str, list[str]]:
@@ -358,9 +353,6 @@ def _summarise_training(
         context_values=training.context.value_indices(context_columns),
         validation_trips=int((training.is_validation & ~is_later_leg).sum()),
         offset_penalty=pooled.offset_penalty,
-        fixes=training.fixes,
-        dropped_trips=dict(training.selection.trips.dropped),
-        dropped_fixes=dict(training.selection.fixes.dropped),
         losses=pooled.losses,
         mostly_timed=are_mostly_timed(matches),
         map_errors=find_map_errors(matches, network),

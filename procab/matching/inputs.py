@@ -145,11 +145,16 @@ class TraceInputs:
                     connected, broken = matches_from_paths(part, network.drawn, ledger)
                     paths.append(onto_repaired(connected, network))
                     broken_paths.append(broken)
+                    ledger.inputs["paths"] += len(part.trips)
                     continue
                 network.require_coordinates(
                     "GPS logs cannot be matched to them",
                     "Give the trips as rows of trip and link, or give the links a geometry.",
                 )
+                if isinstance(part, TripRecords):
+                    ledger.inputs["records"] += len(part.trips)
+                else:
+                    ledger.inputs["fixes"] += len(part)
                 if (
                     keep_routes
                     and isinstance(part, TripRecords)

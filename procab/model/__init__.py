@@ -50,6 +50,7 @@ from procab.model.road_features import (
 )
 from procab.model.scenario import Scenario
 from procab.model.shared_counts import allowed_counts, allowed_repair_counts
+from procab.model.shared_days import allowed_day_span
 from procab.model.shared_effects import allowed_effects, allowed_gains
 from procab.model.shared_features import allowed_weights, withheld_features
 from procab.model.shared_periods import with_allowed_weekend
@@ -117,6 +118,7 @@ __all__ = [
     "TripEnds",
     "Unit",
     "allowed_counts",
+    "allowed_day_span",
     "allowed_effects",
     "allowed_gains",
     "allowed_repair_counts",

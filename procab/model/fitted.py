@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from procab._util import Bools, Floats, Ints, are_indices, group_ids, indptr_from_sizes
+from procab._util import Bools, Floats, Ints, Ledger, are_indices, group_ids, indptr_from_sizes
 from procab.context import Periods
 from procab.core.maxent import Feature, LinkSizeWalks, ObservedPaths
 from procab.core.paths import Graph, Hierarchy, Walks
@@ -111,10 +111,10 @@ class TrainingSummary:
         offset_penalty: The penalty chosen for the offsets; 0 if there are none.
         gains: For each factor tried, the cross-validated log-likelihood that it gained per trip.
         fixes: The number of matched fixes in the training trips.
-        dropped_trips: How many matched trips were not learned from, for each reason.
-        dropped_fixes: How many fixes of matched trips were not used, for each reason. Those dropped
-            before matching are not counted, so that logs and the output of `match` give the same
-            model.
+        dropped_trips: How many of the trips that were read were not learned from, by reason.
+        dropped_fixes: The same for the fixes.
+        inputs: How much was read in each form, as in `Ledger.inputs`. If it is empty, the counts of
+            dropped trips and fixes leave out those that were dropped before matching.
         losses: The loss after each iteration of the last fit of the pooled costs.
         mostly_timed: Whether most of the distance driven is on segments that some trip timed.
         map_errors: Where the trips did what the map does not allow.
@@ -124,6 +124,8 @@ class TrainingSummary:
             its vehicles. In any other model it has no rows, and the repairs list their trips.
         weekend_vehicles: How many vehicles must be left out to change a weekend other than Saturday
             and Sunday; 0 for that weekend, and in a shared model.
+        day_span: In a shared model, the first and the last local day whose trips pass the rule. It
+            is empty if none do, and in any other model.
     """
 
     trips: int
@@ -144,6 +146,7 @@ class TrainingSummary:
     fixes: int = 0
     dropped_trips: dict[str, int] = field(default_factory=dict)
     dropped_fixes: dict[str, int] = field(default_factory=dict)
+    inputs: dict[str, int] = field(default_factory=dict)
     losses: tuple[float, ...] = ()
     mostly_timed: bool = True
     map_errors: MapErrors = field(default_factory=MapErrors)
@@ -151,6 +154,7 @@ class TrainingSummary:
     first_legs: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     repair_counts: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     weekend_vehicles: int = 0
+    day_span: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @cached_property
     def vehicle_number(self) -> dict[str, int]:
@@ -202,6 +206,7 @@ class TrainingSummary:
             and len(self.context_values) in (0, len(self.vehicle))
             and self.paths.is_valid(network.turns, self.trips)
             and self.map_errors.is_valid(network.segment_count, len(self.vehicle))
+            and self.day_span.shape in ((0,), (2,))
             and self.repair_counts.shape in ((0, 2), (len(network.repairs), 2))
             and all(are_indices(repair.trips, len(self.vehicle)) for repair in network.repairs)
         )
@@ -312,6 +317,18 @@ class FittedModel:
         knows_trips = len(ends.trip) == len(ends.left_map)
         is_paired = len(ends.first_state) == len(ends.last_state)
         return is_paired and (knows_trips or not self.destination_weights)
+
+    def with_account(self, counts: Ledger) -> "FittedModel":
+        """Record what became of the input. Paths of links have no real fixes to count."""
+        has_fixes = set(counts.inputs) != {"paths"}
+        training = replace(
+            self.training,
+            fixes=counts.fixes.used if has_fixes else 0,
+            dropped_fixes=dict(counts.fixes.dropped) if has_fixes else {},
+            dropped_trips=dict(counts.trips.dropped),
+            inputs=dict(counts.inputs),
+        )
+        return replace(self, training=training)
 
     def origin_destination_pairs(self) -> tuple[Ints, Ints]:
         """Return the first and the last state of each trip. A shared model pairs them at random."""

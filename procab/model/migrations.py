@@ -185,6 +185,8 @@ def _format_3_to_4(entries: Entries) -> Entries:
         "training/later_legs": 0,
         "training/first_legs": no_ints,
         "training/weekend_vehicles": 0,
+        "training/inputs": {},
+        "training/day_span": no_ints,
         "logit/fixed": [],
         "logit/information": np.zeros((0, 0)),
     }

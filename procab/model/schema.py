@@ -274,6 +274,8 @@ TRAINING = SplitRecord(
     fixes=Public(Value("fixes", int, NON_NEGATIVE)),
     dropped_trips=Public(Value("dropped_trips", dict[str, int], NON_NEGATIVE)),
     dropped_fixes=Public(Value("dropped_fixes", dict[str, int], NON_NEGATIVE)),
+    inputs=Public(Value("inputs", dict[str, int], NON_NEGATIVE)),
+    day_span=Private(Array("day_span", INT, (0, 1e6))),
     losses=Public(Value("losses", tuple[float, ...], FINITE)),
     map_errors=Private(
         Record(

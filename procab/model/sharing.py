@@ -18,6 +18,7 @@ from procab.model.road_features import map_feature_columns
 from procab.model.schema import DURATIONS, MODEL, TRAINING, TRIP_ENDS
 from procab.model.shared_costs import shared_costs, shared_link_size_weights
 from procab.model.shared_counts import allowed_counts, allowed_repair_counts, to_powers_of_two
+from procab.model.shared_days import allowed_day_span
 from procab.model.shared_effects import allowed_effects, allowed_gains
 from procab.model.shared_ends import shared_trip_ends
 from procab.model.shared_features import allowed_weights, withheld_features
@@ -105,6 +106,7 @@ def _shared_training(rule: DisclosureRule, effects: ContextEffects) -> TrainingS
         repair_counts=to_powers_of_two(allowed_repair_counts(rule)),
         first_legs=np.zeros(0, np.int64),
         weekend_vehicles=0,
+        day_span=allowed_day_span(rule),
         fix_hashes=np.zeros(0, np.int64),
         paths=ObservedPaths.empty(),
         vehicles=(),

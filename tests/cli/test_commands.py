@@ -7,6 +7,7 @@ import xml.etree.ElementTree as ET
 import geopandas as gpd
 import pandas as pd
 import pytest
+from accounts import files_without_account
 from sketch import along, grid, latlon, log, way, write_map
 
 import procab
@@ -23,7 +24,9 @@ def test_the_stages_compose_to_the_model_that_fit_alone_gives(run, sample, model
     trips = run("segment", sample / "train.csv").stdout
     matched = run("match", "-", *on_map, "--jobs", 1, stdin=trips).stdout
     result = run("fit", "-", *on_map, "-o", tmp_path / "piped", stdin=matched)
-    assert (tmp_path / "piped").read_bytes() == model_file.read_bytes()
+    # Only the account of the input differs, since that is of the files that `fit` was given.
+    piped = files_without_account(procab.load(tmp_path / "piped"), tmp_path / "a")
+    assert piped == files_without_account(procab.load(model_file), tmp_path / "b")
     assert "Converged after" in result.stderr
     assert run("match", "-", *on_map, stdin=matched).stdout == matched
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from accounts import files_without_account
 from bs4 import BeautifulSoup
 from sketch import along, grid, log, write_map
 
@@ -167,9 +168,8 @@ def test_no_stage_turns_files_into_a_fleet(run, one_driver, tmp_path, stages):
     staged = procab.fit(logs, town)
     assert staged.fitted.training.vehicles_given.tolist() == [False, False, False, True]
     if stages == "match":
-        direct.save(tmp_path / "direct")
-        staged.save(tmp_path / "staged")
-        assert (tmp_path / "direct").read_bytes() == (tmp_path / "staged").read_bytes()
+        expected = files_without_account(direct, tmp_path / "direct")
+        assert files_without_account(staged, tmp_path / "staged") == expected
 
 
 def test_records_that_do_not_say_are_read_and_count_as_one(tmp_path):
