@@ -37,6 +37,7 @@ from .api import (
     write_omx,
 )
 from .predict.forecast import Tracker
+from .server import Server, serve
 from .traces import Reading
 
 __all__ = [
@@ -56,6 +57,7 @@ __all__ = [
     "ProcabError",
     "ProcabWarning",
     "Reading",
+    "Server",
     "ServiceError",
     "Tally",
     "Tracker",
@@ -75,6 +77,7 @@ __all__ = [
     "plot_robot_path",
     "plot_walks",
     "segment",
+    "serve",
     "simulate_town",
     "stream_matched_fixes",
     "stream_matches",

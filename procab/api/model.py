@@ -213,7 +213,7 @@ class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
         return Model(changed, incidents, self.baseline or self, scenario)
 
 
-def load(path: PathLike, *, ledger: Ledger | None = None) -> Model:
+def load(path: PathLike, *, private: bool = True, ledger: Ledger | None = None) -> Model:
     """Open a model file that `Model.save` or `procab fit` wrote, in this release or an earlier one.
 
     With its private file, `PATH.private`, beside it, the model is exactly the one that was fitted.
@@ -221,6 +221,7 @@ def load(path: PathLike, *, ledger: Ledger | None = None) -> Model:
 
     Args:
         path: The model file.
+        private: False leaves out all that is private, and gives the model that may be handed on.
         ledger: Receives a note if the private file is not used.
 
     Returns:
@@ -238,4 +239,4 @@ def load(path: PathLike, *, ledger: Ledger | None = None) -> Model:
         >>> procab.load("town.procab").converged
         True
     """
-    return Model(read_model(path, ledger))
+    return Model(read_model(path, ledger, with_private=private))

@@ -16,7 +16,7 @@ from procab.model.endpoint_choice import END_FEATURES, END_NAMES, ENDPOINT_KEYS,
 from procab.model.feature_matrix import missing_kinds, road_feature_matrix
 from procab.model.feature_names import features_named, find_feature
 from procab.model.fewer_repairs import with_fewer_repairs
-from procab.model.file import read_model, write_model
+from procab.model.file import as_shared, read_model, write_model
 from procab.model.first_segments import FirstSegmentCosts
 from procab.model.fitted import ANY_PERIOD, FittedModel, TrainingSummary, TripEnds
 from procab.model.logit_statistics import REFERENCE_REMARK, LogitStatistics
@@ -31,7 +31,7 @@ from procab.model.prediction_features import (
     ROUTE_FEATURES,
     STATIC,
 )
-from procab.model.private_file import private_path
+from procab.model.private_file import candidate_paths, private_path
 from procab.model.rare_features import find_rare_features
 from procab.model.road_features import (
     CLASS_FEATURES,
@@ -125,6 +125,8 @@ __all__ = [
     "allowed_repairs",
     "allowed_travel_times",
     "allowed_weights",
+    "as_shared",
+    "candidate_paths",
     "canonical_id",
     "category_name",
     "column_name",

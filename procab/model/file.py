@@ -57,10 +57,8 @@ def write_model(model: FittedModel, path: PathLike, ledger: Ledger | None = None
 
     A model that was read without its private file has no such rest, and leaves that file alone.
     """
-    from procab.model.sharing import shared_model
-
     ledger = ledger or Ledger()
-    shared = model if model.is_shared else shared_model(model)
+    shared = as_shared(model)
     content = pack(_header(FORMAT_NAME) | MODEL.dump(shared, prefix=""))
     if model.is_shared:
         _write_shared(path, content)
@@ -78,6 +76,15 @@ def write_model(model: FittedModel, path: PathLike, ledger: Ledger | None = None
         if private_file:
             write_private(private_file, private)
     _tell_what_was_written(shared, private_file, ledger)
+
+
+def as_shared(model: FittedModel) -> FittedModel:
+    """Return the part of a model that may be handed on."""
+    if model.is_shared:
+        return model
+    from procab.model.sharing import shared_model
+
+    return shared_model(model)
 
 
 def _write_shared(path: PathLike, content: bytes) -> None:
@@ -118,10 +125,13 @@ def _tell_what_was_written(shared: FittedModel, private_file: Path | None, ledge
         )
 
 
-def read_model(path: PathLike, ledger: Ledger | None = None) -> FittedModel:
+def read_model(
+    path: PathLike, ledger: Ledger | None = None, *, with_private: bool = True
+) -> FittedModel:
     """Read a model of any released format, and check it so that no bad index reaches a kernel.
 
     A shared model is completed from its private file. Without that, the ledger gets a warning.
+    Without `with_private` the result is the shared model, also of a format that has only one file.
     """
     source = Source.from_path(path)
     content = source.read()
@@ -139,7 +149,7 @@ def read_model(path: PathLike, ledger: Ledger | None = None) -> FittedModel:
         version = _check_format(header, source.name)
         private: Entries = {}
         reason = ""
-        if header.get("is_shared"):
+        if with_private and header.get("is_shared"):
             private, reason = _read_private(path, fingerprint(archive))
         entries = header | read_arrays(archive, skip=private) | private
     with _reporting_damage(f"{source.name} or its private file" if private else source.name):
@@ -151,7 +161,7 @@ def read_model(path: PathLike, ledger: Ledger | None = None) -> FittedModel:
             f"trip, and no street or place of fewer than {MIN_VEHICLES} vehicles.",
             AssumptionWarning,
         )
-    return model
+    return model if with_private else as_shared(model)
 
 
 def _check_format(header: Entries, name: str) -> int:

@@ -1,0 +1,3 @@
+from .running import Server, serve
+
+__all__ = ["Server", "serve"]

@@ -1,0 +1,107 @@
+"""Assemble the application, and pass every request through the same checks."""
+
+import asyncio
+from collections.abc import Iterable
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from procab._util import ProcabError
+from procab.server import json_api, limits
+from procab.server.access import Access
+from procab.server.calls import CALL, Call
+from procab.server.logs import log_failure
+from procab.server.models import ServedModels
+from procab.server.responses import RefusalError, overloaded
+from procab.server.workers import Workers
+
+ROUTE_TABLES: list[Iterable[web.AbstractRouteDef]] = [
+    json_api.ROUTES,
+]
+# No other site may embed an answer, and no cache may keep one.
+SAFETY_HEADERS = {
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "Server": "procab",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+PREFLIGHT_HEADERS = {
+    "Access-Control-Allow-Headers": "Authorization, Content-Type, X-Requested-With",
+    "Access-Control-Allow-Methods": "GET, POST, DELETE",
+    "Access-Control-Max-Age": "600",
+}
+
+
+class Gate:
+    """The middleware: it admits or sheds each request, and turns every error into JSON.
+
+    Attributes:
+        is_idle: Set while no request is under way.
+        is_closing: Whether each connection is closed after its next answer.
+    """
+
+    def __init__(self, models: ServedModels, access: Access, workers: Workers) -> None:
+        self._models = models
+        self._access = access
+        self._workers = workers
+        self._under_way = 0
+        self.is_idle = asyncio.Event()
+        self.is_idle.set()
+        self.is_closing = False
+
+    @web.middleware
+    async def handle(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        self._under_way += 1
+        self.is_idle.clear()
+        try:
+            response = await self._answer(request, handler)
+        except Exception as error:
+            response = _as_refusal(error).response()
+        finally:
+            self._under_way -= 1
+            if not self._under_way:
+                self.is_idle.set()
+        response.headers.update(SAFETY_HEADERS)
+        if origin := self._access.allowed_origin(request):
+            response.headers["Access-Control-Allow-Origin"] = origin
+        if self.is_closing:
+            response.force_close()
+        return response
+
+    async def _answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        is_trusted = self._access.admit(request)
+        if self._under_way > limits.MAX_REQUESTS_UNDER_WAY:
+            raise overloaded()
+        if request.method == "OPTIONS" and self._access.allowed_origin(request):
+            return web.Response(status=204, headers=PREFLIGHT_HEADERS)
+        model = self._models.current.seen_by(is_trusted=is_trusted)
+        request[CALL] = Call(model, is_trusted, self._access, self._workers)
+        return await handler(request)
+
+
+def make_app(gate: Gate) -> web.Application:
+    app = web.Application(middlewares=[gate.handle], client_max_size=limits.MAX_BODY_BYTES)
+    for routes in ROUTE_TABLES:
+        app.add_routes(routes)
+    return app
+
+
+def _as_refusal(error: Exception) -> RefusalError:
+    match error:
+        case RefusalError():
+            return error
+        case ProcabError():
+            return RefusalError(400, "InvalidValue", str(error))
+        case web.HTTPNotFound():
+            return RefusalError(404, "InvalidUrl", "There is no such path. See /api/openapi.json.")
+        case web.HTTPMethodNotAllowed():
+            allowed = error.headers["Allow"]
+            return RefusalError(
+                405, "InvalidUrl", f"This path takes {allowed}.", {"Allow": allowed}
+            )
+        case web.HTTPException():
+            return RefusalError(error.status, "InvalidQuery", f"{error.reason}.")
+    log_failure("A request", error)
+    return RefusalError(500, "InternalError", "The server failed. Its log says where.")

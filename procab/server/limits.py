@@ -1,0 +1,13 @@
+"""The limits of the server and of its JSON API. docs/server.md states them."""
+
+MAX_BODY_BYTES = 2**20
+MAX_URL_BYTES = 2**16
+MAX_FIXES = 5000
+MAX_INCIDENTS = 1000
+# Beyond either of these, a request is shed.
+MAX_REQUESTS_UNDER_WAY = 512
+MAX_WAIT_S = 10.0
+MAX_BODY_WAIT_S = 30.0
+# This is longer than the minute for which proxies commonly keep a connection.
+MAX_IDLE_S = 75.0
+MAX_SHUTDOWN_S = 25.0

@@ -1,0 +1,19 @@
+"""The server's log, which never holds any part of a request."""
+
+import logging
+import traceback
+
+LOG = logging.getLogger("procab.server")
+
+
+def log_failure(subject: str, error: BaseException) -> None:
+    """Log the kind of an error and where it arose. Its message might quote coordinates."""
+    stack = "".join(traceback.format_tb(error.__traceback__))
+    LOG.error("%s failed with %s, at:\n%s", subject, type(error).__name__, stack.rstrip())
+
+
+def silent_logger() -> logging.Logger:
+    """Make a logger for aiohttp, whose own messages quote the requests that it cannot parse."""
+    logger = logging.Logger("aiohttp")
+    logger.disabled = True
+    return logger

@@ -1,0 +1,14 @@
+"""Ask a running server."""
+
+import requests
+
+TOKEN = "the-token-of-the-tests"
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+
+
+def ask(server, path, body=None, method=None, **options):
+    """GET a path, or POST a body to it as JSON. The environment's proxies are not used."""
+    method = method or ("GET" if body is None else "POST")
+    with requests.Session() as session:
+        session.trust_env = False
+        return session.request(method, server.url + path, json=body, timeout=120, **options)
