@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from numbers import Integral
 from typing import TypeVar
 
@@ -16,8 +16,8 @@ from procab._util.options import option
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# The number of threads where `jobs` is not given; None means all cores. It is 1 on the threads of
-# our own pools, so that nested work starts no more.
+# The number of threads where `jobs` is not given; None means all cores. It is lower on the threads
+# of our own pools, so that nested work keeps to the limit.
 _default_jobs: ContextVar[int | None] = ContextVar("default_jobs", default=None)
 
 
@@ -44,17 +44,21 @@ def thread_limit(jobs: int | None) -> Iterator[None]:
 
 
 def run_in_parallel(*functions: Callable[[], Result]) -> list[Result]:
-    """Call each function on a thread of its own, if threads are allowed; return their results."""
-    if len(functions) == 1 or resolve_jobs(None) == 1:
+    """Call the functions side by side, if threads are allowed, and return their results.
+
+    Any further threads are shared out among them.
+    """
+    threads = resolve_jobs(None)
+    if len(functions) == 1 or threads == 1:
         return run_serially(*functions)
+    share = max(threads // len(functions), 1)
     # The caller runs the first itself, as waking a thread takes a good part of a millisecond.
-    pool = _thread_pool(len(functions) - 1)
+    pool = ThreadPoolExecutor(min(len(functions), threads) - 1)
     try:
-        futures = [pool.submit(function) for function in functions[1:]]
-        with thread_limit(1):
-            return [functions[0](), *(future.result() for future in futures)]
+        futures = [pool.submit(copy_context().run, _limited, share, f) for f in functions[1:]]
+        return [_limited(share, functions[0]), *(future.result() for future in futures)]
     finally:
-        pool.shutdown(wait=False)
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def run_serially(*functions: Callable[[], Result]) -> list[Result]:
@@ -76,7 +80,7 @@ def parallel_map(
                 result = function(task)
             yield result
         return
-    pool = _thread_pool(threads)
+    pool = ThreadPoolExecutor(threads, initializer=_default_jobs.set, initargs=(1,))
     pending: deque[Future[Result]] = deque()
     try:
         for task in tasks:
@@ -99,8 +103,9 @@ def run_interruptibly(function: Callable[[], Result]) -> Result:
     return result
 
 
-def _thread_pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, initializer=_default_jobs.set, initargs=(1,))
+def _limited(jobs: int, function: Callable[[], Result]) -> Result:
+    with thread_limit(jobs):
+        return function()
 
 
 def _explicit_jobs(jobs: object) -> int | None:

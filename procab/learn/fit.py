@@ -8,7 +8,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from procab._util import ArgumentError, Bools, FitError, Floats, Ints, Ledger, option
+from procab._util import (
+    ArgumentError,
+    Bools,
+    FitError,
+    Floats,
+    Ints,
+    Ledger,
+    option,
+    run_in_parallel,
+)
 from procab.context import (
     PERIOD,
     VEHICLE,
@@ -216,28 +225,42 @@ def fit_model(
     model = with_shared_repairs_first(mark_rare_features(model))
     model = with_weekend_support(model, training.matches)
 
-    # 4. Learn how incidents and context change those costs.
+    # 4. Learn how incidents and context change those costs and, meanwhile, the trips' ends.
     ledger.progress("Learning context", 0, None)
     factors = (PERIOD, *context_columns, VEHICLE) if options.offsets else tuple(context_columns)
-    model = learn_context_effects(
-        model, features.select(pooled.features), training.context, options.incidents, factors
+    features = features.select(pooled.features)
+    with_effects, with_ends = run_in_parallel(
+        lambda: learn_context_effects(
+            model, features, training.context, options.incidents, factors
+        ),
+        lambda: _learn_ends_and_durations(model, training.matches, trip_period, options),
+    )
+    model = replace(
+        with_effects,
+        endpoint_choice=with_ends.endpoint_choice,
+        destination_constants=with_ends.destination_constants,
+        durations=with_ends.durations,
     )
 
     # 5. Tune the predictions of routes, destinations and arrival times on the validation trips.
-    # A plain logit stays plain, and paths of links have no real fixes to learn the ends from.
-    if options.offsets and not training.matches.trips.are_paths.any():
-        model = learn_endpoint_weights(model, training.matches)
-    if network.has_coordinates:
-        model = learn_destination_prior(model)
     if training.is_validation.any():
         model = _tune_predictions(model, pooled, training, options, ledger)
 
-    # 6. Learn how long trips take from door to door.
-    if network.has_coordinates:
-        model = replace(model, durations=learn_durations(model, training.matches, trip_period))
-
     _note_findings(model, options, ledger)
     return model
+
+
+def _learn_ends_and_durations(
+    model: FittedModel, matches: Matches, trip_period: Ints, options: FitOptions
+) -> FittedModel:
+    """Learn where trips begin and end, and how long they take from door to door."""
+    # A plain logit stays plain, and paths of links have no real fixes to learn the ends from.
+    if options.offsets and not matches.trips.are_paths.any():
+        model = learn_endpoint_weights(model, matches)
+    if not model.network.has_coordinates:
+        return model
+    durations = learn_durations(model, matches, trip_period)
+    return replace(learn_destination_prior(model), durations=durations)
 
 
 def _select_training_set(
