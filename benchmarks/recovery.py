@@ -27,7 +27,7 @@ PLANTED = {
     "rush hour, km of primary": WEIGHT_CHANGES["weekday rush hours"]["km of primary"],
     "rain, km of trunk": WEIGHT_CHANGES["rain"]["km of trunk"],
     "second kind of driver, km of residential": SECOND_KIND["km of residential"],
-    "second kind of driver, soft left": SECOND_KIND["soft left"],
+    "second kind of driver, left": SECOND_KIND["left"],
     **INCIDENT_COSTS,
 }
 
@@ -67,7 +67,7 @@ def recover_effects(folder, seed, *, effects):
         contrast(RUSH_PERIODS, off_peak, "primary"),
         contrast(["rain"], ["dry"], "trunk"),
         contrast(vehicles[1::2], vehicles[::2], "residential"),
-        contrast(vehicles[1::2], vehicles[::2], "soft left"),
+        contrast(vehicles[1::2], vehicles[::2], "left"),
         *(costs[kind] for kind in INCIDENT_COSTS),
     ]
     turns = model.with_incidents(incidents).evaluate(folder / "test.csv")["turns"]

@@ -28,10 +28,10 @@ PREFERENCES = {
     "km of primary": 6.0,
     "km of residential": 9.0,
     "straight on": 0.3,
-    "soft left": 2.0,
-    "hard left": 3.0,
-    "soft right": 1.2,
-    "hard right": 2.5,
+    "left": 2.0,
+    "sharp left": 3.0,
+    "right": 1.2,
+    "sharp right": 2.5,
     "u-turn": 6.0,
 }
 # The driver's habits, which no feature explains, add a log-normal share to each segment's cost.

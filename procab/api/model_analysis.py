@@ -56,7 +56,7 @@ class AnalysisMethods(ModelBase):
 
         Examples:
             >>> seconds = {turn["kind"]: turn["seconds"] for turn in model.explain()["turns"]}
-            >>> bool(seconds["soft left"] > seconds["straight on"])
+            >>> bool(seconds["left"] > seconds["straight on"])
             True
         """
         from procab.analysis.explain import explain
@@ -95,7 +95,7 @@ class AnalysisMethods(ModelBase):
             ArgumentError: The model was fitted with offsets.
 
         Examples:
-            >>> bool(logit.covariance().loc["soft left", "soft left"] > 0)
+            >>> bool(logit.covariance().loc["left", "left"] > 0)
             True
         """
         from procab.analysis.explain import covariance_frame
@@ -116,7 +116,7 @@ class AnalysisMethods(ModelBase):
             ArgumentError: The model was fitted with offsets, or has no such feature.
 
         Examples:
-            >>> seconds = logit.ratios("60*soft left/time").iloc[0]
+            >>> seconds = logit.ratios("60*left/time").iloc[0]
             >>> bool(0 < seconds.low < seconds.estimate < seconds.high)
             True
         """

@@ -35,10 +35,10 @@ FIRST_GUESS_BY_KIND: dict[str, float] = {
 }
 FIRST_GUESS_BY_TURN = {
     TURN_FEATURES[TurnKind.STRAIGHT_ON]: 0.7,
-    TURN_FEATURES[TurnKind.SOFT_LEFT]: 1.5,
-    TURN_FEATURES[TurnKind.SOFT_RIGHT]: 1.5,
-    TURN_FEATURES[TurnKind.HARD_LEFT]: 2.0,
-    TURN_FEATURES[TurnKind.HARD_RIGHT]: 2.0,
+    TURN_FEATURES[TurnKind.LEFT]: 1.5,
+    TURN_FEATURES[TurnKind.RIGHT]: 1.5,
+    TURN_FEATURES[TurnKind.SHARP_LEFT]: 2.0,
+    TURN_FEATURES[TurnKind.SHARP_RIGHT]: 2.0,
     TURN_FEATURES[TurnKind.U_TURN]: 5.0,
 }
 # Beyond a cost of about 640, exp(-cost) nears underflow. Such paths need further eliminations,

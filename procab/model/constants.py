@@ -11,7 +11,7 @@ from procab.network import MAX_SOFT_TURN_DEGREES, MAX_STRAIGHT_DEGREES
 
 @dataclass(frozen=True)
 class CostConstants:
-    """The angles that divide turns into straight, soft and hard ones."""
+    """The angles that divide turns into straight, ordinary and sharp ones."""
 
     max_straight_degrees: float = MAX_STRAIGHT_DEGREES
     max_soft_degrees: float = MAX_SOFT_TURN_DEGREES

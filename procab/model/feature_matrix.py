@@ -129,6 +129,8 @@ def _index_by_name(available: list[Feature], missing: Container[str]) -> dict[st
     return {
         # Attributes are always included, so their bare names are accepted and add nothing.
         **{name: [] for name in by_column(FeatureKind.ATTRIBUTE)},
+        # Turns also go by their keys, such as "soft left".
+        **_group(of_kind(FeatureKind.TURNS), column_name),
         **link_columns,
         **{f"link{name}": features for name, features in link_columns.items()},
         **_group(available, lambda feature: feature.label),
@@ -160,7 +162,7 @@ def _unknown_name_error(name: str, supplied: list[Feature], network: Network) ->
         f"Name groups ({_list_kinds(supplied)}) or single features",
     ]
     if network.has_coordinates:
-        sentences[-1] += ", such as 'km of primary' or 'soft left'."
+        sentences[-1] += ", such as 'km of primary' or 'left'."
     else:
         sentences[-1] += ". Without coordinates, the only kind of turn that is known is 'u-turn'."
     if columns := [*links.columns, *links.turns.columns]:

@@ -79,10 +79,10 @@ TURN_FEATURES = {
     turn: Feature(f"turn:{key}", FeatureKind.TURNS, Unit.COUNT, turn.label)
     for turn, key in {
         TurnKind.STRAIGHT_ON: "straight",
-        TurnKind.SOFT_LEFT: "soft_left",
-        TurnKind.HARD_LEFT: "hard_left",
-        TurnKind.SOFT_RIGHT: "soft_right",
-        TurnKind.HARD_RIGHT: "hard_right",
+        TurnKind.LEFT: "soft_left",
+        TurnKind.SHARP_LEFT: "hard_left",
+        TurnKind.RIGHT: "soft_right",
+        TurnKind.SHARP_RIGHT: "hard_right",
         TurnKind.U_TURN: "u_turn",
     }.items()
 }

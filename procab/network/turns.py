@@ -12,13 +12,13 @@ MAX_SOFT_TURN_DEGREES = 110
 
 
 class TurnKind(IntEnum):
-    """The kinds of turn. Soft turns include the ordinary right angle; hard ones double back."""
+    """The kinds of turn. Left and right include the right angle; sharp turns double back."""
 
     STRAIGHT_ON = 0
-    SOFT_LEFT = 1
-    HARD_LEFT = 2
-    SOFT_RIGHT = 3
-    HARD_RIGHT = 4
+    LEFT = 1
+    SHARP_LEFT = 2
+    RIGHT = 3
+    SHARP_RIGHT = 4
     U_TURN = 5
 
     @property
@@ -37,10 +37,10 @@ def turn_kinds(
     # The first case that holds counts.
     cases = {
         TurnKind.U_TURN: to_segment == from_segment ^ 1,
-        TurnKind.HARD_LEFT: angle < -max_soft_degrees,
-        TurnKind.SOFT_LEFT: angle < -max_straight_degrees,
-        TurnKind.HARD_RIGHT: angle > max_soft_degrees,
-        TurnKind.SOFT_RIGHT: angle > max_straight_degrees,
+        TurnKind.SHARP_LEFT: angle < -max_soft_degrees,
+        TurnKind.LEFT: angle < -max_straight_degrees,
+        TurnKind.SHARP_RIGHT: angle > max_soft_degrees,
+        TurnKind.RIGHT: angle > max_straight_degrees,
     }
     return np.select(list(cases.values()), list(cases), TurnKind.STRAIGHT_ON)
 

@@ -18,7 +18,7 @@ from procab.simulate.drivers import Drivers
 WEIGHT_CHANGES = {
     "weekday rush hours": {"km of primary": 4.0},
     "rain": {"km of trunk": 4.0},
-    "even-numbered vehicles": {"km of residential": -2.5, "soft left": 1.0},
+    "even-numbered vehicles": {"km of residential": -2.5, "left": 1.0},
 }
 INCIDENT_COSTS = {"accident": 4.0, "construction": 1.0}
 RUSH_HOURS = (7, 8, 9, 16, 17, 18)

@@ -32,7 +32,7 @@ def identified_totals(weights):
         + weights[f"km with {lanes}"]
         for road, (speed, lanes) in SIMULATED_ROADS.items()
     }
-    names = "straight on", "soft left", "soft right", "traffic signals"
+    names = "straight on", "left", "right", "traffic signals"
     return totals | {name: weights[name] for name in names}
 
 

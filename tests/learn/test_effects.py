@@ -46,7 +46,7 @@ def test_planted_effects_are_recovered(lively):
     assert (morning + evening) / 2 - day == pytest.approx(4, rel=0.3)
     assert abs(change("weekend morning rush", "primary", "secondary")) < 1
     assert change("rain", "trunk", "primary") - change("dry", "trunk", "primary") > 2.5
-    lefts = [level[f"simulated-0{number}"]["turns"]["soft left"] / unit for number in range(1, 7)]
+    lefts = [level[f"simulated-0{number}"]["turns"]["left"] / unit for number in range(1, 7)]
     assert min(lefts[1::2]) > 0 > max(lefts[::2])
     costs = {row["kind"]: row["seconds"] / unit for row in explanation["incidents"]}
     assert costs == pytest.approx(INCIDENT_COSTS, rel=0.25)

@@ -76,7 +76,7 @@ def test_unusable_features_are_refused(sample, names, error, message):
 
 
 def test_the_intervals_cover_even_when_vehicles_repeat_their_routes():
-    truth = {"km of residential": 8.0, "soft left": 1.5, "soft right": 0.8, "u-turn": 2.0}
+    truth = {"km of residential": 8.0, "left": 1.5, "right": 0.8, "u-turn": 2.0}
     drivers = Drivers(network_of(grid(5, 5, 150)), np.random.default_rng(0), truth)
     features = road_feature_matrix(drivers.network, truth)
     vehicle = np.arange(600) // 20

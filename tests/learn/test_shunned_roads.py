@@ -14,7 +14,7 @@ from procab.simulate.routes import sample_paths
 BLOCKS = np.cumsum([0, 200, 260, 170, 310, 220, 280, 190, 240])
 LINKS = link_grid(BLOCKS, BLOCKS)
 SHUNNED = "34e"
-WEIGHTS = {"km of unclassified": 12, "soft left": 2, "soft right": 2, "u-turn": 8}
+WEIGHTS = {"km of unclassified": 12, "left": 2, "right": 2, "u-turn": 8}
 
 
 def plant_trips(count):

@@ -58,7 +58,7 @@ def answers_of(model):
         "destination": [trip.geometry.y, trip.geometry.x],
         "places": [place["probability"] for place in trip.places],
         "eta_s": trip.eta_s,
-        "soft_left": model.weights["soft left"],
+        "soft_left": model.weights["left"],
         "turn_seconds": [turn["seconds"] for turn in model.explain()["turns"]],
     }
 

@@ -34,10 +34,10 @@ def test_ways_are_cut_at_junctions_with_roads_only():
 def test_turns_are_named_from_the_drivers_seat():
     arms = {
         (0, 100): TurnKind.STRAIGHT_ON,
-        (-100, 0): TurnKind.SOFT_LEFT,
-        (-60, -80): TurnKind.HARD_LEFT,
-        (80, 60): TurnKind.SOFT_RIGHT,
-        (60, -80): TurnKind.HARD_RIGHT,
+        (-100, 0): TurnKind.LEFT,
+        (-60, -80): TurnKind.SHARP_LEFT,
+        (80, 60): TurnKind.RIGHT,
+        (60, -80): TurnKind.SHARP_RIGHT,
     }
     network = network_of([way((0, -100), (0, 0)), *(way((0, 0), end) for end in arms)])
     assert turn_kinds(network)[network.turns.arcs_from(0)].tolist() == [

@@ -186,8 +186,8 @@ def test_forecasts_go_by_the_time(shut_in_rush):
         return shut_in_rush.predict_turn(trip, **to)["options"].iloc[0][0]["turn"]
 
     assert next_turn(TUESDAY_12, -100) == "straight on"
-    assert next_turn(TUESDAY_8, -100) == "soft left"
-    assert next_turn(TUESDAY_8, -100, to=latlon(700, 0)) == "soft left"
+    assert next_turn(TUESDAY_8, -100) == "left"
+    assert next_turn(TUESDAY_8, -100, to=latlon(700, 0)) == "left"
     # A vehicle that is on the shut street drives on.
     assert next_turn(TUESDAY_8, 200, to=latlon(1000, 0)) == "straight on"
 

@@ -16,7 +16,7 @@ from procab.model import (
 from procab.network import Network
 from procab.predict.forecast import TripPosition
 
-WEIGHTS = {"km of residential": 9, "soft left": 1.5, "soft right": 1, "u-turn": 5}
+WEIGHTS = {"km of residential": 9, "left": 1.5, "right": 1, "u-turn": 5}
 
 
 def planted_model(ways, weights=WEIGHTS, trips=(), left_map=(), features=DEFAULT_FEATURES, **more):

@@ -17,7 +17,9 @@ def test_seconds_keep_the_planted_proportions(model):
         for r in explanation["roads"]
         if r["by"] == "class"
     }
-    found |= {t["kind"]: t["seconds"] for t in explanation["turns"] if t["kind"].startswith("soft")}
+    found |= {
+        t["kind"]: t["seconds"] for t in explanation["turns"] if t["kind"] in ("left", "right")
+    }
     assert found == pytest.approx({name: unit * PREFERENCES[name] for name in found}, rel=0.3)
     assert len(found) == 6
 

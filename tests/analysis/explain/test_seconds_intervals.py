@@ -12,7 +12,7 @@ from procab.model.road_features import link_feature
 from procab.simulate.drivers import Drivers
 from procab.simulate.routes import sample_paths
 
-TRUTH = {"km of residential": 8.0, "soft left": 1.5, "soft right": 0.8, "u-turn": 2.0}
+TRUTH = {"km of residential": 8.0, "left": 1.5, "right": 0.8, "u-turn": 2.0}
 
 
 def coverage(samples):

@@ -19,7 +19,7 @@ from procab.predict.forecast.hazards import HazardPredictor
 
 TRIPS = [(0, 9), (0, 9), (3, 30), (20, 41), (7, 12)]
 BOW_SHARE = 1 / (1 + np.exp(6 * (2 * np.hypot(0.5, 0.3) - 1)))
-WEAK_WEIGHTS = {"km of residential": 6, "soft left": 0.5, "u-turn": 1.5}
+WEAK_WEIGHTS = {"km of residential": 6, "left": 0.5, "u-turn": 1.5}
 
 
 def some_forecast(weights=WEAK_WEIGHTS):

@@ -34,7 +34,7 @@ def some_walk(fitted, seed, turns=5):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_fast_posterior_equals_the_naive_one(seed, cost_per_km):
     """Algorithm 11.2 against 11.1, which finds a policy for every goal and follows the trip."""
-    weights = {"km of residential": cost_per_km, "soft left": 1, "u-turn": 3}
+    weights = {"km of residential": cost_per_km, "left": 1, "u-turn": 3}
     fitted = planted_model(grid(4, 4), weights, TRIPS, left_map=[4]).fitted
     graph = fitted.network.turns
     predictor = DestinationPredictor(fitted)
@@ -85,8 +85,8 @@ def test_the_next_turn_is_at_the_next_real_junction():
         assert sum(option["probability"] for option in answer["options"]) == pytest.approx(1, 1e-4)
         return answer["options"][0]["turn"], answer["options"][0]["name"]
 
-    assert best((500, 300)) == ("soft left", "North")
-    assert best((500, -300)) == ("soft right", "South")
+    assert best((500, 300)) == ("left", "North")
+    assert best((500, -300)) == ("right", "South")
     assert best((400, 0)) == ("arrive", None)
 
 

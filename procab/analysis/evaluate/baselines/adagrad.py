@@ -17,10 +17,10 @@ BATCHES_PER_EPOCH = 20
 INITIAL_WEIGHTS = {
     **dict.fromkeys(CLASS_FEATURES.values(), 5.0),
     TURN_FEATURES[TurnKind.U_TURN]: 5.0,
-    TURN_FEATURES[TurnKind.SOFT_LEFT]: 1.0,
-    TURN_FEATURES[TurnKind.SOFT_RIGHT]: 1.0,
-    TURN_FEATURES[TurnKind.HARD_LEFT]: 2.0,
-    TURN_FEATURES[TurnKind.HARD_RIGHT]: 2.0,
+    TURN_FEATURES[TurnKind.LEFT]: 1.0,
+    TURN_FEATURES[TurnKind.RIGHT]: 1.0,
+    TURN_FEATURES[TurnKind.SHARP_LEFT]: 2.0,
+    TURN_FEATURES[TurnKind.SHARP_RIGHT]: 2.0,
 }
 # Planning needs positive costs, so the linear costs go through a softplus with a floor.
 SOFTPLUS_WIDTH = 0.05
