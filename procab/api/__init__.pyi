@@ -5,6 +5,8 @@ from .matching import match, match_fixes, stream_matched_fixes, stream_matches, 
 from .matrices import write_omx
 from .model import HeldOut, Model, load
 from .plotting import plot
+from .queries import make_query
+from .routing import answer_routes, check_zones, route_tables
 from .segmenting import segment, stream_segments
 from .simulating import simulate_town
 from .walking import plot_robot_path, plot_walks
@@ -14,15 +16,19 @@ __all__ = [
     "Download",
     "HeldOut",
     "Model",
+    "answer_routes",
+    "check_zones",
     "demand",
     "download",
     "fit",
     "load",
+    "make_query",
     "match",
     "match_fixes",
     "plot",
     "plot_robot_path",
     "plot_walks",
+    "route_tables",
     "segment",
     "simulate_town",
     "stream_matched_fixes",

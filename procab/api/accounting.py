@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from types import TracebackType
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from procab._util import DroppedDataWarning, Ledger, Tally, warn
+from procab._util import DroppedDataWarning, Floats, Ledger, Tally, warn
 from procab.traces import DropReason
 
 Batch = TypeVar("Batch")
@@ -93,20 +94,20 @@ def watch_answers(batches: Iterable[Frame], things: str) -> Iterator[Frame]:
         total += len(batch) - alternatives
         errors.update(batch["error"].array.dropna())
         yield batch
-    _warn_of_unanswered(errors, total, things)
+    warn_of_unanswered(errors, total, things)
 
 
-def warn_of_unserved(flows: pd.DataFrame, demand: "pd.Series[float]") -> None:
+def warn_of_unserved(flows: pd.DataFrame, demand: Floats) -> None:
     """Warn if a large share of the rows of demand, or else of their trips, is in no flow."""
     unserved = flows[flows["error"].notna()]
     if len(unserved) > MAX_SILENT_SHARE * len(demand):
-        _warn_of_unanswered(Counter(unserved["error"]), len(demand), "rows of demand")
+        warn_of_unanswered(Counter(unserved["error"]), len(demand), "rows of demand")
     else:
         trips = unserved["unserved"].clip(0).groupby(unserved["error"]).sum()
-        _warn_of_unanswered(Counter(trips.to_dict()), demand.clip(0).sum(), "trips")
+        warn_of_unanswered(Counter(trips.to_dict()), float(np.nansum(demand.clip(0))), "trips")
 
 
-def _warn_of_unanswered(errors: Counter[Any], total: float, things: str) -> None:
+def warn_of_unanswered(errors: Counter[Any], total: float, things: str) -> None:
     if errors.total() > MAX_SILENT_SHARE * total:
         ((reason, _),) = errors.most_common(1)
         warn(

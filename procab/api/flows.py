@@ -45,7 +45,7 @@ def assign_flows(
             f"{after.unloaded:,.10g} trips end at the node where they begin, and use no road."
         )
     flows = flow_frame(network, demand, after, before)
-    warn_of_unserved(flows, demand.table["trips"])
+    warn_of_unserved(flows, demand.trips)
     return flows
 
 

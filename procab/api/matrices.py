@@ -1,25 +1,23 @@
 """The matrix between places: the work behind `Model.matrix`, and the public writer of OMX."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from datetime import datetime
 
 import pandas as pd
 
 from procab._util import ArgumentError, Ledger, PathLike
 from procab.api.arguments import TableLike
-from procab.api.queries import load_queries, one_query, warn_of_default_speeds
+from procab.api.model_base import ModelBase
+from procab.api.queries import make_query, warn_of_default_speeds
 from procab.context import TripContext
 from procab.io import STANDARD_STREAM
 from procab.io.writers import FileKind, check_replaceable, encode_omx, write_blocks
-from procab.model import CostCache
 from procab.predict.routing import BAD_TIME_ERROR, skim_places
 from procab.traces import Reading, read_places
 
 
 def stream_matrix(
-    costs: CostCache,
-    baseline_costs: CostCache | None,
+    model: ModelBase,
     places: TableLike,
     to: TableLike | None,
     *,
@@ -34,18 +32,28 @@ def stream_matrix(
     """Read the places and the context, and compute the matrix a few origins at a time."""
     ledger = ledger or Ledger()
     # The context is read as that of a query, whose ends are not used.
-    anywhere = dict.fromkeys(["from_lat", "from_lon", "to_lat", "to_lon"], 0.0)
-    query, reading = one_query(
-        costs.model, anywhere, reading, time=time, period=period, vehicle=vehicle, context=context
+    anywhere = (0.0, 0.0)
+    parsed = make_query(
+        model,
+        anywhere,
+        anywhere,
+        time=time,
+        period=period,
+        vehicle=vehicle,
+        context=context,
+        reading=reading,
+        ledger=ledger,
     )
-    parsed = load_queries(costs, query, None, replace(reading, columns=None, crs=None), ledger)
-    if parsed.table["bad_time"].any():
+    if parsed.bad_time.any():
         raise ArgumentError(f"There is no matrix for {str(time)!r}: {BAD_TIME_ERROR}.")
+    reading = reading or Reading()
     origins = read_places(places, reading, ledger)
     destinations = origins if to is None else read_places(to, reading, ledger)
-    warn_of_default_speeds(costs.model, ledger)
+    warn_of_default_speeds(model.fitted, ledger)
     trip_context = TripContext.from_queries(parsed)
-    return skim_places(costs, baseline_costs, origins, destinations, trip_context, jobs, ledger)
+    return skim_places(
+        model._cost_cache, model._baseline_costs, origins, destinations, trip_context, jobs, ledger
+    )
 
 
 def write_omx(matrix: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) -> None:

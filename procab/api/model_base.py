@@ -25,6 +25,7 @@ from procab.model import (
     with_fewer_repairs,
 )
 from procab.predict import ContextCheck
+from procab.predict.routing import QueryLocator, RoutePredictor
 from procab.traces import Reading, Trips
 
 # A route query needs none of these packages, so the methods import them when they are called.
@@ -69,6 +70,14 @@ class ModelBase:
         return type(self)(
             with_fewer_repairs(self.fitted), incidents if self._has_incidents else None, baseline
         )
+
+    @cached_property
+    def _route_predictor(self) -> RoutePredictor:
+        return RoutePredictor(self.fitted)
+
+    @cached_property
+    def _locator(self) -> QueryLocator:
+        return QueryLocator(self.fitted.network)
 
     @cached_property
     def _matcher(self) -> "Matcher":

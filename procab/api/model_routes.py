@@ -1,40 +1,24 @@
 """The methods of `Model` for origins and destinations: routes, flows and matrices."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from functools import cached_property, partial
 
 import geopandas as gpd
 import pandas as pd
 
 from procab._util import (
     Ledger,
-    check_range,
-    parallel_map,
-    resolve_jobs,
 )
-from procab.api.accounting import concat_batches, watch_answers
+from procab.api.accounting import concat_batches
 from procab.api.arguments import TableLike
 from procab.api.flows import assign_flows
 from procab.api.matrices import stream_matrix
 from procab.api.model_base import ModelBase
-from procab.api.points import Point, as_end
-from procab.api.queries import (
-    load_queries,
-    make_locator,
-    one_query,
-    warn_of_default_speeds,
-)
+from procab.api.points import Point
+from procab.api.queries import load_queries, make_query
+from procab.api.routing import check_alternatives, check_zones, route_tables
 from procab.io import ColumnSpec
-from procab.predict.routing import RoutePredictor, route_frame
 from procab.traces import Reading
-
-# The queries of a batch share work. Where routes are long, small batches bound the memory.
-MIN_QUERIES_PER_BATCH = 250
-MAX_QUERIES_PER_BATCH = 1000
-MAX_QUERIES_TIMES_STATES = 30_000_000
-MAX_ALTERNATIVES = 20
 
 
 class RouteMethods(ModelBase):
@@ -86,18 +70,29 @@ class RouteMethods(ModelBase):
             >>> same.roads == route.roads
             True
         """
-        ends = as_end(origin, "origin", "from_") | as_end(destination, "destination", "to_")
-        query, reading = one_query(
-            self.fitted, ends, reading, time=time, vehicle=vehicle, context=context
+        ledger = ledger or Ledger()
+        query = make_query(
+            self,
+            origin,
+            destination,
+            time=time,
+            vehicle=vehicle,
+            context=context,
+            reading=reading,
+            ledger=ledger,
         )
-        return self.predict_routes(
+        check_zones(query, zones, ledger)
+        (routes,) = route_tables(
+            self,
             query,
             alternatives=alternatives,
             zones=zones,
             legal=legal,
             reading=reading,
+            jobs=1,
             ledger=ledger,
         )
+        return routes.to_frame(ignore_index=True)
 
     def predict_routes(
         self,
@@ -199,27 +194,22 @@ class RouteMethods(ModelBase):
             >>> sum(len(batch) for batch in model.stream_routes("data/queries.csv"))
             5
         """
-        check_range("alternatives", alternatives, 0, MAX_ALTERNATIVES)
+        check_alternatives(alternatives)
         ledger = ledger or Ledger()
         table = load_queries(
             self._cost_cache, queries, columns, reading, ledger, has_zones=zones is not None
         )
-        warn_of_default_speeds(self.fitted, ledger)
-        size = _batch_size(self.fitted.network.turns.size, int(alternatives))
-        batches = (table.take(slice(row, row + size)) for row in range(0, len(table), size))
-        model = self._for_roads(legal=legal)
-        locator = make_locator(model.fitted, zones, reading, ledger, spread=False)
-        predict = partial(
-            route_frame,
-            model._route_predictor,
-            model._cost_cache,
-            locator,
-            alternatives=int(alternatives),
+        routes = route_tables(
+            self,
+            table,
+            alternatives=alternatives,
+            zones=zones,
+            legal=legal,
+            reading=reading,
+            jobs=jobs,
+            ledger=ledger,
         )
-        # Starting a thread would take longer than a few queries do.
-        threads = min(resolve_jobs(jobs), math.ceil(len(table) / size))
-        routes = watch_answers(parallel_map(predict, batches, threads), "queries")
-        return _with_progress(routes, size, len(table), ledger)
+        return (batch.to_frame() for batch in routes)
 
     def flows(
         self,
@@ -376,10 +366,8 @@ class RouteMethods(ModelBase):
             >>> sum(len(batch) for batch in model.stream_matrix(places))
             4
         """
-        model = self._for_roads(legal=legal)
         return stream_matrix(
-            model._cost_cache,
-            model._baseline_costs,
+            self._for_roads(legal=legal),
             places,
             to,
             time=time,
@@ -390,20 +378,3 @@ class RouteMethods(ModelBase):
             jobs=jobs,
             ledger=ledger,
         )
-
-    @cached_property
-    def _route_predictor(self) -> RoutePredictor:
-        return RoutePredictor(self.fitted)
-
-
-def _batch_size(states: int, alternatives: int) -> int:
-    affordable = min(MAX_QUERIES_TIMES_STATES // states, MAX_QUERIES_PER_BATCH)
-    return max(affordable // (1 + alternatives), MIN_QUERIES_PER_BATCH)
-
-
-def _with_progress(
-    batches: Iterable[gpd.GeoDataFrame], size: int, queries: int, ledger: Ledger
-) -> Iterator[gpd.GeoDataFrame]:
-    for number, batch in enumerate(batches, 1):
-        ledger.progress("Predicting routes", min(number * size, queries), queries)
-        yield batch

@@ -9,7 +9,7 @@ import shapely
 from procab._util import ArgumentError
 from procab.api.arguments import TableLike
 from procab.io import QUERY_SCHEMA, ColumnSpec, named_columns, normalise_name
-from procab.traces import EndKind
+from procab.traces import EndKind, Ends
 
 Point = tuple[float, float] | shapely.Point
 
@@ -42,12 +42,12 @@ def parse_end(text: str, keyword: str) -> tuple[EndKind, str]:
     return EndKind[kind.upper()], name
 
 
-def as_end(end: Point | str, keyword: str, prefix: str) -> dict[str, float | str]:
-    """Return the columns of a query for a point, or for text such as "link:12"."""
+def as_end(end: Point | str, keyword: str) -> Ends:
+    """Convert a point, or text such as "link:12", to the end of one query."""
     if isinstance(end, str):
-        kind, name = parse_end(end, keyword)
-        return {prefix + kind.label: name}
-    return dict(zip((f"{prefix}lat", f"{prefix}lon"), as_lat_lon(end, keyword), strict=True))
+        return Ends.named(*parse_end(end, keyword))
+    lat, lon = as_lat_lon(end, keyword)
+    return Ends.points([lat], [lon])
 
 
 def as_queries(queries: TableLike, columns: ColumnSpec | None) -> TableLike:

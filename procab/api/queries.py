@@ -1,24 +1,23 @@
 """Read the queries, the zones and the context that users pass to a model."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from procab._util import ArgumentError, AssumptionWarning, Ledger, option
 from procab.api.arguments import TableLike
-from procab.api.points import Point, as_lat_lon, as_queries, parse_end
+from procab.api.points import Point, as_end, as_lat_lon, as_queries, parse_end
 from procab.context import TripContext
-from procab.io import ColumnSpec, normalise_name, plain_id
+from procab.io import MISSING_VALUES, ColumnSpec, cell_texts, normalise_name, one_cell, parse_time
 from procab.model import CostCache, FittedModel
 from procab.predict import ContextCheck
 from procab.predict.routing import QueryLocator, connect_places
 from procab.traces import Ends, Places, Queries, Reading, period_key, read_places, read_queries
 
 if TYPE_CHECKING:
+    from procab.api.model_base import ModelBase
     from procab.predict.forecast import KnownDestination
 
 
@@ -84,10 +83,8 @@ def locate_destination(
     if not isinstance(to, str):
         return None if to is None else KnownDestination(*as_lat_lon(to, "to"))
     kind, name = parse_end(to, "to")
-    nowhere = np.full(1, np.nan)
-    end = Ends(np.array([kind]), np.array([plain_id(name)], object), nowhere, nowhere)
     locator = make_locator(model, zones, reading, ledger or Ledger(), spread=False)
-    xy, fixed, errors = locator.locate_destinations(end)
+    xy, fixed, errors = locator.locate_destinations(Ends.named(kind, name))
     if errors:
         remedy = (
             f" Give them with {option('zones')}." if kind.label == "zone" and zones is None else ""
@@ -108,32 +105,71 @@ def warn_of_default_speeds(model: FittedModel, ledger: Ledger) -> None:
         )
 
 
-def one_query(
-    model: FittedModel,
-    ends: Mapping[str, Any],
-    reading: Reading | None,
+def make_query(
+    model: "ModelBase",
+    origin: "Point | str",
+    destination: "Point | str",
     *,
-    time: str | datetime | None,
-    vehicle: str | None,
-    context: Mapping[str, str] | None,
+    time: str | datetime | None = None,
     period: str | None = None,
-) -> tuple[pd.DataFrame, Reading]:
-    """Make a table of one query from arguments, and the options with which to read it."""
+    vehicle: str | None = None,
+    context: Mapping[str, str] | None = None,
+    heading: float | None = None,
+    reading: Reading | None = None,
+    ledger: Ledger,
+) -> Queries:
+    """Make a batch of one query from arguments, and warn of context that the model does not know.
+
+    The arguments are those of `Model.predict_route` and `Model.matrix`. `heading` is that at the
+    origin, in degrees from north. No text is ever taken for a path.
+    """
+    fitted = model.fitted
+    origins, destinations = as_end(origin, "origin"), as_end(destination, "destination")
+    _check_context(fitted, context or {})
+    if period is not None and time is not None:
+        raise ArgumentError(f"Give a time or {option('period')}, but not both.")
+    is_timed = model._cost_cache.depends_on_time
+    period_index = -1 if period is None else _find_period(fitted, period)
+
+    # As in a table, all but the points are copied to the answers.
+    ends = {"from": origin, "to": destination}
+    names = [(end, *parse_end(text, end)) for end, text in ends.items() if isinstance(text, str)]
+    given: dict[str, object] = {f"{end}_{kind.label}": name for end, kind, name in names}
+    given |= {"time": time, "period": period, "vehicle": vehicle, **(context or {})}
+    cells = {name: one_cell(value) for name, value in given.items() if value is not None}
+    seconds, is_bad = math.nan, False
+    if is_timed and time is not None:
+        reading = reading or Reading()
+        seconds = parse_time(time, reading.timezone or fitted.timezone, reading.time_format)
+        is_bad = math.isnan(seconds) and cell_texts(cells["time"])[0].lower() not in MISSING_VALUES
+    query = Queries.between(
+        origins,
+        destinations,
+        heading=math.nan if heading is None else heading,
+        time=seconds,
+        bad_time=is_bad,
+        period=period_index if is_timed else -1,
+        vehicle="" if vehicle is None else cell_texts(cells["vehicle"])[0],
+        extra_columns=cells,
+    )
+    ContextCheck(model._cost_cache, ledger).check([TripContext.from_queries(query)])
+    return query
+
+
+def _check_context(model: FittedModel, names: Iterable[str]) -> None:
     known = model.effects.columns
-    for name in context or ():
+    for name in names:
         if normalise_name(name) not in map(normalise_name, known):
             remedy = (
                 f"It has: {', '.join(known)}." if known else f"Fit it with {option('context')}."
             )
             raise ArgumentError(f"The model has no context {name!r}. {remedy}")
-    if period is not None and time is not None:
-        raise ArgumentError(f"Give a time or {option('period')}, but not both.")
-    if period is not None and period_key(period) not in map(period_key, model.periods.names):
+
+
+def _find_period(model: FittedModel, name: str) -> int:
+    keys = list(map(period_key, model.periods.names))
+    if period_key(name) not in keys:
         raise ArgumentError(
-            f"The model has no period {period!r}. It has: {', '.join(model.periods.names)}."
+            f"The model has no period {name!r}. It has: {', '.join(model.periods.names)}."
         )
-    given = {**ends, "time": time, "period": period, "vehicle": vehicle, **(context or {})}
-    query = pd.DataFrame([{name: value for name, value in given.items() if value is not None}])
-    # A time that is given here is documented to be local, so its zone is no assumption.
-    reading = reading or Reading()
-    return query, replace(reading, timezone=reading.timezone or model.timezone)
+    return keys.index(period_key(name))

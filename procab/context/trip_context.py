@@ -1,17 +1,21 @@
 """The context of a trip: when it is made, by which vehicle, and with which labels."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from procab._util import Floats, Ints
 from procab.context.periods import Periods
-from procab.io import MISSING_VALUES, as_text, normalise_name
-from procab.traces import Queries, Trips
+from procab.io import MISSING_VALUES, cell_texts, normalise_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from procab.traces import Queries, Trips
 
 # The two factors that every model knows. The others are the user's own columns.
 PERIOD = "period of the week"
@@ -31,37 +35,33 @@ class TripContext:
 
     time: Floats
     vehicle: NDArray[np.object_]
-    extra_columns: pd.DataFrame
+    extra_columns: "Mapping[str, Any] | pd.DataFrame"
     period: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.time)
 
     @classmethod
-    def from_trips(cls, trips: Trips) -> Self:
+    def from_trips(cls, trips: "Trips") -> Self:
+        import pandas as pd
+
         extra_columns = pd.DataFrame(trips.table["context"].tolist(), trips.table.index)
         return cls(trips.first("time"), trips.table["vehicle"].to_numpy(object), extra_columns)
 
     @classmethod
-    def from_queries(cls, queries: Queries) -> Self:
-        return cls(
-            queries.table["time"].to_numpy(),
-            queries.table["vehicle"].to_numpy(object),
-            queries.extra_columns,
-            queries.table["period"].to_numpy(),
-        )
+    def from_queries(cls, queries: "Queries") -> Self:
+        return cls(queries.time, queries.vehicle, queries.extra_columns, queries.period)
 
     @classmethod
-    def as_given(cls, trips: Trips) -> Self:
+    def as_given(cls, trips: "Trips") -> Self:
         """Take the context of trips without the vehicles' ids that were made up from file names."""
         vehicle = trips.table["vehicle"].where(trips.table["vehicle_given"], "")
         return replace(cls.from_trips(trips), vehicle=vehicle.to_numpy(object))
 
     def take(self, rows: Ints) -> Self:
         period = None if self.period is None else self.period[rows]
-        return type(self)(
-            self.time[rows], self.vehicle[rows], self.extra_columns.iloc[rows], period
-        )
+        columns = {str(name): cells.take(rows) for name, cells in self.extra_columns.items()}
+        return type(self)(self.time[rows], self.vehicle[rows], columns, period)
 
     def distinct(self, columns: Iterable[str]) -> tuple[Ints, Ints]:
         """Number the contexts that differ in time, vehicle or these columns, as they first occur.
@@ -69,6 +69,10 @@ class TripContext:
         Returns:
             The first row of each, and the number of each row.
         """
+        if len(self) == 1:
+            return np.zeros(1, np.int64), np.zeros(1, np.int64)
+        import pandas as pd
+
         labels = (np.array(self.labels(name), object) for name in columns)
         periods = () if self.period is None else (self.period,)
         number = np.zeros(len(self), np.int64)
@@ -84,7 +88,7 @@ class TripContext:
 
     def find_column(self, name: str) -> str | None:
         """Find the extra column of that name, ignoring case and punctuation."""
-        columns = map(str, self.extra_columns.columns)
+        columns = map(str, self.extra_columns)
         return next((c for c in columns if normalise_name(c) == normalise_name(name)), None)
 
     def levels(self, columns: Iterable[str], periods: Periods, zone: str) -> dict[str, list[str]]:
@@ -100,7 +104,8 @@ class TripContext:
         """Find each row's value among those of each column; -1 where it has none of them."""
         indices = np.empty((len(self), len(columns)), np.int64)
         for position, (name, values) in enumerate(columns.items()):
-            indices[:, position] = pd.Index(values).get_indexer(pd.Index(self.labels(name)))
+            index_of = {value: index for index, value in enumerate(values)}
+            indices[:, position] = [index_of.get(label, -1) for label in self.labels(name)]
         return indices
 
     def labels(self, name: str) -> list[str]:
@@ -108,9 +113,13 @@ class TripContext:
         column = self.find_column(name)
         if column is None:
             return [""] * len(self)
-        labels = as_text(self.extra_columns[column]).str.casefold()
-        # 3.0 and 3 are the same label.
-        labels = labels.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
-        # "None" is a real answer to a question such as "which event?".
-        is_missing = labels.isin(MISSING_VALUES) & (labels != "none")
-        return labels.mask(is_missing, "").tolist()
+        texts = cell_texts(self.extra_columns[column])
+        label_of = {text: _label(text) for text in set(texts)}
+        return [label_of[text] for text in texts]
+
+
+def _label(text: str) -> str:
+    # 3.0 and 3 are the same label.
+    label = re.sub(r"^(-?[0-9]+)\.0+$", r"\1", text.casefold())
+    # "None" is a real answer to a question such as "which event?".
+    return "" if label in MISSING_VALUES and label != "none" else label

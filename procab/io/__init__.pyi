@@ -13,7 +13,6 @@ from .archive import (
 from .arrow_columns import arrow_lists, arrow_records, python_objects
 from .categories import MAX_LEVELS, level_name, read_categories
 from .cells import (
-    MISSING_VALUES,
     Column,
     as_numbers,
     as_text,
@@ -78,7 +77,9 @@ from .header import (
     split_line,
 )
 from .ids import plain_id, read_ids
+from .lines import Lines
 from .positions import read_positions
+from .results import NullableInts, Results, Text
 from .spill import DiskList, partition_on_disk
 from .table import FILE_COLUMN, OWN_PREFIX, TRACK_COLUMN, ColumnError, EmptyFileError, Table
 from .tables import assign_roles, choose_parts, load_table, table_from_frame
@@ -99,6 +100,7 @@ from .times import (
     read_absolute_times,
     unix_ticks_per_second,
 )
+from .values import MISSING_VALUES, array_of, cell_texts, one_cell, parse_time
 from .zones import choose_zone, describe_zone, stated_zone
 
 __all__ = [
@@ -143,17 +145,23 @@ __all__ = [
     "Entries",
     "GeometryKind",
     "Header",
+    "Lines",
+    "NullableInts",
+    "Results",
     "Schema",
     "Source",
     "Table",
+    "Text",
     "TimeParser",
     "WrongColumnsError",
+    "array_of",
     "arrow_lists",
     "arrow_records",
     "as_numbers",
     "as_text",
     "as_timestamps",
     "assign_roles",
+    "cell_texts",
     "choose_parts",
     "choose_time_columns",
     "choose_zone",
@@ -187,8 +195,10 @@ __all__ = [
     "name_words",
     "named_columns",
     "normalise_name",
+    "one_cell",
     "pack",
     "parse_crs",
+    "parse_time",
     "parse_zone",
     "partition_on_disk",
     "plain_id",

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from procab._util import Bools, Floats
+from procab.io.values import MISSING_VALUES
 
 # An Arrow array, which may be chunked.
 Column = Any
 
 NUMBER_PATTERN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-MISSING_VALUES = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "\\n")
 # This many cells are enough to tell how a column is written.
 SAMPLE_CELLS = 1000
 

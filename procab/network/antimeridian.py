@@ -1,40 +1,16 @@
-"""Cut lines at the antimeridian (RFC 7946, section 3.1.9), and join those that a map has cut."""
+"""Join the lines and the roads that a map has cut at the antimeridian."""
 
-import itertools
 from dataclasses import replace
 
 import numpy as np
 import shapely
-from shapely import LineString, MultiLineString
+from shapely import MultiLineString
 
-from procab._util import Floats, indptr_from_starts, run_starts, wrap_degrees
+from procab._util import wrap_degrees
 from procab.network.roads import UNITS_PER_DEGREE, Roads
 
 # Such a node may be this far from the antimeridian: about 10 cm.
 MAX_GAP_UNITS = 10
-
-
-def cut_line(lonlat: Floats) -> LineString | MultiLineString:
-    """Cut a line whose longitudes run on beyond 180 or -180 into parts that lie between them."""
-    is_new = np.diff(lonlat, axis=0, prepend=np.nan).any(axis=1)
-    if is_new.sum() > 1:
-        lonlat = lonlat[is_new]
-    lon, lat = lonlat.T
-    meridian = 180 if lon.max() > 180 else -180
-    east = lon - meridian
-    before = np.flatnonzero(east[:-1] * east[1:] < 0)
-    fraction = east[before] / (east[before] - east[before + 1])
-    lat = np.insert(lat, before + 1, lat[before] + fraction * np.diff(lat)[before])
-    lon = np.insert(lon, before + 1, meridian)
-
-    # Each step lies on one side, which its midpoint tells.
-    shift = 360 * np.round((lon[:-1] + lon[1:]) / 2 / 360)
-    indptr = indptr_from_starts(run_starts(shift))
-    parts = [
-        np.column_stack([lon - shift[first], lat])[first : last + 1].round(7)
-        for first, last in itertools.pairwise(indptr)
-    ]
-    return LineString(parts[0]) if len(parts) == 1 else MultiLineString(parts)
 
 
 def merge_parts(lines: MultiLineString) -> shapely.Geometry:

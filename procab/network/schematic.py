@@ -1,10 +1,9 @@
 """The stand-in for the geometry of a network whose links have no coordinates."""
 
-from typing import Any
-
 import numpy as np
 
 from procab._util import Floats, InputError, Ints
+from procab.io import Lines
 from procab.network.roads import Roads
 from procab.network.shapes import Shapes
 
@@ -54,5 +53,5 @@ class SchematicShapes(Shapes):
     def bearing(self, segment: Ints, start: Floats, end: Floats) -> Floats:
         return np.full(len(segment), np.nan)
 
-    def lines(self, segment: Ints, start: Floats, end: Floats, indptr: Ints) -> list[Any]:
-        return [None] * (len(indptr) - 1)
+    def trace(self, segment: Ints, start: Floats, end: Floats, indptr: Ints) -> Lines:
+        return Lines.missing(len(indptr) - 1)

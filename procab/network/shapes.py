@@ -1,21 +1,23 @@
 """The geometry of the roads, in a metric projection centred on them."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pyproj import Proj
-from shapely import LineString, MultiLineString, linestrings
 
 from procab._util import (
     Floats,
     Ints,
     distances,
-    group_ids,
     wrap_degrees,
 )
+from procab.io import Lines
 from procab.network._shapes import interpolate, trace_lines
-from procab.network.antimeridian import cut_line
 from procab.network.roads import UNITS_PER_DEGREE, Roads
+
+if TYPE_CHECKING:
+    from shapely import LineString, MultiLineString
 
 # A bearing is taken over this distance, so that a kink at the kerb does not count as a turn.
 BEARING_SPAN_M = 12.0
@@ -94,25 +96,24 @@ class Shapes:
 
     def lines(
         self, segment: Ints, start: Floats, end: Floats, indptr: Ints
-    ) -> list[LineString | MultiLineString]:
+    ) -> "list[LineString | MultiLineString]":
         """Build a line in longitude and latitude along each group of consecutive pieces.
 
         A piece is the part of a segment between the offsets `start` and `end`. It contributes its
         inner shape points and its end point. The first piece of a group also contributes its start.
         A line that crosses the antimeridian is cut there, and so is a MultiLineString.
         """
+        return list(self.trace(segment, start, end, indptr).to_shapely())
+
+    def trace(self, segment: Ints, start: Floats, end: Floats, indptr: Ints) -> Lines:
+        """List the points of `lines`, without making an object of each."""
         along_start = self._along_at(segment, start)
         along_end = self._along_at(segment, end)
         ends = self._ends_of(segment, along_start)
         line_indptr, lonlat = trace_lines(
             self._lonlat, self.cumulative_m, ends, along_start, along_end, indptr.astype(np.int64)
         )
-        lonlat = lonlat.round(7)
-        line_of_point = group_ids(line_indptr)
-        lines = list(np.ravel(np.asarray(linestrings(lonlat, indices=line_of_point))))
-        for line in set(line_of_point[np.abs(lonlat[:, 0]) > 180].tolist()):
-            lines[line] = cut_line(lonlat[line_indptr[line] : line_indptr[line + 1]])
-        return lines
+        return Lines(lonlat.round(7), line_indptr)
 
     @cached_property
     def _start_bearing(self) -> Floats:

@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from procab._util import Floats, Ints, group_sums, indptr_from_starts, run_starts
+from procab._util import Floats, Ints, group_ids, group_sums, indptr_from_starts, run_starts
 from procab.model import without_interval
 from procab.network import Network, Repair, repair_name
-from procab.predict.route import Route
+from procab.predict.route import Route, Routes
 
 # One row of a result, by column name.
 Answer = dict[str, Any]
@@ -35,28 +35,34 @@ def route_answers(
     duration_quantiles: Callable[[Floats], Floats] = without_interval,
 ) -> list[Answer]:
     """Give the values of `route_columns` as a row for each route."""
-    return columns_to_rows(route_columns(network, routes, travel_time_s, duration_quantiles))
+    columns = route_columns(
+        network, Routes.from_list(list(routes)), travel_time_s[None], 0, duration_quantiles
+    )
+    lines = columns.pop("geometry").to_shapely()
+    values = {name: c if isinstance(c, list) else c.tolist() for name, c in columns.items()}
+    return columns_to_rows(values | {"geometry": lines})
 
 
 def route_columns(
     network: Network,
-    routes: Sequence[Route],
+    routes: Routes,
     travel_time_s: Floats,
+    period: Ints | int,
     duration_quantiles: Callable[[Floats], Floats] = without_interval,
-) -> dict[str, list[Any]]:
-    """Give `ROUTE_COLUMNS` and the geometry of each route.
+) -> dict[str, Any]:
+    """Give `ROUTE_COLUMNS` and the geometry of each route, as columns of `Results`.
 
     Args:
         network: The roads.
         routes: The routes.
-        travel_time_s: The time along each segment of the network.
+        travel_time_s: The time along each segment of the network, with a row for each period.
+        period: The period of each route, or of all.
         duration_quantiles: Turns the routes' travel times into a row for each route: the lower end
             of its duration's interval, the median, and the upper end.
     """
-    segment = np.concatenate([route.segment for route in routes])
-    start = np.concatenate([route.start for route in routes])
-    end = np.concatenate([route.end for route in routes])
-    route_ids = np.repeat(np.arange(len(routes)), [len(route.segment) for route in routes])
+    count = len(routes.row)
+    segment, start, end = routes.segment, routes.start, routes.end
+    route_ids = group_ids(routes.indptr)
 
     # An endpoint at a junction may lie on a segment that is not driven at all. Such pieces are
     # left out, but a route of no length keeps its first one.
@@ -69,7 +75,11 @@ def route_columns(
 
     indptr = indptr_from_starts(run_starts(route_ids))
     metres = end - start
-    seconds = metres / network.shapes.length[segment] * travel_time_s[segment]
+    seconds = (
+        metres
+        / network.shapes.length[segment]
+        * travel_time_s[np.full(count, period)[route_ids], segment]
+    )
     travel_s = group_sums(seconds, indptr)
     low_s, median_s, high_s = duration_quantiles(travel_s).round(1).T
     # Names are looked up only where the street changes.
@@ -77,15 +87,15 @@ def route_columns(
     names = np.array(network.street_names(segment[turns_off]), object)
     is_named = names != ""
     return {
-        "probability": [round_probability(route.probability) for route in routes],
-        "length_m": network.known_m(group_sums(metres, indptr)).round(1).tolist(),
-        "duration_s": median_s.tolist(),
-        "duration_low_s": low_s.tolist(),
-        "duration_high_s": high_s.tolist(),
-        "roads": _collapse_runs(names[is_named], route_ids[turns_off][is_named], len(routes)),
-        "ways": _collapse_runs(network.way_ids[segment], route_ids, len(routes)),
-        "repairs": _repairs_used(network, segment, route_ids, len(routes)),
-        "geometry": network.shapes.lines(segment, start, end, indptr),
+        "probability": np.array(list(map(round_probability, routes.probability.tolist()))),
+        "length_m": network.known_m(group_sums(metres, indptr)).round(1),
+        "duration_s": median_s,
+        "duration_low_s": low_s,
+        "duration_high_s": high_s,
+        "roads": _collapse_runs(names[is_named], route_ids[turns_off][is_named], count),
+        "ways": _collapse_runs(network.way_ids[segment], route_ids, count),
+        "repairs": _repairs_used(network, segment, route_ids, count),
+        "geometry": network.shapes.trace(segment, start, end, indptr),
     }
 
 
@@ -118,9 +128,9 @@ def _repair_answer(network: Network, repair: Repair) -> Answer:
     return {"id": repair.number, "kind": repair.kind.value, "name": repair_name(network, repair)}
 
 
-def _collapse_runs(values: NDArray[Any], group_ids: Ints, group_count: int) -> list[list[Any]]:
+def _collapse_runs(values: NDArray[Any], group: Ints, group_count: int) -> list[list[Any]]:
     """List the values of each group, with one entry for each run of equal values."""
-    is_new = run_starts(group_ids, values)
+    is_new = run_starts(group, values)
     kept = values[is_new].tolist()
-    indptr = np.searchsorted(group_ids[is_new], np.arange(group_count + 1))
+    indptr = np.searchsorted(group[is_new], np.arange(group_count + 1))
     return [kept[start:stop] for start, stop in itertools.pairwise(indptr.tolist())]

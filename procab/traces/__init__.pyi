@@ -3,8 +3,9 @@ from .fleet import SegmentedLogs, no_trips_error, read_trips
 from .link_paths import LinkPaths
 from .live import OnlineSegmenter, StreamCheck, VehicleStatus
 from .overlaps import find_duplicate_trips
-from .places import EndKind, Ends, Places, read_places
-from .queries import Queries, period_key, read_queries
+from .places import Places, read_places
+from .queries import EndKind, Ends, Queries, period_key
+from .query_tables import read_queries
 from .reading import Reading
 from .records import RECORD_VERSION, TripRecords, damaged_record_error
 from .sources import TraceReader, Traces, as_fixes

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,47 +33,12 @@ from procab.io import (
     read_polygons,
     read_positions,
 )
+from procab.traces.queries import EndKind, Ends
 from procab.traces.reading import Reading
 
 # Words in a column's name, separated by spaces.
 ZONE_WORDS = "zone zoneid taz tazid"
 ID_WORDS = "code no nr num number name"
-
-
-class EndKind(IntEnum):
-    """How the place of an origin or a destination is given."""
-
-    POINT = 0
-    LINK = 1
-    NODE = 2
-    ZONE = 3
-
-    @property
-    def label(self) -> str:
-        return self.name.lower()
-
-
-class Ends(NamedTuple):
-    """Some origins or destinations, as the user gave them.
-
-    Attributes:
-        kind: The `EndKind` of each.
-        id: The id of the link, node or zone, as text; empty for a point.
-        lat: The latitude of a point.
-        lon: The longitude of a point.
-    """
-
-    kind: Ints
-    id: NDArray[np.object_]
-    lat: Floats
-    lon: Floats
-
-    def take(self, rows: Ints | slice) -> "Ends":
-        return Ends(self.kind[rows], self.id[rows], self.lat[rows], self.lon[rows])
-
-    @classmethod
-    def join(cls, parts: Sequence["Ends"]) -> "Ends":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ from pyproj import Proj
 from sketch import along, grid, latlon, log, network_of
 
 import procab
+from procab.io.lines import cut_line
 from procab.network import read_network
-from procab.network.antimeridian import cut_line
 from procab.plotting.canvas import MapCanvas
 
 ANTIMERIDIAN_M = 300

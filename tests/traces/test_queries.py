@@ -39,7 +39,7 @@ def read(extra, columns=None, *, timed=True, demand=False, **known):
 def test_a_column_that_counts_trips_is_the_demand(name, kind):
     extra = {"origin_zone": OTHER_COUNTS, name: list(map(kind, COUNTS)), "km": 2.5}
     with pytest.warns(AssumptionWarning, match=f"'{name}' is taken for the number of trips"):
-        assert read(extra, demand=True).table["trips"].tolist() == COUNTS
+        assert read(extra, demand=True).trips.tolist() == COUNTS
 
 
 @pytest.mark.parametrize(
@@ -51,9 +51,9 @@ def test_an_unclear_demand_is_asked_for(names):
     first = names.split()[0]
     with pytest.raises(InputError, match=f"'{first}'.*columns="):
         read(extra, demand=True)
-    assert read(extra, {"trips": first}, demand=True).table["trips"].tolist() == COUNTS
+    assert read(extra, {"trips": first}, demand=True).trips.tolist() == COUNTS
     for none in ("-", "", None):
-        assert read(extra, {"trips": none}, demand=True).table["trips"].tolist() == [1] * 4
+        assert read(extra, {"trips": none}, demand=True).trips.tolist() == [1] * 4
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_an_unclear_demand_is_asked_for(names):
 )
 def test_labels_and_measurements_are_no_demand(extra):
     queries = read(extra, demand=True, vehicles=["7"], context=["Shift"])
-    assert queries.table["trips"].tolist() == [1] * 4
+    assert queries.trips.tolist() == [1] * 4
     assert list(queries.extra_columns) == list(extra)
 
 
@@ -92,7 +92,7 @@ def test_labels_and_measurements_are_no_demand(extra):
 def test_a_column_of_departures_is_the_time(extra):
     with pytest.warns(AssumptionWarning, match="is taken for the time of departure"):
         queries = read(extra)
-    assert queries.table["time"].tolist() == [UNIX_TIME] * 4
+    assert queries.time.tolist() == [UNIX_TIME] * 4
     assert list(queries.extra_columns) == list(extra)
 
 
@@ -110,31 +110,31 @@ def test_a_column_of_departures_is_the_time(extra):
 def test_an_unclear_departure_is_asked_for(extra):
     with pytest.raises(InputError, match=f"'{next(iter(extra))}'.*columns="):
         read(extra)
-    assert read(extra, {"time": "-"}).table["time"].isna().all()
-    assert read(extra, timed=False).table["time"].isna().all()
+    assert np.isnan(read(extra, {"time": "-"}).time).all()
+    assert np.isnan(read(extra, timed=False).time).all()
 
 
 def test_a_second_column_for_a_role_is_named():
     with pytest.warns(AssumptionWarning, match="'time' is used, and 'depart_at' is not"):
         queries = read({"time": TIME, "depart_at": "2024-05-07T10:00:00Z"})
-    assert queries.table["time"][0] == UNIX_TIME
+    assert queries.time[0] == UNIX_TIME
     with pytest.warns(AssumptionWarning, match="'count' is used, and 'vehicles' is not"):
         queries = read({"count": COUNTS, "vehicles": OTHER_COUNTS}, demand=True)
-    assert queries.table["trips"].tolist() == COUNTS
-    assert read({"time": TIME, "depart_at": TIME}).table["time"][0] == UNIX_TIME
+    assert queries.trips.tolist() == COUNTS
+    assert read({"time": TIME, "depart_at": TIME}).time[0] == UNIX_TIME
 
 
 def test_a_suppressed_count_is_not_taken_for_one_trip():
     with pytest.warns(AssumptionWarning, match="'vehicles' is taken"):
-        trips = read({"vehicles": ["<5", "<5", "<5", "12"]}, demand=True).table["trips"]
-    assert trips.fillna(-1).tolist() == [-1, -1, -1, 12]
+        trips = read({"vehicles": ["<5", "<5", "<5", "12"]}, demand=True).trips
+    assert np.nan_to_num(trips, nan=-1).tolist() == [-1, -1, -1, 12]
 
 
 def test_other_columns_are_no_departure():
     extra = {"departure": "Depot 4", "start_node": UNIX_TIME, "travel_time": "0:12:30", "note": "x"}
     extra |= dict.fromkeys(["customer", "order_number", "osm_ref", "mobile"], UNIX_TIME)
     extra["opening_hours"] = "08:00-17:00"
-    assert read(extra).table["time"].isna().all()
+    assert np.isnan(read(extra).time).all()
 
 
 @pytest.mark.parametrize(
@@ -155,9 +155,9 @@ def test_what_cannot_be_used_is_a_warning(extra, message):
 
 def test_a_local_time_is_a_warning_unless_its_zone_is_stated():
     with pytest.warns(AssumptionWarning, match="Europe/Lisbon time"):
-        assert read({"time": "2024-05-06 08:30"}).table["time"][0] == UNIX_TIME
-    assert read({"Time (UTC)": "2024-05-06 07:30"}).table["time"][0] == UNIX_TIME
-    assert read({"departure": TIME}).table["time"][0] == UNIX_TIME
+        assert read({"time": "2024-05-06 08:30"}).time[0] == UNIX_TIME
+    assert read({"Time (UTC)": "2024-05-06 07:30"}).time[0] == UNIX_TIME
+    assert read({"departure": TIME}).time[0] == UNIX_TIME
 
 
 def test_a_column_of_known_vehicles_is_the_vehicle():

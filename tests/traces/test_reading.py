@@ -236,7 +236,7 @@ def demand(tmp_path, *cells, lat="41,15"):
     path = tmp_path / "demand.csv"
     path.write_text("from_lat;from_lon;to_lat;to_lon;trips\n" + "".join(rows), "utf-8")
     queries = read_queries(path, procab.Reading(), "UTC", Ledger(), timed=False, demand=True)
-    return queries.table["trips"]
+    return queries.trips
 
 
 @pytest.mark.parametrize("mark", [".", " ", "\N{NO-BREAK SPACE}", "'"])

@@ -1,27 +1,30 @@
 """The writers of GeoJSON, which encode a batch of results at a time."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from procab._util import Bools, Floats, indptr_from_sizes
+from procab.io.lines import Lines
+from procab.io.results import Results
 from procab.io.writers import json_columns as json
 from procab.io.writers._json import Column
 from procab.io.writers.kinds import COLLECTION_OPENING
-from procab.io.writers.text import has_geometry, has_point
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 GEOMETRY_TYPES = ["Point", "LineString", "MultiLineString"]
 
 
-def geojson_lines(frames: Iterable[pd.DataFrame]) -> Iterator[memoryview]:
+def geojson_lines(frames: "Iterable[Results | pd.DataFrame]") -> Iterator[memoryview]:
     for frame in frames:
         yield _encode_features(frame, b"\n")
 
 
-def geojson_collection(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
+def geojson_collection(frames: "Iterable[Results | pd.DataFrame]") -> Iterator[bytes]:
     opening = COLLECTION_OPENING
     separator = b",\n"
     for frame in frames:
@@ -30,31 +33,58 @@ def geojson_collection(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
     yield b"\n]}\n"
 
 
-def _encode_features(frame: pd.DataFrame, ending: bytes) -> memoryview:
+def geojson_features(results: "Results | pd.DataFrame") -> list[bytes]:
+    """Encode each row as a GeoJSON Feature of its own."""
+    return _encode_features(results, b"\n").tobytes().split(b"\n")[:-1]
+
+
+def _encode_features(frame: "Results | pd.DataFrame", ending: bytes) -> memoryview:
     """Encode each row as a GeoJSON Feature. Only a row that failed has the property `error`."""
     rows = len(frame)
     properties = [
-        json.member(str(name), json.from_series(column), is_optional=name == "error")
+        json.member(str(name), json.from_column(column), is_optional=name == "error")
         for name, column in frame.items()
         if name != "geometry"
     ]
-    geometry = _geometries(frame["geometry"].to_numpy()) if has_geometry(frame) else _points(frame)
     members = [
-        json.member("type", json.from_words(["Feature"], np.zeros(rows, np.int8))),
-        json.member("geometry", geometry),
+        json.member("type", json.constant("Feature", rows)),
+        json.member("geometry", _geometry(frame)),
         json.member("properties", json.objects(properties, rows)),
     ]
     _, text = json.objects(members, rows).encode(ending)
     return text.data
 
 
-def _points(table: pd.DataFrame) -> Column:
-    """Give each row of a plain table the point at its `lat` and `lon`."""
+def _geometry(frame: "Results | pd.DataFrame") -> Column:
+    if not isinstance(frame, Results):
+        from procab.io.writers.text import has_geometry
+
+        return _geometries(frame["geometry"].to_numpy()) if has_geometry(frame) else _points(frame)
+    lines = frame["geometry"]
+    if not isinstance(lines, Lines):
+        return _geometries(lines)
+    if lines.may_cross_antimeridian:
+        return _geometries(lines.to_shapely())
+    coordinates = json.lists(_positions(lines.points), lines.indptr)
+    return _typed("LineString", coordinates, lines.indptr[1:] == lines.indptr[:-1])
+
+
+def _typed(kind: str, coordinates: Column, is_null: Bools) -> Column:
+    """Make geometries that are all of one kind."""
     members = [
-        json.member("type", json.from_words(["Point"], np.zeros(len(table), np.int8))),
-        json.member("coordinates", _positions(table[["lon", "lat"]].to_numpy(np.float64))),
+        json.member("type", json.constant(kind, len(is_null))),
+        json.member("coordinates", coordinates),
     ]
-    return json.objects(members, len(table), ~has_point(table))
+    return json.objects(members, len(is_null), is_null)
+
+
+def _points(table: "pd.DataFrame") -> Column:
+    """Give each row of a plain table the point at its `lat` and `lon`."""
+    from procab.io.writers.text import has_point
+
+    return _typed(
+        "Point", _positions(table[["lon", "lat"]].to_numpy(np.float64)), ~has_point(table)
+    )
 
 
 def _geometries(geometries: NDArray[Any]) -> Column:

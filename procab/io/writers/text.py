@@ -10,7 +10,8 @@ import pyarrow as pa
 from procab._util import Bools, parallel_map
 from procab.io.arrow_columns import is_arrow_nested
 from procab.io.writers.cells import csv_lines
-from procab.io.writers.json_columns import from_series, to_json
+from procab.io.writers.json_arrow import from_series
+from procab.io.writers.json_columns import to_json
 
 
 def csv(frames: Iterable[pd.DataFrame], jobs: int | None = 1) -> Iterator[bytes]:

@@ -52,7 +52,7 @@ def assign_demand(
     chooser = EndpointChooser(cost_cache.model)
     scorer = EndScorer(cost_cache.model)
     origin_number, _ = pd.factorize(queries.origins.id)
-    demand = queries.table["trips"].to_numpy()
+    demand = queries.trips
     is_valid = (demand >= 0) & (demand < np.inf)
     unserved = dict.fromkeys(np.flatnonzero(~is_valid).tolist(), BAD_DEMAND_ERROR)
     query_counts = locator.query_counts(queries)
@@ -119,7 +119,7 @@ def flow_frame(
 
     `before` is the assignment without incidents, if there is one to compare with.
     """
-    demand = queries.table["trips"].to_numpy()
+    demand = queries.trips
     flows = pd.DataFrame({"trips": assignment.trips})
     if before is not None:
         flows = flows.assign(before=before.trips, change=assignment.trips - before.trips)
@@ -133,7 +133,7 @@ def flow_frame(
     rows = sorted(assignment.unserved)
     unserved = pd.DataFrame(
         {
-            "id": queries.table["id"].to_numpy()[rows],
+            "id": queries.id[rows],
             "unserved": demand[rows],
             "error": [assignment.unserved[row] for row in rows],
         }

@@ -87,11 +87,11 @@ class QueryLocator:
             np.arange(len(table_row)),
             origins.xy[origin],
             destinations.xy[destination],
-            queries.table["from_heading"].to_numpy()[table_row],
-            queries.table["vehicle"].array.take(table_row).to_numpy(object),
+            queries.heading[table_row],
+            queries.vehicle[table_row],
             fixed=(origins.fixed.take(origin), destinations.fixed.take(destination)),
         )
-        has_bad_time = queries.table["bad_time"].to_numpy(bool)[table_row]
+        has_bad_time = queries.bad_time[table_row]
         errors = dict.fromkeys(np.flatnonzero(has_bad_time).tolist(), BAD_TIME_ERROR)
         for ends, index in ((destinations, destination), (origins, origin)):
             failed = np.flatnonzero(np.isin(index, list(ends.errors))).tolist()

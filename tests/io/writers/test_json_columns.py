@@ -11,7 +11,7 @@ import shapely
 from procab.io import arrow_lists, arrow_records, python_objects
 from procab.io.writers import to_json
 from procab.io.writers.geojson import geojson_lines
-from procab.io.writers.json_columns import from_series
+from procab.io.writers.json_arrow import from_series
 
 RANDOM = np.random.default_rng(0)
 SIZES = 10.0 ** RANDOM.integers(0, 8, 2000)

@@ -141,7 +141,7 @@ def test_swapped_coordinates_are_named_as_such(run, tmp_path, west):
 
 
 def test_a_batch_without_any_answer_leaves_the_numbers_numbers(monkeypatch):
-    monkeypatch.setattr("procab.api.model_routes._batch_size", lambda *_: 1)
+    monkeypatch.setattr("procab.api.routing._batch_size", lambda *_: 1)
     queries = pd.DataFrame([query((0, 0), (400, 400)), query((0, 0), (9000, 0))])
     routes = planted_model(grid(3, 3)).predict_routes(queries)
     assert routes["error"].notna().tolist() == [False, True]

@@ -1,0 +1,115 @@
+"""`Results`: a batch of answers as plain columns, which need pandas only to become a frame."""
+
+from collections.abc import ItemsView, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from procab._util import Bools, Ints
+from procab.io.crs import wgs84
+from procab.io.lines import Lines
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+    import pandas as pd
+
+
+class Text(list[str | None]):
+    """A column of strings, with None for a missing one."""
+
+    def take(self, rows: Ints) -> "Text":
+        return Text(map(self.__getitem__, rows.tolist()))
+
+
+class NullableInts(NamedTuple):
+    """A column of integers, of which some are missing."""
+
+    values: Ints
+    is_null: Bools
+
+    def tolist(self) -> list[int | None]:
+        cells = zip(self.values.tolist(), self.is_null.tolist(), strict=True)
+        return [None if is_null else value for value, is_null in cells]
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """A table of results. Its columns are read like those of a DataFrame.
+
+    Attributes:
+        columns: The columns by name. Each is a NumPy array, a list of Python values, `Text`,
+            `NullableInts`, or an array of pandas from the user's own table. The column `geometry`
+            is `Lines`, or an array of shapely's objects.
+        index: The label of each row in a frame, such as the row of the input that it answers.
+    """
+
+    columns: dict[str, Any]
+    index: Ints
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def __getitem__(self, name: str) -> Any:
+        return self.columns[name]
+
+    def items(self) -> ItemsView[str, Any]:
+        return self.columns.items()
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """Give each row as a dict of Python values. Its `geometry` is left as None."""
+        cells = [
+            [None] * len(self) if name == "geometry" else _python_values(column)
+            for name, column in self.items()
+        ]
+        return (dict(zip(self.columns, row, strict=True)) for row in zip(*cells, strict=True))
+
+    def to_frame(self, *, ignore_index: bool = False) -> "gpd.GeoDataFrame":
+        """Wrap the columns in a GeoDataFrame, without copying the arrays."""
+        import geopandas as gpd
+        import pandas as pd
+        from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
+
+        positions = np.arange(len(self.columns)).reshape(-1, 1)
+        blocks = [_block(name, column) for name, column in self.items()]
+        index = pd.RangeIndex(len(self)) if ignore_index else pd.Index(self.index)
+        names = _column_index(tuple(self.columns)).copy()
+        table = create_dataframe_from_blocks(
+            list(zip(blocks, positions, strict=True)), index, names
+        )
+        # GeoDataFrame's own constructor checks and replaces the geometry, for over a millisecond.
+        frame = gpd.GeoDataFrame.__new__(gpd.GeoDataFrame)
+        pd.DataFrame.__init__(frame, table)  # type: ignore[call-arg]
+        frame._geometry_column_name = "geometry"
+        return frame
+
+
+def _python_values(column: Any) -> list[Any]:
+    return column if isinstance(column, list) else list(column.tolist())
+
+
+@lru_cache(16)
+def _column_index(names: tuple[str, ...]) -> "pd.Index[str]":
+    import pandas as pd
+
+    return pd.Index(names)
+
+
+def _block(name: str, column: Any) -> Any:
+    """Convert a column to the array in which pandas holds it."""
+    import pandas as pd
+    from geopandas.array import GeometryArray
+
+    if name == "geometry":
+        return GeometryArray(column.to_shapely() if isinstance(column, Lines) else column, wgs84())
+    if isinstance(column, Text):
+        return pd.array(column, "str")
+    if isinstance(column, NullableInts):
+        return pd.arrays.IntegerArray(*column)
+    if isinstance(column, list):
+        column = np.fromiter(column, object, len(column))
+    return column.reshape(1, -1) if isinstance(column, np.ndarray) else column

@@ -1,0 +1,67 @@
+"""Values that are given one at a time, as arguments. They mean what the cells of a table would.
+
+Plain text and ISO 8601 are read here without pandas or Arrow, which are slow to import and to call.
+"""
+
+import math
+import re
+from datetime import datetime
+from typing import Any
+
+from procab.io.clock import MAX_UNIX_TIME_S, MIN_UNIX_TIME_S, parse_zone
+from procab.io.results import Text
+
+MISSING_VALUES = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "\\n")
+ISO_TIME = re.compile(r"[0-9]{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?")
+
+
+def one_cell(value: object) -> Any:
+    """Make a column of one value, of the type that it would have in a DataFrame."""
+    if isinstance(value, str):
+        return Text([value])
+    import pandas as pd
+
+    return array_of(pd.Series([value]))
+
+
+def array_of(cells: Any) -> Any:
+    """Return the array in which a Series holds its values."""
+    import pandas as pd
+
+    return cells.to_numpy() if type(cells.array) is pd.arrays.NumpyExtensionArray else cells.array
+
+
+def cell_texts(cells: Any) -> list[str]:
+    """Convert a column of any type to trimmed text, as `to_text` does."""
+    if isinstance(cells, Text):
+        return [re.sub("^'(?=[=+@-])", "", (cell or "").strip()) for cell in cells]
+    import pandas as pd
+
+    from procab.io.cells import as_text
+
+    return as_text(pd.Series(cells)).tolist()
+
+
+def parse_time(value: object, zone: str, time_format: str | None) -> float:
+    """Parse one time as `read_absolute_times` does. Without an offset it is in `zone`."""
+    text = value.isoformat() if isinstance(value, datetime) else value
+    if not (isinstance(text, str) and ISO_TIME.fullmatch(text)):
+        return _parse_as_cell(value, zone, time_format)
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return _parse_as_cell(value, zone, time_format)
+    time = time.replace(tzinfo=time.tzinfo or parse_zone(zone))
+    seconds = round(time.timestamp(), 3)
+    is_skipped = seconds > round(time.replace(fold=1).timestamp(), 3)
+    return seconds if MIN_UNIX_TIME_S <= seconds < MAX_UNIX_TIME_S and not is_skipped else math.nan
+
+
+def _parse_as_cell(value: object, zone: str, time_format: str | None) -> float:
+    import pandas as pd
+
+    from procab.io.table import Table
+    from procab.io.times import read_absolute_times
+
+    table = Table.from_frame(pd.DataFrame({"time": [value]}), "The query").with_roles(time="time")
+    return float(read_absolute_times(table, lambda: zone, time_format)[0])
