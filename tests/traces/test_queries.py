@@ -150,7 +150,8 @@ def test_other_columns_are_no_departure():
 )
 def test_what_cannot_be_used_is_a_warning(extra, message):
     with pytest.warns(AssumptionWarning, match=message):
-        assert np.isnan(read(extra).table[["time", "from_heading"]].to_numpy()).all()
+        queries = read(extra)
+    assert np.isnan([queries.time, queries.heading]).all()
 
 
 def test_a_local_time_is_a_warning_unless_its_zone_is_stated():
@@ -163,5 +164,5 @@ def test_a_local_time_is_a_warning_unless_its_zone_is_stated():
 def test_a_column_of_known_vehicles_is_the_vehicle():
     for name, vehicle in (("Wagen", "AB-12"), ("bus_no", "7")):
         with pytest.warns(AssumptionWarning, match="is taken for the vehicle"):
-            assert read({name: vehicle}, vehicles=[vehicle]).table["vehicle"][0] == vehicle
-    assert read({"priority": 7}, vehicles=["7"]).table["vehicle"][0] == ""
+            assert read({name: vehicle}, vehicles=[vehicle]).vehicle[0] == vehicle
+    assert read({"priority": 7}, vehicles=["7"]).vehicle[0] == ""
