@@ -6,7 +6,7 @@ from .matrices import write_omx
 from .model import HeldOut, Model, load
 from .plotting import plot
 from .queries import make_query
-from .routing import answer_routes, check_zones, route_tables
+from .routing import answer_query, answer_routes, answer_table
 from .segmenting import segment, stream_segments
 from .simulating import simulate_town
 from .walking import plot_robot_path, plot_walks
@@ -16,8 +16,9 @@ __all__ = [
     "Download",
     "HeldOut",
     "Model",
+    "answer_query",
     "answer_routes",
-    "check_zones",
+    "answer_table",
     "demand",
     "download",
     "fit",
@@ -28,7 +29,6 @@ __all__ = [
     "plot",
     "plot_robot_path",
     "plot_walks",
-    "route_tables",
     "segment",
     "simulate_town",
     "stream_matched_fixes",

@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from types import TracebackType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from procab._util import DroppedDataWarning, Floats, Ledger, Tally, warn
-from procab.traces import DropReason
+from procab.io import count_inputs, errors_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Batch = TypeVar("Batch")
-Frame = TypeVar("Frame", bound=pd.DataFrame)
+Frame = TypeVar("Frame", bound="pd.DataFrame")
 
 MAX_SILENT_SHARE = 0.2
 HELD_OUT_TRIPS = "held out"
 HELD_OUT_FIXES = "in trips held out"
-# These are no loss: the fixes are outside any trip, or the user asked to leave them out.
-HARMLESS_REASONS = {DropReason.PARKED, DropReason.VACANT, HELD_OUT_TRIPS, HELD_OUT_FIXES}
 
 
 class Account:
@@ -78,6 +78,8 @@ class Account:
 
 
 def concat_batches(batches: Iterable[Frame]) -> Frame:
+    import pandas as pd
+
     # The list is made here, so that no frame of pandas hides the user's line from a warning.
     frames = list(batches)
     if len(frames) == 1:
@@ -90,14 +92,13 @@ def watch_answers(batches: Iterable[Frame], things: str) -> Iterator[Frame]:
     errors: Counter[str] = Counter()
     total = 0
     for batch in batches:
-        alternatives = (batch["rank"].array > 1).sum() if "rank" in batch else 0
-        total += len(batch) - alternatives
-        errors.update(batch["error"].array.dropna())
+        total += count_inputs(batch)
+        errors.update(errors_of(batch))
         yield batch
     warn_of_unanswered(errors, total, things)
 
 
-def warn_of_unserved(flows: pd.DataFrame, demand: Floats) -> None:
+def warn_of_unserved(flows: "pd.DataFrame", demand: Floats) -> None:
     """Warn if a large share of the rows of demand, or else of their trips, is in no flow."""
     unserved = flows[flows["error"].notna()]
     if len(unserved) > MAX_SILENT_SHARE * len(demand):
@@ -119,6 +120,10 @@ def warn_of_unanswered(errors: Counter[Any], total: float, things: str) -> None:
 
 def _losses(tally: Tally) -> Tally:
     """Count what was read and dropped, leaving out the harmless reasons."""
+    from procab.traces import DropReason
+
+    # These are no loss: the fixes are outside any trip, or the user asked to leave them out.
+    harmless = {DropReason.PARKED, DropReason.VACANT, HELD_OUT_TRIPS, HELD_OUT_FIXES}
     dropped = tally.dropped
-    lost = Counter({why: count for why, count in dropped.items() if why not in HARMLESS_REASONS})
+    lost = Counter({why: count for why, count in dropped.items() if why not in harmless})
     return Tally(tally.used + lost.total(), lost)

@@ -3,15 +3,16 @@
 import os
 import re
 from collections.abc import Iterable
-from typing import Any, Protocol, runtime_checkable
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any, Protocol, Union, runtime_checkable
 
 from procab._util import ArgumentError, AssumptionWarning, PathLike, warn
-from procab.io import FIX_SCHEMA, named_columns
+from procab.io import FIX_SCHEMA
 from procab.traces import Reading
 
-TableLike = PathLike | pd.DataFrame
+if TYPE_CHECKING:
+    import pandas as pd
+
+TableLike = Union[PathLike, "pd.DataFrame"]
 
 # When movingpandas splits a trajectory, it adds a number or a time to the id of each part.
 SPLIT_SUFFIX = re.compile(r"(_\d+|_\d{4}-\d\d-\d\d [\d:.+-]+)$")
@@ -21,7 +22,7 @@ SPLIT_SUFFIX = re.compile(r"(_\d+|_\d{4}-\d\d-\d\d [\d:.+-]+)$")
 class Trajectories(Protocol):
     """A movingpandas `Trajectory` or `TrajectoryCollection`, known without importing them."""
 
-    def to_point_gdf(self, return_orig_tz: bool = ...) -> pd.DataFrame: ...
+    def to_point_gdf(self, return_orig_tz: bool = ...) -> "pd.DataFrame": ...
 
 
 Traces = TableLike | Trajectories | Iterable[TableLike | Trajectories]
@@ -35,12 +36,16 @@ def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
 
 def as_list(items: Any) -> list[Any]:
     """Return one string, path or table, or several, as a list."""
+    import pandas as pd
+
     is_single = isinstance(items, str | pd.DataFrame) or not isinstance(items, Iterable)
     return [items] if is_single else list(items)
 
 
 def as_tables(traces: Traces, reading: Reading | None) -> list[TableLike]:
     """Return the traces as a list of paths and DataFrames."""
+    import pandas as pd
+
     reading = reading or Reading()
     if not isinstance(reading, Reading):
         raise ArgumentError(f"`reading` must be a procab.Reading, not {type(reading).__name__}.")
@@ -50,6 +55,10 @@ def as_tables(traces: Traces, reading: Reading | None) -> list[TableLike]:
 
 
 def _as_table(item: object, reading: Reading) -> TableLike:
+    import pandas as pd
+
+    from procab.io import named_columns
+
     if isinstance(item, str | os.PathLike | pd.DataFrame):
         return item
     if not isinstance(item, Trajectories):
@@ -86,6 +95,8 @@ def _are_split_parts(trajectories: list[Any]) -> bool:
 
     The parts of one trajectory follow one another in time, whereas a fleet's logs overlap.
     """
+    import pandas as pd
+
     spans = pd.DataFrame(
         [(_unsplit_id(t), t.get_start_time(), t.get_end_time()) for t in trajectories],
         columns=["vehicle", "start", "end"],
@@ -98,7 +109,7 @@ def _are_split_parts(trajectories: list[Any]) -> bool:
     )
 
 
-def _trajectory_fixes(trajectory: Any) -> pd.DataFrame:
+def _trajectory_fixes(trajectory: Any) -> "pd.DataFrame":
     """Return a trajectory's points, with its time index and its moving object as columns."""
     points: pd.DataFrame = trajectory.to_point_gdf(return_orig_tz=True)
     points = points.assign(time=points.index)

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-import pandas as pd
-
 from procab._util import (
     Ledger,
     PathLike,
@@ -14,23 +12,16 @@ from procab.api.model_analysis import AnalysisMethods
 from procab.api.model_fleet import FleetMethods
 from procab.api.model_forecasts import ForecastMethods
 from procab.api.model_routes import RouteMethods
-from procab.context import (
-    Assignments,
-    Incidents,
-    IncidentTables,
-    read_closures,
-    read_incidents,
-)
+from procab.context import Incidents
 from procab.io.writers import FileKind, check_replaceable
-from procab.model import (
-    Scenario,
-    read_model,
-    write_model,
-)
+from procab.model import read_model, write_model
 from procab.traces import Reading
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from procab.analysis.evaluate import Evaluation
+    from procab.context import Assignments, IncidentTables
 
 
 class HeldOut(NamedTuple):
@@ -47,7 +38,7 @@ class HeldOut(NamedTuple):
         ['test', 'train']
     """
 
-    split: pd.DataFrame
+    split: "pd.DataFrame"
     figures: "Evaluation"
 
 
@@ -131,7 +122,7 @@ class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
 
     def with_incidents(
         self,
-        incidents: IncidentTables = None,
+        incidents: "IncidentTables" = None,
         *,
         close: int | str | Iterable[int | str] | None = None,
         reading: Reading | None = None,
@@ -160,6 +151,8 @@ class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
             >>> way in model.with_incidents(close=way).predict_route(*ends).loc[0, "ways"]
             False
         """
+        from procab.context import read_closures, read_incidents
+
         network = self.fitted.network
         zone = self.fitted.timezone
         closures = close if isinstance(close, Iterable) and not isinstance(close, str) else [close]
@@ -174,8 +167,8 @@ class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
         self,
         changes: TableLike | Iterable[TableLike] = (),
         *,
-        values: Assignments = (),
-        coefficients: Assignments = (),
+        values: "Assignments" = (),
+        coefficients: "Assignments" = (),
         ledger: Ledger | None = None,
     ) -> "Model":
         """Make a scenario: a copy of the model with other attributes or coefficients.
@@ -207,6 +200,8 @@ class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
             >>> bool(flows.loc[flows["way"] == way, "change"].sum() < 0)
             True
         """
+        from procab.model import Scenario
+
         scenario = Scenario(self._estimated, self._scenario)
         changed = scenario.change(as_list(changes), values, coefficients, ledger or Ledger())
         incidents = self._cost_cache.incidents if self._has_incidents else None

@@ -3,9 +3,6 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
-import geopandas as gpd
-import pandas as pd
-
 from procab._util import (
     ArgumentError,
     Ledger,
@@ -25,6 +22,9 @@ from procab.traces import Reading
 
 # A route query needs none of these packages, so the methods import them when they are called.
 if TYPE_CHECKING:
+    import geopandas as gpd
+    import pandas as pd
+
     from procab.analysis.evaluate import Evaluation
 
 
@@ -63,7 +63,7 @@ class AnalysisMethods(ModelBase):
 
         return explain(self._estimated, as_list(ratios))
 
-    def coefficients(self) -> pd.DataFrame:
+    def coefficients(self) -> "pd.DataFrame":
         """Tabulate the coefficients of a recursive logit, with cluster-robust standard errors.
 
         Returns:
@@ -81,7 +81,7 @@ class AnalysisMethods(ModelBase):
 
         return coefficient_frame(self._estimated)
 
-    def covariance(self, *, robust: bool = True) -> pd.DataFrame:
+    def covariance(self, *, robust: bool = True) -> "pd.DataFrame":
         """Give the covariance matrix of a recursive logit's coefficients.
 
         Args:
@@ -102,7 +102,7 @@ class AnalysisMethods(ModelBase):
 
         return covariance_frame(self._estimated, robust=robust)
 
-    def ratios(self, ratios: str | Iterable[str]) -> pd.DataFrame:
+    def ratios(self, ratios: str | Iterable[str]) -> "pd.DataFrame":
         """Estimate ratios of a recursive logit's coefficients, such as the value of time.
 
         Args:
@@ -149,7 +149,7 @@ class AnalysisMethods(ModelBase):
 
         return likelihood_ratio_test(self._estimated, other._estimated)
 
-    def repairs(self, *, ledger: Ledger | None = None) -> gpd.GeoDataFrame:
+    def repairs(self, *, ledger: Ledger | None = None) -> "gpd.GeoDataFrame":
         """List the changes that `fit` made to the map, where the trips showed it to be wrong.
 
         Args:

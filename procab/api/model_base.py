@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-import geopandas as gpd
-
 from procab._util import (
     Ledger,
     parallel_map,
@@ -13,25 +11,20 @@ from procab._util import (
 )
 from procab.api.accounting import Account, watch_answers
 from procab.api.arguments import Traces, as_tables
-from procab.context import (
-    Incidents,
-    TripContext,
-    incidents_onto_drawn,
-)
-from procab.model import (
-    CostCache,
-    FittedModel,
-    Scenario,
-    with_fewer_repairs,
-)
+from procab.context import Incidents, TripContext
+from procab.model import CostCache, FittedModel
 from procab.predict import ContextCheck
 from procab.predict.routing import QueryLocator, RoutePredictor
-from procab.traces import Reading, Trips
+from procab.traces import Reading
 
 # A route query needs none of these packages, so the methods import them when they are called.
 if TYPE_CHECKING:
+    import geopandas as gpd
+
     from procab.matching import Matcher, Matches, PreparedTrips
+    from procab.model import Scenario
     from procab.predict.forecast import Forecaster
+    from procab.traces import Trips
 
 
 class ModelBase:
@@ -42,7 +35,7 @@ class ModelBase:
         fitted: FittedModel,
         incidents: Incidents | None = None,
         baseline: Self | None = None,
-        scenario: Scenario | None = None,
+        scenario: "Scenario | None" = None,
     ) -> None:
         self.fitted = fitted
         self._cost_cache = CostCache(fitted, incidents)
@@ -65,6 +58,9 @@ class ModelBase:
 
     @cached_property
     def _as_drawn(self) -> Self:
+        from procab.context import incidents_onto_drawn
+        from procab.model import with_fewer_repairs
+
         incidents = incidents_onto_drawn(self._cost_cache.incidents, self.fitted.network)
         baseline = self.baseline and self.baseline._as_drawn
         return type(self)(
@@ -116,13 +112,13 @@ class ModelBase:
 
     def _answer_trips(
         self,
-        answer: Callable[["Matches"], gpd.GeoDataFrame],
+        answer: "Callable[[Matches], gpd.GeoDataFrame]",
         matcher: "Matcher",
         traces: Traces,
         reading: Reading | None,
         jobs: int | None,
         ledger: Ledger | None,
-    ) -> Iterator[gpd.GeoDataFrame]:
+    ) -> "Iterator[gpd.GeoDataFrame]":
         """Read and match the traces, and apply `answer` to each batch of matched trips."""
         from procab.predict.forecast import append_idle_vehicles
 

@@ -5,9 +5,6 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-import geopandas as gpd
-import pandas as pd
-
 from procab._util import (
     Ledger,
     check_choice,
@@ -19,6 +16,9 @@ from procab.traces import Reading
 
 # A route query needs none of these packages, so the methods import them when they are called.
 if TYPE_CHECKING:
+    import geopandas as gpd
+    import pandas as pd
+
     from procab.analysis.score import DetourMeter
     from procab.matching import Matches
 
@@ -34,7 +34,7 @@ class FleetMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> gpd.GeoDataFrame:
+    ) -> "gpd.GeoDataFrame":
         """Measure how surprising each trip's route was, or find the vehicles that take detours.
 
         Args:
@@ -82,7 +82,7 @@ class FleetMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> Iterator[gpd.GeoDataFrame]:
+    ) -> "Iterator[gpd.GeoDataFrame]":
         """Score trips like `score`, a batch at a time.
 
         Args:
@@ -114,7 +114,7 @@ class FleetMethods(ModelBase):
         by: Literal["period", "hour", "segment"] = "period",
         at: str | datetime | None = None,
         ledger: Ledger | None = None,
-    ) -> gpd.GeoDataFrame:
+    ) -> "gpd.GeoDataFrame":
         """List the speed and the number of passes of each directed segment.
 
         Args:
@@ -141,7 +141,7 @@ class FleetMethods(ModelBase):
 
         return speed_table(self.fitted, by, at, ledger or Ledger())
 
-    def osrm_speeds(self, *, at: str | datetime | None = None) -> pd.DataFrame:
+    def osrm_speeds(self, *, at: str | datetime | None = None) -> "pd.DataFrame":
         """List the smoothed speed of every open road, as OSRM takes it for traffic updates.
 
         Args:
@@ -170,7 +170,7 @@ class FleetMethods(ModelBase):
         radius: float = 150,
         min_visits: int = 3,
         ledger: Ledger | None = None,
-    ) -> gpd.GeoDataFrame:
+    ) -> "gpd.GeoDataFrame":
         """List the usual destinations of the training trips, and when they are visited.
 
         Args:
@@ -207,7 +207,7 @@ class FleetMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """Rank rules, such as "avoid centre", by how well they explain the trips.
 
         Args:
@@ -253,12 +253,12 @@ class FleetMethods(ModelBase):
 
     def _judge_trips(
         self,
-        judge: Callable[["DetourMeter", "Matches"], gpd.GeoDataFrame],
+        judge: "Callable[[DetourMeter, Matches], gpd.GeoDataFrame]",
         traces: Traces,
         reading: Reading | None,
         jobs: int | None,
         ledger: Ledger | None,
-    ) -> Iterator[gpd.GeoDataFrame]:
+    ) -> "Iterator[gpd.GeoDataFrame]":
         from procab.analysis.score import DetourMeter
         from procab.matching import Matcher
 

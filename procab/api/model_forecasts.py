@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-import geopandas as gpd
-
 from procab._util import (
     Ledger,
     check_choice,
@@ -21,6 +19,8 @@ from procab.traces import Reading
 
 # A route query needs none of these packages, so the methods import them when they are called.
 if TYPE_CHECKING:
+    import geopandas as gpd
+
     from procab.predict.forecast import Tracker
 
 
@@ -36,7 +36,7 @@ class ForecastMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> gpd.GeoDataFrame:
+    ) -> "gpd.GeoDataFrame":
         """Predict where and when each trip under way will end.
 
         Args:
@@ -79,7 +79,7 @@ class ForecastMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> Iterator[gpd.GeoDataFrame]:
+    ) -> "Iterator[gpd.GeoDataFrame]":
         """Predict destinations like `predict_destination`, a batch of trips at a time.
 
         Args:
@@ -121,7 +121,7 @@ class ForecastMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> gpd.GeoDataFrame:
+    ) -> "gpd.GeoDataFrame":
         """Predict what each trip under way will do at its next junction.
 
         Args:
@@ -166,7 +166,7 @@ class ForecastMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> Iterator[gpd.GeoDataFrame]:
+    ) -> "Iterator[gpd.GeoDataFrame]":
         """Predict turns like `predict_turn`, a batch of trips at a time.
 
         Args:
@@ -209,7 +209,7 @@ class ForecastMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> gpd.GeoDataFrame:
+    ) -> "gpd.GeoDataFrame":
         """Predict the rest of each trip under way, and the probability of each road ahead.
 
         Args:
@@ -253,7 +253,7 @@ class ForecastMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> Iterator[gpd.GeoDataFrame]:
+    ) -> "Iterator[gpd.GeoDataFrame]":
         """Predict the rest of each trip like `predict_continuation`, a batch at a time.
 
         Args:

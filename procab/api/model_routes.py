@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-
-import geopandas as gpd
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from procab._util import (
     Ledger,
 )
 from procab.api.accounting import concat_batches
 from procab.api.arguments import TableLike
-from procab.api.flows import assign_flows
-from procab.api.matrices import stream_matrix
 from procab.api.model_base import ModelBase
 from procab.api.points import Point
-from procab.api.queries import load_queries, make_query
-from procab.api.routing import check_alternatives, check_zones, route_tables
+from procab.api.routing import answer_query, answer_table
 from procab.io import ColumnSpec
 from procab.traces import Reading
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+    import pandas as pd
 
 
 class RouteMethods(ModelBase):
@@ -37,7 +36,7 @@ class RouteMethods(ModelBase):
         legal: bool = False,
         reading: Reading | None = None,
         ledger: Ledger | None = None,
-    ) -> gpd.GeoDataFrame:
+    ) -> "gpd.GeoDataFrame":
         """Predict the route that a driver will take between two points, links, nodes or zones.
 
         Args:
@@ -70,27 +69,18 @@ class RouteMethods(ModelBase):
             >>> same.roads == route.roads
             True
         """
-        ledger = ledger or Ledger()
-        query = make_query(
+        routes = answer_query(
             self,
             origin,
             destination,
             time=time,
             vehicle=vehicle,
             context=context,
-            reading=reading,
-            ledger=ledger,
-        )
-        check_zones(query, zones, ledger)
-        (routes,) = route_tables(
-            self,
-            query,
             alternatives=alternatives,
             zones=zones,
             legal=legal,
             reading=reading,
-            jobs=1,
-            ledger=ledger,
+            ledger=ledger or Ledger(),
         )
         return routes.to_frame(ignore_index=True)
 
@@ -105,7 +95,7 @@ class RouteMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> gpd.GeoDataFrame:
+    ) -> "gpd.GeoDataFrame":
         """Predict the route for each row of a table of origins and destinations.
 
         Args:
@@ -164,7 +154,7 @@ class RouteMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> Iterator[gpd.GeoDataFrame]:
+    ) -> "Iterator[gpd.GeoDataFrame]":
         """Predict routes like `predict_routes`, a batch of queries at a time.
 
         Args:
@@ -194,20 +184,16 @@ class RouteMethods(ModelBase):
             >>> sum(len(batch) for batch in model.stream_routes("data/queries.csv"))
             5
         """
-        check_alternatives(alternatives)
-        ledger = ledger or Ledger()
-        table = load_queries(
-            self._cost_cache, queries, columns, reading, ledger, has_zones=zones is not None
-        )
-        routes = route_tables(
+        routes = answer_table(
             self,
-            table,
+            queries,
             alternatives=alternatives,
             zones=zones,
             legal=legal,
+            columns=columns,
             reading=reading,
             jobs=jobs,
-            ledger=ledger,
+            ledger=ledger or Ledger(),
         )
         return (batch.to_frame() for batch in routes)
 
@@ -221,7 +207,7 @@ class RouteMethods(ModelBase):
         columns: ColumnSpec | None = None,
         reading: Reading | None = None,
         ledger: Ledger | None = None,
-    ) -> gpd.GeoDataFrame:
+    ) -> "gpd.GeoDataFrame":
         """Assign a table of demand to the network, and give the expected trips on each segment.
 
         Each row's trips are shared among all its routes by their probabilities (stochastic
@@ -257,6 +243,8 @@ class RouteMethods(ModelBase):
             >>> bool(changed["change"].min() < 0)
             True
         """
+        from procab.api.flows import assign_flows
+
         model = self._for_roads(legal=legal)
         return assign_flows(
             model._cost_cache,
@@ -282,7 +270,7 @@ class RouteMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """Compute the duration, the length and the logsum between all pairs of places.
 
         Args:
@@ -339,7 +327,7 @@ class RouteMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> Iterator[pd.DataFrame]:
+    ) -> "Iterator[pd.DataFrame]":
         """Compute the rows of `matrix`, a few origins at a time.
 
         Args:
@@ -366,6 +354,8 @@ class RouteMethods(ModelBase):
             >>> sum(len(batch) for batch in model.stream_matrix(places))
             4
         """
+        from procab.api.matrices import stream_matrix
+
         return stream_matrix(
             self._for_roads(legal=legal),
             places,

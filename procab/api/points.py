@@ -1,17 +1,17 @@
 """Convert the points that users pass, as pairs or as shapely objects, into coordinates."""
 
 import math
-
-import geopandas as gpd
-import pandas as pd
-import shapely
+from typing import TYPE_CHECKING, Union
 
 from procab._util import ArgumentError
 from procab.api.arguments import TableLike
-from procab.io import QUERY_SCHEMA, ColumnSpec, named_columns, normalise_name
+from procab.io import QUERY_SCHEMA, ColumnSpec, normalise_name
 from procab.traces import EndKind, Ends
 
-Point = tuple[float, float] | shapely.Point
+if TYPE_CHECKING:
+    import shapely
+
+Point = Union[tuple[float, float], "shapely.Point"]
 
 # The names of a query's columns of shapely points, and the end that each stands for.
 POINT_COLUMNS = {"origin": "from", "from": "from", "destination": "to", "to": "to"}
@@ -19,6 +19,15 @@ POINT_COLUMNS = {"origin": "from", "from": "from", "destination": "to", "to": "t
 
 def as_lat_lon(point: Point, keyword: str) -> tuple[float, float]:
     """Return the latitude and the longitude of a pair, or of a shapely point (x is longitude)."""
+    if isinstance(point, tuple) and list(map(type, point)) == [float, float]:
+        return point
+    return _convert_point(point, keyword)
+
+
+def _convert_point(point: Point, keyword: str) -> tuple[float, float]:
+    import pandas as pd
+    import shapely
+
     if isinstance(point, shapely.Point) and not point.is_empty:
         return point.y, point.x
     try:
@@ -55,6 +64,12 @@ def as_queries(queries: TableLike, columns: ColumnSpec | None) -> TableLike:
 
     An end that has columns of coordinates already keeps them, and its points are passed through.
     """
+    import geopandas as gpd
+    import pandas as pd
+    import shapely
+
+    from procab.io import named_columns
+
     if not isinstance(queries, pd.DataFrame):
         return queries
     if not any(normalise_name(str(name)) in POINT_COLUMNS for name in queries.columns):

@@ -14,11 +14,12 @@ from procab.io import MISSING_VALUES, ColumnSpec, cell_texts, normalise_name, on
 from procab.model import CostCache, FittedModel
 from procab.predict import ContextCheck
 from procab.predict.routing import QueryLocator, connect_places
-from procab.traces import Ends, Places, Queries, Reading, period_key, read_places, read_queries
+from procab.traces import Ends, Queries, Reading, period_key
 
 if TYPE_CHECKING:
     from procab.api.model_base import ModelBase
     from procab.predict.forecast import KnownDestination
+    from procab.traces import Places
 
 
 def load_queries(
@@ -32,6 +33,8 @@ def load_queries(
     demand: bool = False,
 ) -> Queries:
     """Read queries as a model needs them, and warn of context that it does not know."""
+    from procab.traces import read_queries
+
     model = cost_cache.model
     reading = reading or Reading()
     table = read_queries(
@@ -50,8 +53,10 @@ def load_queries(
     return table
 
 
-def read_zones(zones: TableLike, reading: Reading | None, ledger: Ledger) -> Places:
+def read_zones(zones: TableLike, reading: Reading | None, ledger: Ledger) -> "Places":
     """Read the zones beside another input, whose columns and axes do not describe them."""
+    from procab.traces import read_places
+
     return read_places(zones, Reading(crs=reading.crs if reading else None), ledger)
 
 
@@ -107,8 +112,8 @@ def warn_of_default_speeds(model: FittedModel, ledger: Ledger) -> None:
 
 def make_query(
     model: "ModelBase",
-    origin: "Point | str",
-    destination: "Point | str",
+    origin: Point | str,
+    destination: Point | str,
     *,
     time: str | datetime | None = None,
     period: str | None = None,

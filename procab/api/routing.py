@@ -1,9 +1,9 @@
 """Answer route queries as plain columns. The API, the command and the server all come here."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING
 
 from procab._util import (
     ArgumentError,
@@ -15,14 +15,13 @@ from procab._util import (
     resolve_jobs,
 )
 from procab.api.accounting import warn_of_unanswered
+from procab.api.arguments import TableLike
 from procab.api.model_base import ModelBase
-from procab.api.queries import make_locator, warn_of_default_speeds
-from procab.io import Results
+from procab.api.points import Point
+from procab.api.queries import load_queries, make_locator, make_query, warn_of_default_speeds
+from procab.io import ColumnSpec, Results
 from procab.predict.routing import RouteAnswers, answer_queries
 from procab.traces import EndKind, Queries, Reading
-
-if TYPE_CHECKING:
-    from procab.api.arguments import TableLike
 
 # The queries of a batch share work. Where routes are long, small batches bound the memory.
 MIN_QUERIES_PER_BATCH = 250
@@ -40,42 +39,61 @@ def answer_routes(
     ledger: Ledger,
 ) -> RouteAnswers:
     """Answer some queries in one batch, on the calling thread. None of their ends is a zone."""
-    check_alternatives(alternatives)
-    warn_of_default_speeds(model.fitted, ledger)
-    model = model._for_roads(legal=legal)
-    return answer_queries(
-        model._route_predictor, model._cost_cache, model._locator, queries, int(alternatives)
-    )
+    _check_alternatives(alternatives)
+    return _prepare(model, alternatives, None, legal, None, ledger)(queries)
 
 
-def route_tables(
+def answer_query(
     model: ModelBase,
-    queries: Queries,
+    origin: Point | str,
+    destination: Point | str,
+    *,
+    time: str | datetime | None,
+    vehicle: str | None,
+    context: Mapping[str, str] | None,
+    alternatives: int,
+    zones: TableLike | None,
+    legal: bool,
+    reading: Reading | None,
+    ledger: Ledger,
+) -> Results:
+    """Give the rows of `Model.predict_route`."""
+    _check_alternatives(alternatives)
+    query = make_query(
+        model,
+        origin,
+        destination,
+        time=time,
+        vehicle=vehicle,
+        context=context,
+        reading=reading,
+        ledger=ledger,
+    )
+    _check_zones(query, zones, ledger)
+    answers = _prepare(model, alternatives, zones, legal, reading, ledger)(query)
+    warn_of_unanswered(Counter(answers.errors.values()), 1, "queries")
+    return answers.table
+
+
+def answer_table(
+    model: ModelBase,
+    table: TableLike,
     *,
     alternatives: int,
-    zones: "TableLike | None",
+    zones: TableLike | None,
     legal: bool,
+    columns: ColumnSpec | None = None,
     reading: Reading | None,
     jobs: int | None,
     ledger: Ledger,
 ) -> Iterator[Results]:
-    """Answer any number of queries, a batch at a time, and warn if many have no route."""
-    check_alternatives(alternatives)
-    warn_of_default_speeds(model.fitted, ledger)
+    """Give the batches of `Model.stream_routes`, and then warn if many queries have no route."""
+    _check_alternatives(alternatives)
+    queries = load_queries(
+        model._cost_cache, table, columns, reading, ledger, has_zones=zones is not None
+    )
     batches = queries.batches(_batch_size(model.fitted.network.turns.size, int(alternatives)))
-    model = model._for_roads(legal=legal)
-    locator = (
-        model._locator
-        if zones is None
-        else make_locator(model.fitted, zones, reading, ledger, spread=False)
-    )
-    answer = partial(
-        answer_queries,
-        model._route_predictor,
-        model._cost_cache,
-        locator,
-        alternatives=int(alternatives),
-    )
+    answer = _prepare(model, alternatives, zones, legal, reading, ledger)
     # Starting a thread would take longer than a few queries do.
     threads = min(resolve_jobs(jobs), len(batches))
 
@@ -90,11 +108,34 @@ def route_tables(
     return tables()
 
 
-def check_alternatives(alternatives: int) -> None:
+def _prepare(
+    model: ModelBase,
+    alternatives: int,
+    zones: TableLike | None,
+    legal: bool,
+    reading: Reading | None,
+    ledger: Ledger,
+) -> Callable[[Queries], RouteAnswers]:
+    """Make the function that answers a batch of queries with these options."""
+    warn_of_default_speeds(model.fitted, ledger)
+    model = model._for_roads(legal=legal)
+    locator = model._locator
+    if zones is not None:
+        locator = make_locator(model.fitted, zones, reading, ledger, spread=False)
+    return partial(
+        answer_queries,
+        model._route_predictor,
+        model._cost_cache,
+        locator,
+        alternatives=int(alternatives),
+    )
+
+
+def _check_alternatives(alternatives: int) -> None:
     check_range("alternatives", alternatives, 0, MAX_ALTERNATIVES)
 
 
-def check_zones(query: Queries, zones: "TableLike | None", ledger: Ledger) -> None:
+def _check_zones(query: Queries, zones: TableLike | None, ledger: Ledger) -> None:
     """Refuse a query that names a zone without a table of zones, and warn of the opposite."""
     has_zone = EndKind.ZONE in (*query.origins.kind.tolist(), *query.destinations.kind.tolist())
     if has_zone and zones is None:

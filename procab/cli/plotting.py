@@ -16,6 +16,8 @@ from procab.io.writers import FileKind, image_format
 if TYPE_CHECKING:
     import pandas as pd
 
+    from procab.io import Batch
+
 MAX_PLOTTED_ANSWERS = 1000
 
 
@@ -40,11 +42,13 @@ class PlotCollector:
         if self.path:
             model.fitted.network.require_coordinates("they cannot be drawn", "Leave out --plot.")
 
-    def collect_first(self, frames: "Iterable[pd.DataFrame]") -> "Iterator[pd.DataFrame]":
+    def collect_first(self, frames: "Iterable[Batch]") -> "Iterator[Batch]":
         """Yield the frames unchanged, and keep their first rows for the plot."""
+        from procab.io import as_frame
+
         for frame in frames:
             if self.path and self._total < MAX_PLOTTED_ANSWERS:
-                self._kept.append(frame.head(MAX_PLOTTED_ANSWERS - self._total))
+                self._kept.append(as_frame(frame).head(MAX_PLOTTED_ANSWERS - self._total))
             self._total += len(frame)
             yield frame
 

@@ -11,6 +11,8 @@ from procab.io.writers import OutputFormat, TableView
 if TYPE_CHECKING:
     import pandas as pd
 
+    from procab.io import Batch
+
 FIXES_PER_BATCH = 100_000
 MAX_REASONS_SHOWN = 3
 
@@ -37,7 +39,7 @@ def write_figures(
 
 
 def write_answers(
-    frames: "Iterable[pd.DataFrame]",
+    frames: "Iterable[Batch]",
     view: TableView,
     output: str | None,
     output_format: OutputFormat,
@@ -50,16 +52,17 @@ def write_answers(
     Raises:
         UnansweredError: If every row has an error or, with `strict`, if any row has.
     """
+    from procab.io import count_inputs, errors_of
     from procab.io.writers import write_frames
 
     errors: Counter[str] = Counter()
     total = 0
 
-    def counted_frames() -> "Iterator[pd.DataFrame]":
+    def counted_frames() -> "Iterator[Batch]":
         nonlocal total
         for frame in frames:
-            total += _count_queries(frame)
-            errors.update(frame["error"].dropna())
+            total += count_inputs(frame)
+            errors.update(errors_of(frame))
             yield frame
 
     write_frames(counted_frames(), output_format, output, view)
@@ -96,10 +99,3 @@ def write_fixes(
     )
     # GPX has a track for each trip, so it needs the trips whole.
     write_frames(frames if output_format == "gpx" else batches, output_format, output, view, jobs)
-
-
-def _count_queries(frame: "pd.DataFrame") -> int:
-    """Count the rows, but not the alternative routes that follow a query's best route."""
-    if "rank" not in frame:
-        return len(frame)
-    return int((frame["rank"].fillna(1) == 1).sum())

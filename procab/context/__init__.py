@@ -10,51 +10,6 @@ changes         the reader of a scenario's changes to attributes and coefficient
 relocation      incidents and attributes, carried between a drawn and a repaired map
 """
 
-from procab.context.attributes import read_attributes
-from procab.context.changes import (
-    OPERATIONS,
-    Assignment,
-    Assignments,
-    AttributeChange,
-    entered_segments,
-    read_changes,
-    read_coefficients,
-    read_values,
-)
-from procab.context.incident_file import IncidentTables, read_closures, read_incidents
-from procab.context.incidents import DEFAULT_INCIDENT_COST, IncidentKind, Incidents
-from procab.context.locations import NotOnMapError, SegmentLocator
-from procab.context.periods import Periods
-from procab.context.relocation import (
-    attributes_onto_repaired,
-    incidents_onto_drawn,
-    incidents_onto_repaired,
-)
-from procab.context.trip_context import PERIOD, VEHICLE, TripContext
+import lazy_loader
 
-__all__ = [
-    "DEFAULT_INCIDENT_COST",
-    "OPERATIONS",
-    "PERIOD",
-    "VEHICLE",
-    "Assignment",
-    "Assignments",
-    "AttributeChange",
-    "IncidentKind",
-    "IncidentTables",
-    "Incidents",
-    "NotOnMapError",
-    "Periods",
-    "SegmentLocator",
-    "TripContext",
-    "attributes_onto_repaired",
-    "entered_segments",
-    "incidents_onto_drawn",
-    "incidents_onto_repaired",
-    "read_attributes",
-    "read_changes",
-    "read_closures",
-    "read_coefficients",
-    "read_incidents",
-    "read_values",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,13 +3,18 @@
 import heapq
 import re
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from procab._util import ArgumentError, Bools, Floats, Ints, rows_by_value, wrap_degrees
-from procab.io import Table, plain_id, read_ids
+from procab.io import plain_id, read_ids
 from procab.network import PROFILES, Network
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from procab.io import Table
 
 SEARCH_RADIUS_M = 100.0
 MAX_HEADING_ERROR_DEGREES = 60
@@ -23,7 +28,7 @@ class NotOnMapError(LookupError):
     """
 
 
-def read_map_ids(table: Table, role: str, network: Network) -> "pd.Series[str]":
+def read_map_ids(table: "Table", role: str, network: Network) -> "pd.Series[str]":
     """Read a column of way, link or node ids as text; empty where a row has none.
 
     An OSM id may be written as `123`, `way/123`, `w123` or `123.0`.

@@ -79,7 +79,7 @@ from .header import (
 from .ids import plain_id, read_ids
 from .lines import Lines
 from .positions import read_positions
-from .results import NullableInts, Results, Text
+from .results import Batch, NullableInts, Results, Text, as_frame, count_inputs, errors_of
 from .spill import DiskList, partition_on_disk
 from .table import FILE_COLUMN, OWN_PREFIX, TRACK_COLUMN, ColumnError, EmptyFileError, Table
 from .tables import assign_roles, choose_parts, load_table, table_from_frame
@@ -137,6 +137,7 @@ __all__ = [
     "WALKING_HEADER",
     "WAY_NAMES",
     "ZONE_QUERY_SCHEMA",
+    "Batch",
     "Column",
     "ColumnError",
     "ColumnSpec",
@@ -157,6 +158,7 @@ __all__ = [
     "array_of",
     "arrow_lists",
     "arrow_records",
+    "as_frame",
     "as_numbers",
     "as_text",
     "as_timestamps",
@@ -165,8 +167,10 @@ __all__ = [
     "choose_parts",
     "choose_time_columns",
     "choose_zone",
+    "count_inputs",
     "crs_remedy",
     "describe_zone",
+    "errors_of",
     "factorize",
     "files_at",
     "fill_in_times",

@@ -1,13 +1,15 @@
 """Columns of text as categories, such as a road's surface."""
 
+from typing import TYPE_CHECKING
 from unicodedata import normalize
 
 import numpy as np
-import pandas as pd
 
 from procab._util import Ints
 from procab.io.columns import has_word
-from procab.io.table import Table
+
+if TYPE_CHECKING:
+    from procab.io.table import Table
 
 # With more distinct values, a column of text holds names or notes.
 MAX_LEVELS = 30
@@ -16,7 +18,7 @@ FREE_TEXT_WORDS = (
 )
 
 
-def read_categories(table: Table, role: str) -> tuple[Ints, list[str]] | None:
+def read_categories(table: "Table", role: str) -> tuple[Ints, list[str]] | None:
     """Number the distinct texts of a column from 1, with 0 for an empty cell.
 
     Texts that differ only in case or spacing are one level, and take the commonest spelling.
@@ -25,6 +27,8 @@ def read_categories(table: Table, role: str) -> tuple[Ints, list[str]] | None:
         Each row's number, and the levels in alphabetical order; or None if the column is empty,
         or holds free text.
     """
+    import pandas as pd
+
     cell, texts = pd.factorize(table.text(role))
     spellings = pd.Series(
         [" ".join(normalize("NFKC", text).split()) for text in texts], dtype=object

@@ -1,15 +1,16 @@
 """Conversions between Unix seconds, in which procab holds times, and timestamps or local time."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from procab._util import ArgumentError, Floats, Ints
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DAY_S = 86_400
 HOURS_PER_WEEK = 7 * 24
@@ -50,11 +51,15 @@ def seconds_since_1970(timestamps: Any) -> Floats:
 
 def unix_seconds(times: "pd.Series[pd.Timestamp]") -> Floats:
     """Convert timestamps that have a time zone to Unix seconds."""
+    import pyarrow as pa
+
     return clean_seconds(seconds_since_1970(pa.array(times)))
 
 
-def as_timestamps(seconds: Floats) -> pd.DatetimeIndex:
+def as_timestamps(seconds: Floats) -> "pd.DatetimeIndex":
     """Convert Unix seconds to timestamps in UTC. NaN becomes NaT."""
+    import pandas as pd
+
     milliseconds = seconds * 1000.0
     milliseconds[np.isinf(milliseconds)] = np.nan
     stamps = milliseconds.round(out=milliseconds).astype("datetime64[ms]")
@@ -106,4 +111,6 @@ def iso_time(seconds: float) -> str:
 
 def from_iso_times(times: list[str | None]) -> Floats:
     """Parse ISO 8601 times as Unix seconds. None becomes NaN."""
+    import pandas as pd
+
     return unix_seconds(pd.to_datetime(pd.Series(times, dtype="str"), format="ISO8601", utc=True))

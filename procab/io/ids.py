@@ -2,11 +2,14 @@
 
 import re
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
-from procab.io.table import Table
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from procab.io.table import Table
 
 # After a comma, three zeros are thousands.
 ZERO_FRACTION = re.compile(r"(-?[0-9]+)(?:\.0+|,(?!000$)0+)")
@@ -27,8 +30,10 @@ def plain_id(text: str) -> str:
     return text
 
 
-def read_ids(table: Table, role: str) -> "pd.Series[str]":
+def read_ids(table: "Table", role: str) -> "pd.Series[str]":
     """Read a column of ids as text, and refuse those that have lost digits as floats."""
+    import pandas as pd
+
     cells = table.text(role)
     may_be_float = cells.str.contains("[.,+]")
     if not (may_be_float.any() or pd.api.types.is_float_dtype(table[role])):

@@ -3,7 +3,7 @@
 from collections.abc import ItemsView, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 import numpy as np
 
@@ -86,6 +86,26 @@ class Results:
         pd.DataFrame.__init__(frame, table)  # type: ignore[call-arg]
         frame._geometry_column_name = "geometry"
         return frame
+
+
+# Rows of results, as the writers take them.
+Batch = Union[Results, "pd.DataFrame"]
+
+
+def as_frame(batch: Batch) -> "pd.DataFrame":
+    return batch.to_frame() if isinstance(batch, Results) else batch
+
+
+def count_inputs(batch: Batch) -> int:
+    """Count the rows, but not the alternative routes that follow a query's best route."""
+    if "rank" not in batch:
+        return len(batch)
+    return sum(not (isinstance(rank, int) and rank > 1) for rank in batch["rank"].tolist())
+
+
+def errors_of(batch: Batch) -> list[str]:
+    """List the reasons of the rows that have no answer."""
+    return [error for error in _python_values(batch["error"]) if isinstance(error, str)]
 
 
 def _python_values(column: Any) -> list[Any]:

@@ -5,13 +5,16 @@ falls back on good defaults, and no trip's match depends on what else is in the 
 """
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from procab._util import Floats, Ints, group_medians, group_sums
 from procab.matching.motion import Motion
 from procab.network import Network
-from procab.traces import Trips
+
+if TYPE_CHECKING:
+    from procab.traces import Trips
 
 # Changes in speed are counted in a histogram, in units of `typical_speed_change`. Its last bin is
 # open-ended.
@@ -97,7 +100,7 @@ class GpsCalibration:
         return np.ascontiguousarray(costs)
 
 
-def calibrate(trips: Trips, network: Network) -> GpsCalibration:
+def calibrate(trips: "Trips", network: Network) -> GpsCalibration:
     """Estimate the calibration of a whole fleet, from all its fixes together."""
     default = GpsCalibration()
     motion = Motion(trips, network)

@@ -7,7 +7,6 @@ have several vehicles (the threshold rule), and none may dominate it (the (1, k)
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from procab._util import Bools, Ints, group_ids
 from procab.model.fitted import FittedModel
@@ -37,6 +36,8 @@ class DisclosureRule:
     """
 
     def __init__(self, model: FittedModel, min_vehicles: int = MIN_VEHICLES) -> None:
+        import pandas as pd
+
         training = model.training
         self.model = model
         self.min_vehicles = min_vehicles
@@ -102,6 +103,8 @@ class DisclosureRule:
     @cached_property
     def passes(self) -> tuple[Ints, Ints]:
         """The segment and the trip of every pass, those along closed segments included."""
+        import pandas as pd
+
         network = self.model.network
         paths = self.model.training.paths
         errors = self.model.training.map_errors

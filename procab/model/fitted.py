@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,7 +23,9 @@ from procab.model.passes import PassTotals, TimedPasses
 from procab.model.road_features import LINK_SIZE, FeatureKind, map_feature_columns
 from procab.model.training_trips import find_training_trips
 from procab.network import Amount, Network
-from procab.traces import Trips
+
+if TYPE_CHECKING:
+    from procab.traces import Trips
 
 # The period of a trip whose time is unknown. It selects the last row of the travel times.
 ANY_PERIOD = -1
@@ -170,7 +173,7 @@ class TrainingSummary:
         """Replace each leg by the first of its trip, so that the legs of a trip count as one."""
         return self.first_legs[trips] if len(self.first_legs) else trips
 
-    def includes(self, trips: Trips) -> Bools:
+    def includes(self, trips: "Trips") -> Bools:
         """Mark the trips that the model was fitted on."""
         return find_training_trips(self.fix_hashes, trips)
 

@@ -1,24 +1,27 @@
 """Recognise the trips that a model was fitted on, by the hashes of a few of their fixes."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from procab._util import Bools, Ints, group_sums
 from procab.io import MIN_UNIX_TIME_S
-from procab.traces import Trips
+
+if TYPE_CHECKING:
+    from procab.traces import Trips
 
 # The controls of the test against chance. They are near, because neighbours in a file may be alike.
 SHIFTS = (-5, -4, -3, -2, -1, 1, 2, 3, 4, 5)
 SIGNIFICANCE_LEVEL = 0.001
 
 
-def hash_training_trips(trips: Trips) -> Ints:
+def hash_training_trips(trips: "Trips") -> Ints:
     """Compute the hashes that a model stores of these trips."""
     return np.unique(trips.fix_hashes()[_inner_fixes(trips)])
 
 
-def find_training_trips(stored: Ints, trips: Trips) -> Bools:
+def find_training_trips(stored: Ints, trips: "Trips") -> Bools:
     """Mark the trips whose hashes are among those stored.
 
     A date and a place identify a trip. Without a date, another trip may have the same hashes, so
@@ -38,14 +41,14 @@ def find_training_trips(stored: Ints, trips: Trips) -> Bools:
     return is_training
 
 
-def _find_undated(stored: Ints, trips: Trips) -> Bools:
+def _find_undated(stored: Ints, trips: "Trips") -> Bools:
     """Mark the trips that match, if all do or if more do than chance explains (a binomial test).
 
     Chance is measured by controls: paths with their neighbours' numbers, or a log's other fixes.
     """
     from scipy.special import bdtrc
 
-    def match(trips: Trips, shift: int = 0) -> Bools:
+    def match(trips: "Trips", shift: int = 0) -> Bools:
         is_stored = np.isin(trips.fix_hashes()[_inner_fixes(trips, shift)], stored)
         return np.asarray(is_stored.all(axis=0))
 
@@ -61,13 +64,13 @@ def _find_undated(stored: Ints, trips: Trips) -> Bools:
     return matches & (p_value < SIGNIFICANCE_LEVEL)
 
 
-def _inner_fixes(trips: Trips, shift: int = 0) -> Ints:
+def _inner_fixes(trips: "Trips", shift: int = 0) -> Ints:
     """Choose four fixes inside each trip. Its ends may be shared with the trips on either side."""
     index_in_trip = np.outer([1, 2, 3, 4], trips.sizes) // 5
     fixes: Ints = trips.indptr[:-1] + (index_in_trip + shift) % trips.sizes
     return fixes
 
 
-def _renumber(trips: Trips, shift: int) -> Trips:
+def _renumber(trips: "Trips", shift: int) -> "Trips":
     labels = np.roll(trips.table["trip"].to_numpy(), shift)
     return replace(trips, table=trips.table.assign(trip=labels))

@@ -1,9 +1,5 @@
 """Predictions from a fitted model. This level holds what routing and forecasting share."""
 
-from procab.predict.answers import Answer
-from procab.predict.errors import UnanswerableError
-from procab.predict.frames import answer_frame
-from procab.predict.route import Route, Routes
-from procab.predict.unknown_context import ContextCheck
+import lazy_loader
 
-__all__ = ["Answer", "ContextCheck", "Route", "Routes", "UnanswerableError", "answer_frame"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

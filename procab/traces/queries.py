@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from procab._util import Bools, Floats, Ints
-from procab.io import name_words, plain_id
+from procab.io import Text, name_words, plain_id
 
 
 class EndKind(IntEnum):
@@ -124,6 +124,22 @@ class Queries:
             np.full(count, vehicle, object),
             np.full(count, trips, np.float64),
             extra_columns or {},
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Stack queries whose extra columns have the same names, and are all `Text`."""
+        names = ("id", "heading", "time", "bad_time", "period", "vehicle", "trips")
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return cls(
+            row=np.arange(len(arrays["id"])),
+            origins=Ends.join([part.origins for part in parts]),
+            destinations=Ends.join([part.destinations for part in parts]),
+            extra_columns={
+                name: Text(cell for part in parts for cell in part.extra_columns[name])
+                for name in parts[0].extra_columns
+            },
+            **arrays,
         )
 
     def __len__(self) -> int:

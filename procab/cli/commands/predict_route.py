@@ -1,15 +1,20 @@
 """`procab predict-route`."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import procab
+from procab import api
 from procab.cli import options, plotting, views
 from procab.cli.output_checks import Output, check_outputs
 from procab.cli.progress import progress_and_summary
 from procab.cli.results import write_answers
 from procab.io.writers import OutputFormat, choose_format
+
+if TYPE_CHECKING:
+    from procab.io import Batch
 
 
 @click.command("predict-route")
@@ -108,10 +113,12 @@ def command(
             "reading": reading,
             "ledger": ledger,
         }
+        routes: Iterable[Batch]
         if partial:
             routes = model.stream_continuations(files, destination, jobs=jobs, **settings)
         elif origin and destination:
-            route = model.predict_route(
+            route = api.answer_query(
+                model,
                 origin,
                 destination,
                 time=at,
@@ -120,9 +127,11 @@ def command(
                 alternatives=alternatives,
                 **settings,
             )
-            routes = iter([route])
+            routes = [route]
         else:
-            routes = model.stream_routes(files[0], alternatives=alternatives, jobs=jobs, **settings)
+            routes = api.answer_table(
+                model, files[0], alternatives=alternatives, jobs=jobs, **settings
+            )
         write_answers(
             plot.collect_first(routes),
             views.CONTINUATIONS if partial else views.ROUTES,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from procab._util import Bools, Floats, indptr_from_sizes
 from procab.io.lines import Lines
-from procab.io.results import Results
+from procab.io.results import Batch, Results
 from procab.io.writers import json_columns as json
 from procab.io.writers._json import Column
 from procab.io.writers.kinds import COLLECTION_OPENING
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 GEOMETRY_TYPES = ["Point", "LineString", "MultiLineString"]
 
 
-def geojson_lines(frames: "Iterable[Results | pd.DataFrame]") -> Iterator[memoryview]:
+def geojson_lines(frames: Iterable[Batch]) -> Iterator[memoryview]:
     for frame in frames:
         yield _encode_features(frame, b"\n")
 
 
-def geojson_collection(frames: "Iterable[Results | pd.DataFrame]") -> Iterator[bytes]:
+def geojson_collection(frames: Iterable[Batch]) -> Iterator[bytes]:
     opening = COLLECTION_OPENING
     separator = b",\n"
     for frame in frames:
@@ -33,12 +33,12 @@ def geojson_collection(frames: "Iterable[Results | pd.DataFrame]") -> Iterator[b
     yield b"\n]}\n"
 
 
-def geojson_features(results: "Results | pd.DataFrame") -> list[bytes]:
+def geojson_features(results: Batch) -> list[bytes]:
     """Encode each row as a GeoJSON Feature of its own."""
     return _encode_features(results, b"\n").tobytes().split(b"\n")[:-1]
 
 
-def _encode_features(frame: "Results | pd.DataFrame", ending: bytes) -> memoryview:
+def _encode_features(frame: Batch, ending: bytes) -> memoryview:
     """Encode each row as a GeoJSON Feature. Only a row that failed has the property `error`."""
     rows = len(frame)
     properties = [
@@ -55,7 +55,7 @@ def _encode_features(frame: "Results | pd.DataFrame", ending: bytes) -> memoryvi
     return text.data
 
 
-def _geometry(frame: "Results | pd.DataFrame") -> Column:
+def _geometry(frame: Batch) -> Column:
     if not isinstance(frame, Results):
         from procab.io.writers.text import has_geometry
 

@@ -1,12 +1,13 @@
 """Tables for a terminal. Whatever came from a user's file is shown as text, never as markup."""
 
 import io
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from procab.io.results import Batch
 
 # For each heading, a function that gives the text of its cell from a row of results.
 TableView = Mapping[str, Callable[[Mapping[Any, Any]], str]]
@@ -57,16 +58,19 @@ def render_table(
     return "".join(line.rstrip() + "\n" for line in capture.get().splitlines())
 
 
-def encode_table(
-    frames: "Iterable[pd.DataFrame]", view: TableView, *, for_file: bool
-) -> Iterator[bytes]:
+def encode_table(frames: "Iterable[Batch]", view: TableView, *, for_file: bool) -> Iterator[bytes]:
     """Encode results as a table. A screen gets only the first rows, and a count of the rest."""
+    from procab.io.results import Results
+
     rows: list[list[str]] = []
     total = 0
     for frame in frames:
         total += len(frame)
-        shown = frame if for_file else frame.head(MAX_SCREEN_ROWS - len(rows))
-        rows += (_row_cells(row, view) for row in shown.to_dict("records"))
+        room = len(frame) if for_file else MAX_SCREEN_ROWS - len(rows)
+        shown: Iterable[Mapping[Any, Any]] = (
+            frame.rows() if isinstance(frame, Results) else frame.head(room).to_dict("records")
+        )
+        rows += (_row_cells(row, view) for row in itertools.islice(shown, room))
     yield render_table(list(view), rows, for_file=for_file).encode()
     if total > len(rows):
         yield f"... and {total - len(rows):,} more rows. Use -o or a pipe for all.\n".encode()

@@ -1,33 +1,24 @@
 """Writing results to standard output, or atomically to a file."""
 
-import io
-import itertools
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import pandas as pd
+from typing import IO
 
 from procab._util import (
     STDOUT_DESCRIPTOR,
     atomic_write,
-    default_stop_signals,
     named_descriptor,
     write_standard_output,
 )
 from procab.io.files import COMPRESSION_SUFFIXES
-from procab.io.writers import geojson, points, terminal, text
+from procab.io.results import Batch, as_frame
+from procab.io.writers import geojson, terminal
 from procab.io.writers.formats import OutputFormat
-from procab.io.writers.omx import encode_omx
-from procab.io.writers.replacing import other_layers
-
-if TYPE_CHECKING:
-    import geopandas as gpd
 
 
 def write_frames(
-    frames: Iterable[pd.DataFrame],
+    frames: Iterable[Batch],
     output_format: OutputFormat,
     path: str | None,
     view: terminal.TableView,
@@ -35,31 +26,41 @@ def write_frames(
 ) -> None:
     """Write batches of results to `path`, or to standard output.
 
-    `view` lays out a TABLE, and `jobs` threads format CSV. A batch is a GeoDataFrame, or a plain
-    table. That has the points at `lat` and `lon` as its geometry, if it has those columns.
+    `view` lays out a TABLE, and `jobs` threads format CSV. A batch is `Results`, a GeoDataFrame,
+    or a plain table. That has the points at `lat` and `lon` as its geometry, if it has them.
     """
     blocks: Iterable[bytes | memoryview]
+    tables = map(as_frame, frames)
+    # The writers that need pandas are imported only when they are chosen.
     match output_format:
         case OutputFormat.TABLE:
             blocks = terminal.encode_table(frames, view, for_file=path is not None)
-        case OutputFormat.CSV:
-            lines = text.csv(frames, jobs)
-            is_terminal = path is None and sys.stdout.isatty()
-            blocks = map(terminal.printable_lines, lines) if is_terminal else lines
         case OutputFormat.GEOJSONL:
             blocks = geojson.geojson_lines(frames)
         case OutputFormat.GEOJSON:
             blocks = geojson.geojson_collection(frames)
+        case OutputFormat.CSV:
+            from procab.io.writers import text
+
+            lines = text.csv(tables, jobs)
+            is_terminal = path is None and sys.stdout.isatty()
+            blocks = map(terminal.printable_lines, lines) if is_terminal else lines
         case OutputFormat.GPX:
             from procab.io.writers.gpx import encode_gpx
 
-            blocks = encode_gpx(frames)
-        case OutputFormat.PARQUET:
-            blocks = _encode_parquet(frames)
+            blocks = encode_gpx(tables)
         case OutputFormat.OMX:
-            blocks = [encode_omx(frames)]
+            from procab.io.writers.omx import encode_omx
+
+            blocks = [encode_omx(tables)]
+        case OutputFormat.PARQUET:
+            from procab.io.writers.binary import encode_parquet
+
+            blocks = encode_parquet(tables)
         case OutputFormat.GEOPACKAGE:
-            _write_geopackage(frames, path)
+            from procab.io.writers.binary import write_geopackage
+
+            write_geopackage(tables, path)
             return
     write_blocks(blocks, path)
 
@@ -70,87 +71,16 @@ def write_blocks(blocks: Iterable[bytes | memoryview], path: str | None) -> None
         for block in blocks:
             write_standard_output(block)
         return
-    from xopen import xopen
-
     suffix = Path(path).suffix.lower()
-    # xopen is told the codec, because it recognises only suffixes in lower case.
-    codec = suffix[1:] if suffix in COMPRESSION_SUFFIXES else None
-    with (
-        atomic_write(path) as draft,
-        xopen(draft, "wb", threads=0, format=codec) if codec else draft.open("wb") as file,
-    ):
+    with atomic_write(path) as draft, _open_packed(draft, suffix) as file:
         for block in blocks:
             file.write(block)
 
 
-def _with_geometry(frame: pd.DataFrame) -> "gpd.GeoDataFrame":
-    """Give a table of fixes a point for each row. A GeoDataFrame is returned as it is."""
-    import geopandas as gpd
+def _open_packed(path: Path, suffix: str) -> IO[bytes]:
+    if suffix not in COMPRESSION_SUFFIXES:
+        return path.open("wb")
+    from xopen import xopen
 
-    if isinstance(frame, gpd.GeoDataFrame):
-        return frame
-    geometry = gpd.GeoSeries.from_xy(frame["lon"], frame["lat"], crs=points.CRS)
-    return gpd.GeoDataFrame(frame, geometry=geometry.where(text.has_point(frame), None))
-
-
-def _concatenate(frames: Iterable[pd.DataFrame]) -> "gpd.GeoDataFrame":
-    """Gather all batches. Those of answers may differ in their types, which a file's cannot."""
-    import geopandas as gpd
-
-    # Cells are flattened batch by batch, to free the lists early, and once more for the columns
-    # whose batches differ in type.
-    table = pd.concat(map(text.flatten_cells, map(_with_geometry, frames)), ignore_index=True)
-    return gpd.GeoDataFrame(text.flatten_cells(table))
-
-
-def _peek(frames: Iterable[pd.DataFrame]) -> tuple[pd.DataFrame, Iterable[pd.DataFrame]]:
-    """Return the first batch, and all of them."""
-    frames = iter(frames)
-    first = next(frames)
-    return first, itertools.chain([first], frames)
-
-
-def _encode_parquet(frames: Iterable[pd.DataFrame]) -> Iterable[bytes]:
-    first, frames = _peek(frames)
-    if not text.has_geometry(first):
-        return points.encode_geoparquet(frames) if "lat" in first else _encode_plain(frames)
-    table = _concatenate(frames)
-    content = io.BytesIO()
-    with default_stop_signals():
-        table.to_parquet(content)
-    return [content.getvalue()]
-
-
-def _encode_plain(frames: Iterable[pd.DataFrame]) -> Iterable[bytes]:
-    """Encode tables without any geometry as Parquet, with a row group for each."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
-    first = next(tables)
-    content = io.BytesIO()
-    with pq.ParquetWriter(content, first.schema) as writer:
-        for table in itertools.chain([first], tables):
-            writer.write_table(table)
-    return [content.getvalue()]
-
-
-def _write_geopackage(frames: Iterable[pd.DataFrame], path: str | None) -> None:
-    from procab.io.writers import geopackage
-
-    first, frames = _peek(frames)
-    are_fixes = not text.has_geometry(first)
-    if path and are_fixes and (other_layers(path) or _is_plain_file(path)):
-        geopackage.write_layer(points.point_tables(frames), path)
-    elif path and other_layers(path):
-        geopackage.write_layer(_concatenate(frames), path)
-    else:
-        write_blocks([geopackage.encode_geopackage(_concatenate(frames))], path)
-
-
-def _is_plain_file(path: str) -> bool:
-    """Tell whether SQLite can write to this path: it is not compressed, a pipe or a device."""
-    file = Path(path)
-    is_compressed = file.suffix.lower() in COMPRESSION_SUFFIXES
-    is_stream = named_descriptor(path) is not None or (file.exists() and not file.is_file())
-    return not (is_compressed or is_stream)
+    # xopen is told the codec, because it recognises only suffixes in lower case.
+    return xopen(path, "wb", threads=0, format=suffix[1:])

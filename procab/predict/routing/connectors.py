@@ -4,16 +4,20 @@ A polygon is halved by a k-d tree into parts with equally many trip ends. The ju
 the middle of a part is its connector, which takes that part's share of the zone's trips.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from procab._util import Floats, Ints, distances, group_ids, indptr_from_sizes, take_groups
 from procab.model import FittedModel
 from procab.network import ROAD_CLASSES
 from procab.predict.cut_off import find_cut_off_states
-from procab.traces import EndKind, Ends, Places
+from procab.traces import EndKind, Ends
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from procab.traces import Places
 
 # A zone is halved at most this often, and so has at most eight connectors.
 MAX_SPLITS = 3
@@ -52,6 +56,8 @@ class Connectors(NamedTuple):
 
     def in_place_of(self, ends: Ends) -> "Connectors":
         """Replace the ends that name one of these zones by its connectors, and keep the others."""
+        import pandas as pd
+
         assert self.ids is not None
         zone = self.ids.get_indexer(pd.Index(ends.id))
         is_known = (ends.kind == EndKind.ZONE) & (zone >= 0)
@@ -72,7 +78,7 @@ class _Junctions(NamedTuple):
     weight: Floats
 
 
-def connect_places(model: FittedModel, places: Places, *, spread: bool) -> Connectors:
+def connect_places(model: FittedModel, places: "Places", *, spread: bool) -> Connectors:
     """Give each polygon one junction or, with `spread`, several.
 
     A polygon that covers none gets a point inside it. Any other place is its own connector.

@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from procab._util import (
     Floats,
@@ -117,7 +116,8 @@ class QueryLocator:
             return LocatedEnds(xy, fixed, errors)
 
         # Each distinct place is looked up once. All points count as one, without segments.
-        id_codes, _ = pd.factorize(ends.id)
+        code_of: dict[str, int] = {}
+        id_codes = np.array([code_of.setdefault(name, len(code_of)) for name in ends.id.tolist()])
         keys = id_codes * len(EndKind) + ends.kind
         _, first_rows, place = np.unique(keys, return_index=True, return_inverse=True)
         segments = [NO_SEGMENTS] * len(first_rows)
@@ -212,4 +212,4 @@ class QueryLocator:
     @cached_property
     def _node_index(self) -> Ints:
         """The number, from zero, of the node at which each segment starts."""
-        return pd.factorize(self._network.roads.start_node.ravel())[0]
+        return np.unique(self._network.roads.start_node.ravel(), return_inverse=True)[1]

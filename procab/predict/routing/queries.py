@@ -1,13 +1,15 @@
 """Route queries as arrays: points on the map's plane, and the segments of links and nodes."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from procab._util import Bools, Floats, Ints, take_groups
 from procab.network import Network
-from procab.traces import Trips
+
+if TYPE_CHECKING:
+    from procab.traces import Trips
 
 ORIGIN = 0
 DESTINATION = 1
@@ -64,7 +66,7 @@ class RouteQueries(NamedTuple):
     fixed: tuple[FixedEnds, FixedEnds] | None = None
 
     @classmethod
-    def from_trips(cls, trips: Trips, network: Network) -> "RouteQueries":
+    def from_trips(cls, trips: "Trips", network: Network) -> "RouteQueries":
         """Ask for each trip's route from its first fix to its last, without a heading."""
         origin = network.shapes.project(trips.first("lat"), trips.first("lon"))
         destination = network.shapes.project(trips.last("lat"), trips.last("lon"))

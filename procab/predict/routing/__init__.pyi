@@ -1,0 +1,37 @@
+from ._agreement import agreement_scores
+from .answers import RouteAnswers, answer_queries, describe_routes
+from .candidates import CandidateRoutes
+from .connectors import connect_places
+from .endpoint_features import EndFeatures
+from .endpoints import EndpointChooser, EndpointPairs
+from .flows import assign_demand, flow_frame, segment_table
+from .locator import BAD_TIME_ERROR, QueryLocator
+from .matrix_frames import skim_places
+from .normalisers import estimate_log_normalisers
+from .predictor import RoutePredictor
+from .queries import DESTINATION, ORIGIN, RouteQueries
+from .route_features import RouteFeatures
+
+__all__ = [
+    "BAD_TIME_ERROR",
+    "DESTINATION",
+    "ORIGIN",
+    "CandidateRoutes",
+    "EndFeatures",
+    "EndpointChooser",
+    "EndpointPairs",
+    "QueryLocator",
+    "RouteAnswers",
+    "RouteFeatures",
+    "RoutePredictor",
+    "RouteQueries",
+    "agreement_scores",
+    "answer_queries",
+    "assign_demand",
+    "connect_places",
+    "describe_routes",
+    "estimate_log_normalisers",
+    "flow_frame",
+    "segment_table",
+    "skim_places",
+]
