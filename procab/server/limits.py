@@ -1,7 +1,7 @@
 """The limits of the server and of its JSON API. docs/server.md states them."""
 
 MAX_BODY_BYTES = 2**20
-MAX_URL_BYTES = 2**16
+MAX_URL_BYTES = 2**17
 MAX_FIXES = 5000
 MAX_INCIDENTS = 1000
 # Beyond either of these, a request is shed.
