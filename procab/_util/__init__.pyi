@@ -31,6 +31,7 @@ from .errors import (
     ProcabError,
     ProcabWarning,
     ServiceError,
+    muted_warnings,
     warn,
 )
 from .geodesy import EARTH_RADIUS_M, distances, timezone_at, to_earth_centred, wrap_degrees
@@ -45,7 +46,7 @@ from .options import (
     option,
     options_as_flags,
 )
-from .signals import default_stop_signals, handle_stop_signals
+from .signals import default_stop_signals, forget_stop_signal, handle_stop_signals
 from .threads import (
     parallel_map,
     resolve_jobs,
@@ -106,6 +107,7 @@ __all__ = [
     "default_stop_signals",
     "distances",
     "enlist",
+    "forget_stop_signal",
     "group_argmax",
     "group_hashes",
     "group_ids",
@@ -117,6 +119,7 @@ __all__ = [
     "indptr_from_starts",
     "is_indptr",
     "lazy_property",
+    "muted_warnings",
     "named_descriptor",
     "open_transaction",
     "option",

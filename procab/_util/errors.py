@@ -2,9 +2,14 @@
 
 import inspect
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 # Our context managers are entered and left through contextlib.
 OWN_MODULES = ("procab", "contextlib")
+
+_is_muted = ContextVar("is_muted", default=False)
 
 
 class ProcabError(Exception):
@@ -55,9 +60,21 @@ for _kind in (ProcabError, ProcabWarning):
 
 def warn(message: str, category: type[ProcabWarning]) -> None:
     """Issue a warning that points at the first caller outside procab."""
+    if _is_muted.get():
+        return
     frame = inspect.currentframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in OWN_MODULES:
         frame = frame.f_back
         level += 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def muted_warnings() -> Iterator[None]:
+    """Issue none of procab's warnings on this thread. Python's own filters hold for all threads."""
+    token = _is_muted.set(True)
+    try:
+        yield
+    finally:
+        _is_muted.reset(token)

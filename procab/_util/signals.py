@@ -31,6 +31,11 @@ def handle_stop_signals() -> Iterator[None]:
                 _die_of(_received[0])
 
 
+def forget_stop_signal() -> None:
+    """Let a command that has caught its interrupt end normally, and not die of the signal."""
+    _received.clear()
+
+
 @contextmanager
 def default_stop_signals() -> Iterator[None]:
     """Let stop signals kill the process at once, undoing `handle_stop_signals` for a while.

@@ -1,26 +1,32 @@
+from .arguments import as_list
 from .counting import demand
 from .downloading import BoundingBox, Download, download
 from .fitting import fit
 from .matching import match, match_fixes, stream_matched_fixes, stream_matches, stream_trip_records
 from .matrices import write_omx
-from .model import HeldOut, Model, load
+from .model import HeldOut, Model, add_incidents, load
 from .plotting import plot
 from .queries import make_query
-from .routing import answer_query, answer_routes, answer_table
+from .routing import MAX_ALTERNATIVES, answer_query, answer_routes, answer_table, fastest_route
 from .segmenting import segment, stream_segments
 from .simulating import simulate_town
 from .walking import plot_robot_path, plot_walks
+from .warming import warm_up
 
 __all__ = [
+    "MAX_ALTERNATIVES",
     "BoundingBox",
     "Download",
     "HeldOut",
     "Model",
+    "add_incidents",
     "answer_query",
     "answer_routes",
     "answer_table",
+    "as_list",
     "demand",
     "download",
+    "fastest_route",
     "fit",
     "load",
     "make_query",
@@ -35,5 +41,6 @@ __all__ = [
     "stream_matches",
     "stream_segments",
     "stream_trip_records",
+    "warm_up",
     "write_omx",
 ]

@@ -157,11 +157,10 @@ class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
         zone = self.fitted.timezone
         closures = close if isinstance(close, Iterable) and not isinstance(close, str) else [close]
         parts = [
-            self._cost_cache.incidents,
             read_closures([closure for closure in closures if closure is not None], network),
             read_incidents(incidents, network, reading or Reading(), zone, ledger or Ledger()),
         ]
-        return Model(self.fitted, Incidents.join(parts), self.baseline or self, self._scenario)
+        return add_incidents(self, parts)
 
     def with_changes(
         self,
@@ -206,6 +205,12 @@ class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
         changed = scenario.change(as_list(changes), values, coefficients, ledger or Ledger())
         incidents = self._cost_cache.incidents if self._has_incidents else None
         return Model(changed, incidents, self.baseline or self, scenario)
+
+
+def add_incidents(model: Model, parts: Iterable[Incidents]) -> Model:
+    """Copy a model with further incidents, which have been located on its network."""
+    incidents = Incidents.join([model._cost_cache.incidents, *parts])
+    return Model(model.fitted, incidents, model.baseline or model, model._scenario)
 
 
 def load(path: PathLike, *, private: bool = True, ledger: Ledger | None = None) -> Model:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from procab.matching import Matcher, Matches, PreparedTrips
     from procab.model import Scenario
     from procab.predict.forecast import Forecaster
+    from procab.predict.routing import FastestRouter
     from procab.traces import Trips
 
 
@@ -74,6 +75,12 @@ class ModelBase:
     @cached_property
     def _locator(self) -> QueryLocator:
         return QueryLocator(self.fitted.network)
+
+    @cached_property
+    def _fastest_router(self) -> "FastestRouter":
+        from procab.predict.routing import FastestRouter
+
+        return FastestRouter(self._cost_cache, self._locator)
 
     @cached_property
     def _matcher(self) -> "Matcher":

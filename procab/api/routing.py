@@ -43,6 +43,15 @@ def answer_routes(
     return _prepare(model, alternatives, None, legal, None, ledger)(queries)
 
 
+def fastest_route(
+    model: ModelBase, query: Queries, answers: RouteAnswers, *, legal: bool
+) -> Results | None:
+    """Find the fastest route between the ends of one query's best route, if it has one."""
+    if answers.errors:
+        return None
+    return model._for_roads(legal=legal)._fastest_router.answer(query, answers.routes.route(0))
+
+
 def answer_query(
     model: ModelBase,
     origin: Point | str,

@@ -282,24 +282,31 @@ class IncidentOptions(NamedTuple):
         return self.incident_files + self.change_files
 
 
-def incidents(command: Command) -> Command:
-    """Add the options of incidents and scenarios. The command receives them as `incidents`."""
-
-    @click.option(
+def closures(command: Command) -> Command:
+    """Add `--incidents` and `--close`."""
+    tables = click.option(
         "--incidents",
         type=FILE,
         metavar="FILE",
         multiple=True,
         help="A table of accidents, road works and closures to take into account. Repeatable.",
     )
-    @click.option(
+    ways = click.option(
         "--close",
         metavar="WAY[:FROM:TO]",
         multiple=True,
+        callback=lambda ctx, param, given: [way for listed in given for way in listed.split(",")],
         help="Close an OSM way or a link, or only its part from junction node FROM to junction "
         "node TO. Predictions avoid it; for trips that were driven, it has its learned cost. "
         "Repeatable.",
     )
+    return tables(ways(command))
+
+
+def incidents(command: Command) -> Command:
+    """Add the options of incidents and scenarios. The command receives them as `incidents`."""
+
+    @closures
     @click.option(
         "--set",
         "values",
@@ -324,10 +331,9 @@ def incidents(command: Command) -> Command:
         "and *=. Repeatable.",
     )
     @functools.wraps(command)
-    def with_incidents(incidents: tuple[str, ...], close: tuple[str, ...], **options: Any) -> None:
-        closures = [closure for listed in close for closure in listed.split(",")]
+    def with_incidents(incidents: tuple[str, ...], close: list[str], **options: Any) -> None:
         scenario = map(options.pop, ("changes", "values", "coefficients"))
-        given = IncidentOptions(incidents, closures, *scenario)
+        given = IncidentOptions(incidents, close, *scenario)
         command(incidents=given, **options)
 
     return with_incidents

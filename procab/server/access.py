@@ -57,6 +57,13 @@ class Access:
         self._names = names | {host.lower()}
         self.is_local = _is_loopback(host) and not (token or names or ANY in self._origins)
 
+    @property
+    def description(self) -> str:
+        """What a public server's callers may do, in a sentence."""
+        if self._token is None:
+            return "There is no token, so all callers get the shared model, and can change nothing."
+        return "Callers without the token get the shared model, and can change nothing."
+
     def admit(self, request: web.Request) -> bool:
         """Refuse a request that may not be made at all, and tell whether it is trusted."""
         self._check_host(request)

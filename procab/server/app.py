@@ -7,17 +7,22 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from procab._util import ProcabError
-from procab.server import json_api, limits
+from procab.server import descriptions, forecasts, limits, routes, state
 from procab.server.access import Access
 from procab.server.calls import CALL, Call
 from procab.server.logs import log_failure
 from procab.server.models import ServedModels
 from procab.server.responses import RefusalError, overloaded
+from procab.server.tracking import Tracking
 from procab.server.workers import Workers
 
 ROUTE_TABLES: list[Iterable[web.AbstractRouteDef]] = [
-    json_api.ROUTES,
+    descriptions.ROUTES,
+    routes.ROUTES,
+    forecasts.ROUTES,
+    state.ROUTES,
 ]
+DRAIN_POLL_S = 0.02
 # No other site may embed an answer, and no cache may keep one.
 SAFETY_HEADERS = {
     "Cache-Control": "no-store",
@@ -35,38 +40,36 @@ PREFLIGHT_HEADERS = {
 
 
 class Gate:
-    """The middleware: it admits or sheds each request, and turns every error into JSON.
-
-    Attributes:
-        is_idle: Set while no request is under way.
-        is_closing: Whether each connection is closed after its next answer.
-    """
+    """The middleware: it admits or sheds each request, and turns every error into JSON."""
 
     def __init__(self, models: ServedModels, access: Access, workers: Workers) -> None:
         self._models = models
         self._access = access
         self._workers = workers
         self._under_way = 0
-        self.is_idle = asyncio.Event()
-        self.is_idle.set()
-        self.is_closing = False
+        self._is_closing = False
+
+    async def drain(self) -> None:
+        """Close each connection after its next answer, and wait until no request is under way."""
+        self._is_closing = True
+        # The first pause lets in the requests that have been received, but not yet read.
+        await asyncio.sleep(DRAIN_POLL_S)
+        while self._under_way:
+            await asyncio.sleep(DRAIN_POLL_S)
 
     @web.middleware
     async def handle(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         self._under_way += 1
-        self.is_idle.clear()
         try:
             response = await self._answer(request, handler)
         except Exception as error:
             response = _as_refusal(error).response()
         finally:
             self._under_way -= 1
-            if not self._under_way:
-                self.is_idle.set()
         response.headers.update(SAFETY_HEADERS)
         if origin := self._access.allowed_origin(request):
             response.headers["Access-Control-Allow-Origin"] = origin
-        if self.is_closing:
+        if self._is_closing:
             response.force_close()
         return response
 
@@ -81,10 +84,12 @@ class Gate:
         return await handler(request)
 
 
-def make_app(gate: Gate) -> web.Application:
+def make_app(gate: Gate, models: ServedModels, tracking: Tracking) -> web.Application:
     app = web.Application(middlewares=[gate.handle], client_max_size=limits.MAX_BODY_BYTES)
-    for routes in ROUTE_TABLES:
-        app.add_routes(routes)
+    app[state.MODELS] = models
+    app[state.TRACKING] = tracking
+    for table in ROUTE_TABLES:
+        app.add_routes(table)
     return app
 
 

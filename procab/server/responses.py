@@ -1,6 +1,6 @@
 """Write answers and refusals as JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from aiohttp import web
@@ -29,6 +29,13 @@ def json_response(
     """Respond with a value, or with bytes that are JSON already."""
     body = content if isinstance(content, bytes) else to_json(content)
     return web.Response(body=body, status=status, headers=headers, content_type="application/json")
+
+
+def feature_collection(features: Iterable[bytes], notes: list[str], **members: bytes) -> bytes:
+    """Join encoded features, the ledger's notes and any further members, as GeoJSON."""
+    members = {"features": b"[%b]" % b",".join(features), **members, "notes": to_json(notes)}
+    encoded = (b'"%b":%b' % (name.encode(), value) for name, value in members.items())
+    return b'{"type":"FeatureCollection",%b}' % b",".join(encoded)
 
 
 def overloaded() -> RefusalError:

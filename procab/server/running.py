@@ -1,23 +1,19 @@
-"""Start the server on a thread of its own, and stop it without dropping a request."""
+"""The public `serve` and `Server`, which run the service on a thread of its own."""
 
 import asyncio
 import socket
 import threading
 from collections.abc import Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Self
 
-from aiohttp import web
-
 from procab._util import ArgumentError, Ledger, PathLike, check_integer, option, resolve_jobs
-from procab.api import Model
-from procab.server import limits
+from procab.api import Model, as_list
+from procab.context import IncidentTables
 from procab.server.access import Access
-from procab.server.app import Gate, make_app
-from procab.server.logs import silent_logger
-from procab.server.models import ServedModels
-from procab.server.workers import Workers
+from procab.server.reloading import ModelSource
+from procab.server.service import BACKLOG, Service
 
 
 class Server:
@@ -32,15 +28,13 @@ class Server:
         True
     """
 
-    def __init__(self, listener: socket.socket, gate: Gate, workers: Workers) -> None:
+    def __init__(self, listener: socket.socket, service: Service) -> None:
         address, port = listener.getsockname()[:2]
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         self._stop: Future[None] = Future()
-        started: Future[None] = Future()
-        serving = self._serve(listener, gate, workers, started)
+        serving = service.run(listener, self._stop)
         self._thread = threading.Thread(target=asyncio.run, args=[serving], daemon=True)
         self._thread.start()
-        started.result()
 
     def __enter__(self) -> Self:
         return self
@@ -65,39 +59,9 @@ class Server:
         Examples:
             >>> procab.serve(model, port=0).close()
         """
-        if not self._stop.done():
+        with suppress(InvalidStateError):
             self._stop.set_result(None)
         self._thread.join()
-
-    async def _serve(
-        self, listener: socket.socket, gate: Gate, workers: Workers, started: Future[None]
-    ) -> None:
-        try:
-            runner = web.AppRunner(
-                make_app(gate),
-                access_log=None,
-                logger=silent_logger(),
-                auto_decompress=False,
-                handler_cancellation=True,
-                keepalive_timeout=limits.MAX_IDLE_S,
-                max_line_size=limits.MAX_URL_BYTES,
-                shutdown_timeout=2,
-            )
-            await runner.setup()
-            site = web.SockSite(runner, listener, backlog=2 * limits.MAX_REQUESTS_UNDER_WAY)
-            await site.start()
-        except Exception as error:
-            started.set_exception(error)
-            return
-        started.set_result(None)
-        await asyncio.wrap_future(self._stop)
-        gate.is_closing = True
-        await site.stop()
-        # aiohttp's own shutdown would not read the rest of a body that is still arriving.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(gate.is_idle.wait(), limits.MAX_SHUTDOWN_S)
-        await runner.cleanup()
-        workers.close()
 
 
 def serve(
@@ -108,18 +72,26 @@ def serve(
     token: str | None = None,
     allow_host: str | Iterable[str] = (),
     allow_origin: str | Iterable[str] = (),
+    incidents: IncidentTables = None,
+    close: int | str | Iterable[int | str] | None = None,
     jobs: int | None = None,
     ledger: Ledger | None = None,
 ) -> Server:
     """Answer HTTP requests with a model, in the background, as `procab serve` does.
 
+    By default it answers only programs on this machine. With a `token`, another `host` or
+    `allow_host`, callers without the token get the shared model, and can change nothing. Replaced
+    models and failures are reported to the logger "procab.server".
+
     Args:
-        model: A model, or its file.
+        model: A model, or its file. A file that is replaced is taken up.
         host: The address to listen on.
         port: The port to listen on. 0 takes a free one.
         token: The secret that a caller must send for whatever is personal or changes anything.
         allow_host: The names by which the server is reached, as through a proxy.
         allow_origin: The other sites whose pages may call it, such as "https://maps.example".
+        incidents: Incidents that hold for as long as it runs, as for `Model.with_incidents`.
+        close: Ways to close for that long, likewise.
         jobs: The number of threads. None or -1 uses all cores.
         ledger: Receives the notes of loading the model.
 
@@ -137,20 +109,25 @@ def serve(
         {'status': 'ok'}
     """
     check_integer("port", port, 0, 65535)
-    access = Access(host, token, _as_names(allow_host), _as_names(allow_origin))
-    models = ServedModels(model, ledger or Ledger(), is_local=access.is_local)
-    workers = Workers(resolve_jobs(jobs))
-    return Server(_listen(host, port), Gate(models, access, workers), workers)
+    access = Access(host, token, as_list(allow_host), as_list(allow_origin))
+    tables = [] if incidents is None else as_list(incidents)
+    ways = [] if close is None else as_list(close)
 
+    def adjust(loaded: Model, notes: Ledger) -> Model:
+        return loaded.with_incidents(tables, close=ways, ledger=notes) if tables or ways else loaded
 
-def _as_names(given: str | Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+    ledger = ledger or Ledger()
+    source = ModelSource(model, adjust, is_local=access.is_local)
+    service = Service(source, access, resolve_jobs(jobs), ledger)
+    if not access.is_local:
+        ledger.note(access.description)
+    return Server(_listen(host, port), service)
 
 
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        return socket.create_server((host, port), family=family, backlog=BACKLOG)
     except OSError as error:
         reason = (error.strerror or str(error)).partition(" (while")[0]
         raise ArgumentError(

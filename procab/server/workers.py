@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
-from procab._util import thread_limit
+from procab._util import muted_warnings, thread_limit
 from procab.server import limits
 from procab.server.responses import overloaded
 
@@ -26,6 +26,7 @@ class Workers:
     """The threads that compute answers. Only the event loop may call its methods.
 
     Batched work is quick and has threads of its own, so that it never waits behind a large table.
+    No warning is issued on these threads, since it might quote a request.
     """
 
     def __init__(self, threads: int) -> None:
@@ -41,7 +42,7 @@ class Workers:
         def work() -> Result:
             if _has_waited_too_long(since):
                 raise overloaded()
-            with thread_limit(1):
+            with thread_limit(1), muted_warnings():
                 return function(*arguments)
 
         return await asyncio.get_running_loop().run_in_executor(self._pool, work)
@@ -76,7 +77,7 @@ class Workers:
                 self._batch_pool.submit(self._run_batch, batch, *key)
 
     def _run_batch(self, batch: list[_Waiting], function: BatchFunction, *arguments: Any) -> None:
-        with thread_limit(1):
+        with thread_limit(1), muted_warnings():
             results = _results(function, [waiting.item for waiting in batch], arguments)
         batch[0].future.get_loop().call_soon_threadsafe(self._finish_batch, batch, results)
 

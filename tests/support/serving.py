@@ -4,6 +4,7 @@ import requests
 
 TOKEN = "the-token-of-the-tests"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
+ENDS = {"from": "36.004,-40.005", "to": "35.996,-39.994"}
 
 
 def ask(server, path, body=None, method=None, **options):
@@ -12,3 +13,8 @@ def ask(server, path, body=None, method=None, **options):
     with requests.Session() as session:
         session.trust_env = False
         return session.request(method, server.url + path, json=body, timeout=120, **options)
+
+
+def features(response):
+    assert response.status_code == 200, response.text
+    return response.json()["features"]

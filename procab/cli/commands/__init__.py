@@ -20,6 +20,7 @@ from procab.cli.commands import (
     rules,
     score,
     segment,
+    serve,
     simulate,
     speeds,
     walk,
@@ -29,7 +30,7 @@ from procab.cli.commands import (
 MAIN_COMMANDS = (fit, predict_route, predict_destination)
 COMMAND_GROUPS = {
     "Main commands": MAIN_COMMANDS,
-    "More predictions": (predict_turn, follow),
+    "More predictions": (predict_turn, follow, serve),
     "Look into a model": (report, explain, evaluate, repairs),
     "For fleet analysts": (speeds, score, places, rules),
     "For transport modellers": (demand, flows, matrix, compare),

@@ -4,6 +4,7 @@ from .candidates import CandidateRoutes
 from .connectors import connect_places
 from .endpoint_features import EndFeatures
 from .endpoints import EndpointChooser, EndpointPairs
+from .fastest import FastestRouter
 from .flows import assign_demand, flow_frame, segment_table
 from .locator import BAD_TIME_ERROR, QueryLocator
 from .matrix_frames import skim_places
@@ -20,6 +21,7 @@ __all__ = [
     "EndFeatures",
     "EndpointChooser",
     "EndpointPairs",
+    "FastestRouter",
     "QueryLocator",
     "RouteAnswers",
     "RouteFeatures",
