@@ -39,7 +39,7 @@ class PageFiles:
         The page may fetch nothing, unless further `directives` of its policy allow it.
         """
         script = self._bundle(f"{name}.js", set())
-        style = self._read("base.css") + self._read(f"{name}.css")
+        style = "".join(map(self._read, ["base.css", "map.css", f"{name}.css"]))
         policy = "; ".join(
             [
                 "default-src 'none'",

@@ -1,107 +1,99 @@
-// The viewer replays one held-out trip at a time, with the posterior over its destination.
+// The trip viewer, which replays one held-out trip at a time, with the forecast at each moment.
 
-const FRAME_MS = 250;
-const MATCHED_STYLE = { colour: BLUE, width: 4 };
-const PREDICTED_STYLE = { colour: INK, width: 2, dash: [6, 4] };
-const CROSS = [[[-6, -6], [6, 6]], [[-6, 6], [6, -6]]];
-const DIAMOND = [[[0, 7], [7, 0], [0, -7], [-7, 0], [0, 7]]];
-const MARKS = {
-  fix: (pen, at) => pen.disc(at, 3, { colour: INK }),
-  laterFix: (pen, at) => pen.disc(at, 2.5, { colour: "#fff", edge: INK }),
-  vehicle: (pen, at) => pen.disc(at, 7, { colour: INK }),
-  end: (pen, at) => pen.symbol(at, DIAMOND, { colour: BLUE, width: 3 }),
-  estimate: (pen, at) => pen.symbol(at, CROSS, { colour: INK, width: 3 }),
-};
+import { byId } from "./dom.js";
+import { listPlaces } from "./forecast.js";
+import { formatDistance, formatPercent } from "./format.js";
+import { boundingBox, distance } from "./geometry.js";
+import { showLegend } from "./legend.js";
+import { RoadMap } from "./map.js";
+import { TRIP_LEGEND, tripLayer } from "./trip-layer.js";
 
-// Most squares have a small probability, which a linear scale would leave unseen.
-const shade = (probability) => `rgb(213 94 0 / ${Math.min(0.9, 2.4 * Math.sqrt(probability))})`;
+const FRAME_MS = 350;
 
-function tripLayer(trip, frame, square) {
-  const squares = frame.squares ?? [];
-  return {
-    draw(pen) {
-      for (let i = 0; i < squares.length; i += 3) pen.square(squares.slice(i, i + 2), square, shade(squares[i + 2] / 1000));
-      pen.lines(trip.matched, MATCHED_STYLE);
-      pen.lines(trip.predicted, { colour: "#fff8", width: 4 });
-      pen.lines(trip.predicted, PREDICTED_STYLE);
-      for (let i = 0; i < trip.fixes.length; i += 2) {
-        (i < 2 * frame.seen ? MARKS.fix : MARKS.laterFix)(pen, trip.fixes.slice(i, i + 2));
-      }
-      MARKS.end(pen, trip.fixes.slice(-2));
-      MARKS.vehicle(pen, frame.at);
-      if (frame.estimate) MARKS.estimate(pen, frame.estimate);
-    },
-  };
+/** List a frame's places, each marked where its route ends. */
+function placesOf({ places = [] }) {
+  return places.map(([name, probability, at, route]) => ({ name, probability, route, at: route.at(-1)?.slice(-2) ?? at }));
 }
 
-function startViewer(section, roads, { trips, square }) {
-  const find = (selector) => section.querySelector(selector);
-  const map = new RoadMap(find(".map"), roads);
-  const choice = find("#trip");
-  const slider = find("#frame");
-  const play = find("#play");
-  let playing = null;
-
-  function showFrame() {
-    const trip = trips[choice.selectedIndex];
-    const frame = trip.frames[slider.value];
-    const [x, y] = trip.fixes.slice(-2);
-    const { estimate, places = [], offMap } = frame;
-    const errorKm = estimate && (Math.hypot(estimate[0] - x, estimate[1] - y) / 1000).toFixed(2);
-    const status = estimate ? `The estimate is ${errorKm} km from the end.` : "The trip is not yet on the map.";
-    find("#seen").textContent = `${formatPercent(frame.share)} seen. ${status}`;
-    const expected = offMap >= 0.05 ? [...places, ["Beyond the map", offMap]].sort((a, b) => b[1] - a[1]) : places;
-    find("#expected").replaceChildren(...expected.map(([name, probability]) => element("li", `${name || "Unnamed"}: ${formatPercent(probability)}`)));
-    map.show(tripLayer(trip, frame, square));
+export class TripViewer {
+  constructor(roads, { trips, square }) {
+    this.trips = trips;
+    this.square = square;
+    this.map = new RoadMap(byId("trip-map"), roads);
+    this.choice = byId("trip");
+    this.slider = byId("frame");
+    this.bothEnds = byId("both-ends");
+    this.choice.onchange = () => this.showTrip();
+    this.bothEnds.onchange = () => this.showFrame();
+    this.slider.oninput = () => {
+      this.pause();
+      this.showFrame();
+    };
+    byId("play").onclick = () => (this.timer ? this.pause() : this.play());
+    showLegend(byId("trip-legend"), TRIP_LEGEND);
+    this.showTrip();
   }
 
-  function pause() {
-    clearInterval(playing);
-    playing = null;
-    play.textContent = "Play";
+  get trip() {
+    return this.trips[this.choice.selectedIndex];
   }
 
-  function start() {
-    if (slider.value === slider.max) slider.value = 0;
-    play.textContent = "Pause";
-    playing = setInterval(() => {
-      slider.stepUp();
-      if (slider.value === slider.max) pause();
-      showFrame();
-    }, FRAME_MS);
-    showFrame();
+  get state() {
+    const { choice, slider, bothEnds, map } = this;
+    return { trip: choice.selectedIndex, frame: slider.value, withBothEnds: bothEnds.checked, view: map.view };
   }
 
-  function showTrip() {
-    const trip = trips[choice.selectedIndex];
-    const estimates = trip.frames.map((frame) => frame.estimate ?? []);
-    const [west, south, east, north] = boundingBox([...trip.matched, ...trip.predicted, ...estimates]);
-    pause();
-    slider.max = trip.frames.length - 1;
-    slider.value = 0;
-    find("#trip-note").textContent = `Given both ends, the predicted route covers ${formatPercent(trip.share)} of the one driven.`;
-    map.home = [west - 3 * square, south - 3 * square, east + 3 * square, north + 3 * square];
+  restore({ trip, frame, withBothEnds, view }) {
+    this.choice.selectedIndex = trip;
+    this.bothEnds.checked = withBothEnds;
+    this.showTrip(frame);
+    this.map.jump(view);
+  }
+
+  showTrip(frame = 0) {
+    const { trip, map } = this;
+    this.pause();
+    this.slider.max = trip.frames.length - 1;
+    this.slider.value = frame;
+    byId("covered").textContent = formatPercent(trip.share);
+    const likeliest = trip.frames.map((frame) => placesOf(frame)[0]?.at ?? []);
+    map.home = boundingBox([trip.fixes, ...trip.matched, ...trip.predicted, ...likeliest]);
     map.fit(map.home);
-    showFrame();
+    this.showFrame();
   }
 
-  const markKey = (label, mark) => [label, (pen) => mark(pen, [0, 0])];
-  showLegend(find("#trip-legend"), [
-    markKey("the vehicle", MARKS.vehicle),
-    markKey("a fix so far", MARKS.fix),
-    markKey("a later fix", MARKS.laterFix),
-    lineKey("matched route", MATCHED_STYLE),
-    lineKey("predicted route", PREDICTED_STYLE),
-    markKey("true end", MARKS.end),
-    markKey("estimated end", MARKS.estimate),
-    ["probability of ending: 0.2, 2, 20%", (pen) => [0.002, 0.02, 0.2].forEach((probability, i) => pen.square([12 * i - 12, 0], 12, shade(probability)))],
-  ]);
-  choice.append(...trips.map((trip) => element("option", `${trip.name} (${trip.km} km)`)));
-  choice.onchange = showTrip;
-  slider.oninput = () => {
-    pause();
-    showFrame();
-  };
-  play.onclick = () => (playing ? pause() : start());
-  showTrip();
+  showFrame() {
+    const { trip, square } = this;
+    const frame = trip.frames[this.slider.value];
+    const places = placesOf(frame);
+    const seen = `${formatPercent(frame.share)} of the trip seen.`;
+    const error = frame.estimate
+      ? `The estimate is ${formatDistance(distance(frame.estimate, trip.fixes.slice(-2)))} from the true end.`
+      : "The trip is not yet on the map.";
+    const likeliest = places.length ? `Likeliest: ${places[0].name}, ${formatPercent(places[0].probability)}.` : "";
+    byId("seen").textContent = seen;
+    byId("error").textContent = error;
+    this.slider.ariaValueText = `${seen} ${error} ${likeliest}`.trim();
+    listPlaces(byId("expected"), places, frame.offMap);
+    this.map.keepInView(frame.at);
+    this.map.show(tripLayer(trip, frame, places, { square, withBothEnds: this.bothEnds.checked }));
+  }
+
+  play() {
+    const { slider } = this;
+    if (slider.value === slider.max) slider.value = 0;
+    byId("play").textContent = "Pause";
+    this.timer = setInterval(() => {
+      slider.stepUp();
+      if (slider.value === slider.max) this.pause();
+      this.showFrame();
+    }, FRAME_MS);
+    this.showFrame();
+  }
+
+  pause() {
+    clearInterval(this.timer);
+    this.timer = null;
+    byId("play").textContent = "Play";
+  }
 }
