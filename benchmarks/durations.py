@@ -58,7 +58,9 @@ def main():
     if options.test:
         test = match(options.test, network)
     else:
-        is_test = held_out_trips(training.trips, parse_holdout(options.holdout, network.timezone))
+        is_test = held_out_trips(
+            training.trips.first("time"), parse_holdout(options.holdout, network.timezone)
+        )
         test = training.take(np.flatnonzero(is_test))
         training = training.take(np.flatnonzero(~is_test))
     model = Model(fit_model(training, network, FitOptions(), Ledger()))

@@ -34,6 +34,7 @@ from .api import (
     stream_matched_fixes,
     stream_matches,
     stream_segments,
+    update,
     write_omx,
 )
 from .predict.forecast import Tracker
@@ -82,5 +83,6 @@ __all__ = [
     "stream_matched_fixes",
     "stream_matches",
     "stream_segments",
+    "update",
     "write_omx",
 ]

@@ -19,7 +19,7 @@ from .arrays import (
     run_starts,
     take_groups,
 )
-from .cluster import Cluster, cluster_map, connect_cluster, use_cluster
+from .cluster import Cluster, cluster_map, connect_cluster, distributed_map, use_cluster
 from .errors import (
     ArgumentError,
     AssumptionWarning,
@@ -36,7 +36,7 @@ from .errors import (
 )
 from .geodesy import EARTH_RADIUS_M, distances, timezone_at, to_earth_centred, wrap_degrees
 from .lazy import lazy_property
-from .ledger import Ledger, Tally, short_list
+from .ledger import DeferredLedger, Ledger, Tally, short_list
 from .lru_cache import LRUCache
 from .options import (
     READING_OPTIONS,
@@ -78,6 +78,7 @@ __all__ = [
     "AssumptionWarning",
     "Bools",
     "Cluster",
+    "DeferredLedger",
     "DroppedDataWarning",
     "FitError",
     "Floats",
@@ -106,6 +107,7 @@ __all__ = [
     "connect_cluster",
     "default_stop_signals",
     "distances",
+    "distributed_map",
     "enlist",
     "forget_stop_signal",
     "group_argmax",

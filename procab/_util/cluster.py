@@ -8,11 +8,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from typing import Any, TypeVar
 
 from procab._util.errors import ArgumentError, MissingLibraryError, ProcabError, ServiceError
-from procab._util.threads import thread_limit
+from procab._util.options import spell_flags, spells_flags
+from procab._util.threads import parallel_map, thread_limit
 from procab._util.version import __version__
 
 Result = TypeVar("Result")
@@ -47,19 +50,41 @@ class Cluster:
         self, function: Callable[..., Result], shared: Iterable[object], tasks: Iterable[Any]
     ) -> Iterator[Result]:
         """Yield `function(*shared, task)` for each task. Each worker is sent `shared` only once."""
-        with self._connection_errors():
-            names = [self._share(value) for value in shared]
+        return self.starmap(function, shared, ((task,) for task in tasks))
+
+    def starmap(
+        self,
+        function: Callable[..., Result],
+        shared: Iterable[object],
+        tasks: Iterable[Iterable[Any]],
+    ) -> Iterator[Result]:
+        """Yield `function(*shared, *task)` for each task."""
+        shared = tuple(shared)
         pending: deque[Any] = deque()
         # Making a task may read a file, whose errors are not the cluster's.
         for task in tasks:
+            pending.append(self.submit(function, shared, task))
             with self._connection_errors():
-                future = self._client.submit(_run_task, function, names, _Opaque(task), pure=False)
                 max_pending = max(2 * sum(self._client.nthreads().values()), MIN_PENDING_TASKS)
-            pending.append(future)
             while pending and (len(pending) > max_pending or pending[0].done()):
                 yield self._await_result(pending.popleft())
         while pending:
             yield self._await_result(pending.popleft())
+
+    def submit(
+        self, function: Callable[..., Any], shared: Iterable[object], arguments: Iterable[Any]
+    ) -> Any:
+        """Start `function(*shared, *arguments)`, whose result stays on the workers.
+
+        Returns:
+            A future. As an argument of another task, it stands for that result.
+        """
+        from distributed import Future
+
+        wrapped = [each if isinstance(each, Future) else _Opaque(each) for each in arguments]
+        with self._connection_errors():
+            call = _Call(function, [self._share(value) for value in shared], spells_flags())
+            return self._client.submit(_run_task, call, *wrapped, pure=False)
 
     def check_workers(self) -> None:
         """Wait for a first worker, and check that all workers have this version of procab."""
@@ -165,6 +190,15 @@ class _Opaque:
         self.value = value
 
 
+@dataclass(frozen=True)
+class _Call:
+    """A task's function, the names of its shared arguments, and how its messages spell options."""
+
+    function: Callable[..., Any]
+    shared_names: list[str]
+    spells_flags: bool
+
+
 @contextmanager
 def connect_cluster(address: str | None) -> Iterator[Cluster | None]:
     """Connect to the Dask scheduler at this address. Without an address, yield None.
@@ -221,6 +255,15 @@ def cluster_map(
     return (function(*shared, task) for task in tasks)
 
 
+def distributed_map(
+    function: Callable[..., Result], shared: tuple[object, ...], tasks: Iterable[Any]
+) -> Iterator[Result]:
+    """Work like `cluster_map`, but without a cluster give each task a thread."""
+    if cluster := _current.get():
+        return cluster.map(function, shared, tasks)
+    return parallel_map(partial(function, *shared), tasks)
+
+
 def _start_client(client: Any, address: str) -> None:
     try:
         client.__init__(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
@@ -251,12 +294,14 @@ def _silence_dask_log() -> Iterator[None]:
         logger.removeFilter(reject)
 
 
-def _run_task(function: Callable[..., Result], shared_names: list[str], task: _Opaque) -> Result:
+def _run_task(call: _Call, *arguments: Any) -> Any:
     """Run one task on a worker."""
     from distributed import get_worker
 
     plugins = get_worker().plugins
-    shared = [vars(plugins[name])["shared"] for name in shared_names]
+    shared = [vars(plugins[name])["shared"] for name in call.shared_names]
+    own = [each.value if isinstance(each, _Opaque) else each for each in arguments]
+    spell_flags(call.spells_flags)
     # Dask has a thread for each core already.
     with thread_limit(1):
-        return function(*shared, task.value)
+        return call.function(*shared, *own)

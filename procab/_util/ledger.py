@@ -139,6 +139,26 @@ class Ledger:
             warn(sentence, category)
 
 
+@dataclass
+class DeferredLedger(Ledger):
+    """A ledger that holds its warnings back, for work that is done in another process."""
+
+    _categories: dict[str, type[ProcabWarning]] = field(default_factory=dict)
+
+    def warn(self, sentence: str, category: type[ProcabWarning]) -> None:
+        self.note(sentence)
+        self._categories[sentence] = category
+
+    def pass_on(self, ledger: Ledger) -> None:
+        """Give another ledger the counts, the notes and the warnings."""
+        ledger.add_counts(self)
+        for sentence in self.notes:
+            if sentence in self._categories:
+                ledger.warn(sentence, self._categories[sentence])
+            else:
+                ledger.note(sentence)
+
+
 def short_list(items: Iterable[str]) -> str:
     """List the first three names, and say how many more there are."""
     names = list(items)

@@ -60,13 +60,21 @@ def check_choice(keyword: str, value: object, choices: Collection[str]) -> None:
 @contextmanager
 def options_as_flags() -> Iterator[None]:
     """Make `option` spell command-line flags while a command runs."""
-    global _on_command_line
-    before = _on_command_line
-    _on_command_line = True
+    before = spells_flags()
+    spell_flags(True)
     try:
         yield
     finally:
-        _on_command_line = before
+        spell_flags(before)
+
+
+def spells_flags() -> bool:
+    return _on_command_line
+
+
+def spell_flags(as_flags: bool) -> None:
+    global _on_command_line
+    _on_command_line = as_flags
 
 
 def _as_flag(keyword: str, value: object) -> str:

@@ -1,7 +1,7 @@
 from .arguments import as_list
 from .counting import demand
 from .downloading import BoundingBox, Download, download
-from .fitting import fit
+from .fitting import fit, update
 from .matching import match, match_fixes, stream_matched_fixes, stream_matches, stream_trip_records
 from .matrices import write_omx
 from .model import HeldOut, Model, add_incidents, load
@@ -41,6 +41,7 @@ __all__ = [
     "stream_matches",
     "stream_segments",
     "stream_trip_records",
+    "update",
     "warm_up",
     "write_omx",
 ]

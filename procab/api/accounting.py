@@ -19,6 +19,8 @@ Frame = TypeVar("Frame", bound="pd.DataFrame")
 MAX_SILENT_SHARE = 0.2
 HELD_OUT_TRIPS = "held out"
 HELD_OUT_FIXES = "in trips held out"
+KNOWN_TRIPS = "given before"
+KNOWN_FIXES = "in trips given before"
 
 
 class Account:
@@ -123,7 +125,14 @@ def _losses(tally: Tally) -> Tally:
     from procab.traces import DropReason
 
     # These are no loss: the fixes are outside any trip, or the user asked to leave them out.
-    harmless = {DropReason.PARKED, DropReason.VACANT, HELD_OUT_TRIPS, HELD_OUT_FIXES}
+    harmless = {
+        DropReason.PARKED,
+        DropReason.VACANT,
+        HELD_OUT_TRIPS,
+        HELD_OUT_FIXES,
+        KNOWN_TRIPS,
+        KNOWN_FIXES,
+    }
     dropped = tally.dropped
     lost = Counter({why: count for why, count in dropped.items() if why not in harmless})
     return Tally(tally.used + lost.total(), lost)

@@ -1,29 +1,45 @@
-"""The public function that fits a model."""
+"""The public functions that fit a model, and update it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from procab._util import (
+    ArgumentError,
     Bools,
-    Cluster,
     DroppedDataWarning,
     InputError,
     Ledger,
+    check_integer,
+    check_range,
     connect_cluster,
+    option,
     thread_limit,
     use_cluster,
 )
-from procab.api.accounting import HELD_OUT_FIXES, HELD_OUT_TRIPS, MAX_SILENT_SHARE, Account
+from procab.api.accounting import (
+    HELD_OUT_FIXES,
+    HELD_OUT_TRIPS,
+    KNOWN_FIXES,
+    KNOWN_TRIPS,
+    MAX_SILENT_SHARE,
+    Account,
+)
 from procab.api.arguments import TableLike, Traces, as_names, as_tables
 from procab.api.model import HeldOut, Model
-from procab.context import IncidentTables, read_attributes, read_incidents
+from procab.context import Incidents, IncidentTables, read_attributes, read_incidents
 from procab.io import as_timestamps
-from procab.matching import Matcher, Matches, TraceInputs
+from procab.matching import TraceInputs
 from procab.model import CostCache
-from procab.network import Map, Network
-from procab.traces import Holdout, Reading, Trips, held_out_trips, parse_holdout
+from procab.network import Map
+from procab.traces import Holdout, Reading, held_out_trips, parse_holdout, unique_ids
+
+# These keep the arguments within what the file can hold, and a sample large enough to learn from.
+MIN_SAMPLE_FIXES = 1000
+MAX_SAMPLE_FIXES = 10**12
+HALF_LIFE_DAYS = (1, 100_000)
 
 
 def fit(
@@ -40,6 +56,8 @@ def fit(
     offsets: bool = True,
     fixed: Mapping[str, float] | None = None,
     link_size_at: Mapping[str, float] | None = None,
+    sample_fixes: int | None = None,
+    half_life: float | None = None,
     holdout: Holdout | None = None,
     all_baselines: bool = False,
     reading: Reading | None = None,
@@ -76,6 +94,10 @@ def fit(
             `offsets`. Their features need not be in `features`.
         link_size_at: Coefficients to compute the feature "link-size" with. The others are the
             estimates of the logit without link size.
+        sample_fixes: About how many fixes of whole trips the model keeps; 2 million by default.
+            Further trips are only counted, for the costs and the travel times, so this bounds the
+            memory. A fit without `offsets` keeps all.
+        half_life: The age in days at which a trip counts half. By default none fades.
         holdout: Leave out this share of the latest trips, or those from this date on, and evaluate
             the model on them. The result is in `Model.held_out`, which is None if none is usable.
         all_baselines: Include the slow baselines in that evaluation.
@@ -83,7 +105,7 @@ def fit(
             system.
         jobs: The number of threads. None or -1 uses all cores. The result is the same for any
             number.
-        cluster: The address of a Dask scheduler, whose workers then do the heavy work.
+        cluster: The address of a Dask scheduler, whose workers then read, match and count the logs.
         ledger: Receives the counts of what was used and dropped, the notes and the progress.
 
     Returns:
@@ -116,46 +138,59 @@ def fit(
         >>> list(table.columns[:3])
         ['feature', 'estimate', 'std_error']
     """
-    from procab.learn import FitOptions, fit_model, match_again, repair_map
+    from procab.learn import (
+        DEFAULT_SAMPLE_FIXES,
+        Fading,
+        FitOptions,
+        History,
+        TripCounts,
+        learn_from_trips,
+        list_trips,
+        match_sample,
+    )
 
+    _check_sampling(sample_fixes, half_life, offsets=offsets)
     reading = reading or Reading()
     account = Account(ledger)
-    with account as ledger:
-        inputs = TraceInputs(as_tables(traces, reading), reading, ledger)
+    with (
+        account as ledger,
+        connect_cluster(cluster) as workers,
+        use_cluster(workers),
+        thread_limit(jobs),
+    ):
+        inputs = TraceInputs(as_tables(traces, reading), reading, ledger, workers)
         network = inputs.read_network(map, profile, whole=whole_map)
         zone = reading.timezone or network.timezone
         split = None if holdout is None else parse_holdout(holdout, zone)
         options = FitOptions(
             features=None if features is None else as_names(features),
-            offsets=offsets,
-            fixed=fixed or {},
-            link_size_at=link_size_at or {},
+            offsets=bool(offsets),
+            fixed={name: float(value) for name, value in (fixed or {}).items()},
+            link_size_at={name: float(value) for name, value in (link_size_at or {}).items()},
             context_columns=as_names(context),
             attributes={} if attributes is None else read_attributes(attributes, network, ledger),
             incidents=read_incidents(incidents, network, reading, zone, ledger),
+            # A modeller's coefficients are meant for the modeller's own links.
+            keep_map=bool(keep_map or (network.links.link_ids and not offsets)),
+            sample_fixes=int(sample_fixes or DEFAULT_SAMPLE_FIXES) if offsets else None,
         )
         options.check(network)
-        # A modeller's coefficients are meant for the modeller's own links.
-        keep_map = keep_map or (bool(network.links.link_ids) and not offsets)
-        with connect_cluster(cluster) as workers, use_cluster(workers), thread_limit(jobs):
-            # A list holds the matches, so that `fit_model` can be given the only reference.
-            training = [_match(inputs, network, workers, ledger)]
-            if split is not None:
-                is_held_out = held_out_trips(training[0].trips, split)
-                split_table = _split_table(training[0].trips, is_held_out)
-                held_out = training[0].take(np.flatnonzero(is_held_out))
-                ledger.trips.drop(HELD_OUT_TRIPS, len(held_out))
-                ledger.fixes.drop(HELD_OUT_FIXES, held_out.trips.sizes.sum())
-                training = [training[0].take(np.flatnonzero(~is_held_out))]
-            if not keep_map:
-                network = repair_map(training[0], network, ledger)
-                training = [match_again(training[0], network, ledger, workers)]
-                options = options.onto_repaired(network)
-            fitted = fit_model(training.pop(), network, options, ledger)
-            model = Model(fitted.with_account(account.counts()))
-            if split is None:
-                return model
-            held_out = match_again(held_out, network, ledger, workers)
+        source = inputs.prepare_to_learn(network, MAX_SILENT_SHARE)
+        trips = list_trips(source, network)
+        is_held_out = np.zeros(len(trips), bool)
+        if split is not None:
+            is_held_out = held_out_trips(trips["start"].to_numpy(), split)
+            _drop_trips(trips[is_held_out], HELD_OUT_TRIPS, HELD_OUT_FIXES, ledger)
+        history = History(options, Fading(half_life or 0), TripCounts.empty(network))
+        fitted = learn_from_trips(source, trips[~is_held_out], history, network, ledger)
+        model = Model(fitted.with_account(account.counts()))
+        if split is None:
+            return model
+        if not trips["id"].is_unique:
+            trips["id"] = unique_ids(trips["vehicle"], trips["trip"])
+        network = fitted.network
+        held_out = match_sample(source, trips[is_held_out], network, options.sample_fixes, ledger)
+        options = options.onto_repaired(network)
 
     from procab.analysis.evaluate import evaluate_matches
 
@@ -170,23 +205,115 @@ def fit(
     except InputError as error:
         ledger.warn(f"The model was fitted, but not evaluated. {error}", DroppedDataWarning)
         return model
-    model.held_out = HeldOut(split_table, figures)
+    model.held_out = HeldOut(_split_table(trips, is_held_out), figures)
     return model
 
 
-def _match(
-    inputs: TraceInputs, network: Network, cluster: Cluster | None, ledger: Ledger
-) -> Matches:
-    """Match the logs on as many threads as the caller allows. Trip records stay as they are."""
-    prepared = inputs.prepare(network, keep_routes=True, max_shifted_share=MAX_SILENT_SHARE)
-    if prepared.logs.trip_count:
-        prepared.logs.require_times()
-    return Matches.join(list(prepared.batches(Matcher(network), None, ledger, cluster)))
+def update(
+    model: Model,
+    traces: Traces,
+    *,
+    half_life: float | None = None,
+    incidents: IncidentTables = None,
+    reading: Reading | None = None,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    ledger: Ledger | None = None,
+) -> Model:
+    """Learn from further logs, as if they had been fitted together with the model's own.
+
+    The earlier logs are not needed. The map and the options are those of the fit. A trip that the
+    model has had already is passed over.
+
+    Args:
+        model: A model with its private file. It is not changed.
+        traces: The new logs, in any form that `fit` takes.
+        half_life: From now on, the age in days at which a trip counts half. By default the model
+            keeps its own, if it has one.
+        incidents: Files or DataFrames of the incidents during the new logs.
+        reading: How to read input that does not explain itself. That of the fit is not kept.
+        jobs: The number of threads. None or -1 uses all cores. The result is the same for any
+            number.
+        cluster: The address of a Dask scheduler, whose workers then read, match and count the logs.
+        ledger: Receives the counts of what was used and dropped, the notes and the progress.
+
+    Returns:
+        The model of the earlier logs and these.
+
+    Raises:
+        InputError: The traces cannot be read or hold no trip; or the model lacks its private file,
+            or is from release 0.2.0 or earlier.
+        ArgumentError: `half_life` is out of range, or the model is a plain logit.
+        FitError: No new trip is fit to learn from, or most do not follow the map's roads.
+        ServiceError: The cluster does not answer.
+
+    Warns:
+        AssumptionWarning: The logs left something open, such as their time zone.
+        DroppedDataWarning: Some input was passed over, or over a fifth of it was unusable.
+
+    Examples:
+        >>> procab.update(model, "data/test.csv").converged
+        True
+    """
+    from procab.learn import learn_from_trips, list_trips, read_history
+
+    if not isinstance(model, Model):
+        raise ArgumentError("The first argument is a model, from procab.load or procab.fit.")
+    earlier = (model.baseline or model).fitted
+    history = read_history(earlier)
+    options = history.options
+    _check_sampling(None, half_life, offsets=options.offsets)
+    fading = replace(history.fading, half_life_days=half_life or history.fading.half_life_days)
+    network = earlier.network
+    reading = reading or Reading()
+    account = Account(ledger)
+    with (
+        account as ledger,
+        connect_cluster(cluster) as workers,
+        use_cluster(workers),
+        thread_limit(jobs),
+    ):
+        zone = reading.timezone or network.timezone
+        new_incidents = read_incidents(incidents, network.drawn, reading, zone, ledger)
+        if len(new_incidents):
+            joined = Incidents.join([options.incidents, new_incidents])
+            options = replace(options, incidents=joined.distinct())
+            options.check(network.drawn)
+        inputs = TraceInputs(as_tables(traces, reading), reading, ledger, workers)
+        source = inputs.prepare_to_learn(network, MAX_SILENT_SHARE)
+        trips = list_trips(source, network, history.known_hashes(earlier))
+        _drop_trips(trips[trips["is_known"]], KNOWN_TRIPS, KNOWN_FIXES, ledger)
+        has_same_incidents = len(options.incidents) == len(history.options.incidents)
+        if trips["is_known"].all() and has_same_incidents and fading == history.fading:
+            ledger.note("The model has had all these trips already, so it stays as it is.")
+            return Model(earlier)
+        history = replace(history, options=options, fading=fading)
+        fitted = learn_from_trips(source, trips[~trips["is_known"]], history, earlier, ledger)
+        total = earlier.account
+        total.add_counts(account.counts())
+        return Model(fitted.with_account(total))
 
 
-def _split_table(trips: Trips, is_held_out: Bools) -> pd.DataFrame:
-    return trips.table[["id", "vehicle", "trip"]].assign(
-        start=as_timestamps(trips.first("time")),
-        end=as_timestamps(trips.last("time")),
+def _check_sampling(sample_fixes: int | None, half_life: float | None, *, offsets: bool) -> None:
+    if sample_fixes is not None:
+        check_integer("sample_fixes", sample_fixes, MIN_SAMPLE_FIXES, MAX_SAMPLE_FIXES)
+    if half_life is not None:
+        check_range("half_life", half_life, *HALF_LIFE_DAYS)
+    if (sample_fixes or half_life) and not offsets:
+        raise ArgumentError(
+            f"{option('sample_fixes' if sample_fixes else 'half_life')} does not apply to a fit "
+            f"with {option('offsets', False)}, whose standard errors need all trips alike."
+        )
+
+
+def _drop_trips(trips: pd.DataFrame, reason: str, reason_for_fixes: str, ledger: Ledger) -> None:
+    ledger.trips.drop(reason, len(trips))
+    ledger.fixes.drop(reason_for_fixes, trips["fixes"].sum())
+
+
+def _split_table(trips: pd.DataFrame, is_held_out: Bools) -> pd.DataFrame:
+    return trips[["id", "vehicle", "trip"]].assign(
+        start=as_timestamps(trips["start"].to_numpy()),
+        end=as_timestamps(trips["end"].to_numpy()),
         part=pd.array(np.where(is_held_out, "test", "train"), "str"),
     )

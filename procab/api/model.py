@@ -66,7 +66,7 @@ class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
     held_out: HeldOut | None = None
 
     def __repr__(self) -> str:
-        trips = self.fitted.training.whole_trips
+        trips = self.fitted.training.all_trips
         segments = self.fitted.network.turns.size
         return f"<procab.Model of {trips:,} trips on {segments:,} segments>"
 

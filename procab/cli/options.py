@@ -108,6 +108,12 @@ whole_map = click.option(
     is_flag=True,
     help="Keep all of a large OSM extract. By default it is cropped to the area of the logs.",
 )
+half_life = click.option(
+    "--half-life",
+    type=float,
+    metavar="DAYS",
+    help="Let old trips fade: one of this age counts half. The model keeps this for its updates.",
+)
 cluster = click.option(
     "--cluster",
     metavar="ADDRESS",

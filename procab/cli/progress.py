@@ -109,3 +109,14 @@ def progress_bar(ledger: Ledger) -> Iterator[None]:
         yield
     finally:
         bar.stop()
+
+
+def print_convergence(training: "TrainingSummary", output: str | None, quiet: bool) -> None:
+    """Say whether the fit converged. A failure to converge is reported even with `--quiet`."""
+    outcome = "Converged" if training.converged else "Did not converge"
+    written = f"Wrote {output}." if output else "To keep the model, give -o."
+    if not (quiet and training.converged):
+        print_message(
+            f"{outcome} after {training.evaluations} steps; the log-likelihood is "
+            f"{training.log_likelihood:.2f} per trip. {written}"
+        )

@@ -8,7 +8,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from procab._util import Bools, Floats, Ints, group_ids, indptr_from_sizes, take_groups
+from procab._util import (
+    Bools,
+    Floats,
+    Ints,
+    group_ids,
+    indptr_from_sizes,
+    rows_by_value,
+    take_groups,
+)
 from procab.io import MIN_UNIX_TIME_S
 
 # The cost of a kind of incident that was not learned. It divides a route's odds by about seven.
@@ -68,6 +76,17 @@ class Incidents:
             column("share", float),
             column("offset", float),
             indptr_from_sizes(column("sizes", int)),
+        )
+
+    def distinct(self) -> Self:
+        """Keep the first of the incidents that agree in their kind, their times and their place."""
+        segments = (tuple(each) for each in np.split(self.segment, self.indptr[1:-1]))
+        keys = zip(self.kind, self.start, self.end, segments, strict=False)
+        first = np.array([rows[0] for rows in rows_by_value(keys).values()], np.int64)
+        rows, indptr = take_groups(self.indptr, first)
+        by_incident = self.kind[first], self.start[first], self.end[first]
+        return type(self)(
+            *by_incident, self.segment[rows], self.share[rows], self.offset[rows], indptr
         )
 
     def with_rows(self, incident: Ints, segment: Ints, share: Floats, offset: Floats) -> Self:

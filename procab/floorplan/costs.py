@@ -50,7 +50,7 @@ class BoundedCost:
         gradient: Floats = np.einsum("ij,i", self._values, cost_gradient) * slope
         return gradient
 
-    def curvature(self, arc_counts: Ints) -> Floats:
+    def curvature(self, arc_counts: Floats) -> Floats:
         curvature: Floats = np.einsum("ij,ij,i->j", self._values, self._values, arc_counts) / 20
         return curvature
 

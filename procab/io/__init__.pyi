@@ -1,6 +1,7 @@
 from .archive import (
     ARCHIVE_ERRORS,
     HEADER,
+    MAX_MODEL_BYTES,
     PRIVATE_HEADER,
     WALKING_HEADER,
     Entries,
@@ -118,6 +119,7 @@ __all__ = [
     "LOG_SUFFIXES",
     "LONGITUDE_NAMES",
     "MAX_LEVELS",
+    "MAX_MODEL_BYTES",
     "MAX_TITLE_ROWS",
     "MAX_UNIX_TIME_S",
     "MIN_UNIX_TIME_S",

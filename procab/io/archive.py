@@ -44,19 +44,23 @@ ARCHIVE_ERRORS = (
 )
 
 
-def pack(entries: Entries, header_name: str = HEADER) -> bytes:
+def pack(entries: Entries, header_name: str = HEADER, *, compress: bool = True) -> bytes:
     """Build the archive. The same entries always give the same bytes."""
     header = {key: value for key, value in entries.items() if not isinstance(value, np.ndarray)}
-    members = {header_name: json.dumps(header, indent=1).encode()}
-    for key, value in entries.items():
-        if key not in header:
-            npy = BytesIO()
-            np.save(npy, value)
-            members[f"{key}.npy"] = npy.getvalue()
     content = BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
-        for name, data in members.items():
-            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=3)
+
+        def add(name: str, data: bytes, *, compress: bool) -> None:
+            method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(name), data, method, compresslevel=3)
+
+        add(header_name, json.dumps(header, indent=1).encode(), compress=compress)
+        for key, value in entries.items():
+            if key not in header:
+                npy = BytesIO()
+                np.save(npy, value)
+                # An array of bytes is compressed already.
+                add(f"{key}.npy", npy.getvalue(), compress=compress and value.dtype != np.uint8)
     return content.getvalue()
 
 

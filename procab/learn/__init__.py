@@ -1,23 +1,35 @@
 """Fit a model to matched trips. `fit.py` lists the steps, and each step has its own module."""
 
-from procab.learn.fit import FitOptions, fit_model
+from procab.learn.counts import TripCounts
+from procab.learn.fading import Fading
+from procab.learn.fit import fit_model
 from procab.learn.gaps import bridgeable_gaps
 from procab.learn.logit import fit_without_offsets
-from procab.learn.repairs import match_again, repair_map
+from procab.learn.options import DEFAULT_SAMPLE_FIXES, FitOptions
+from procab.learn.repairs import Rematcher, repair_map
 from procab.learn.selection import MIN_CONFIDENCE, select_trips
+from procab.learn.streaming import History, learn_from_trips, list_trips, match_sample, read_history
 from procab.learn.travel_times import GROUP_PRIOR_S, PRIOR_WAIT_S
 from procab.learn.trip_ends import leaves_map
 
 __all__ = [
+    "DEFAULT_SAMPLE_FIXES",
     "GROUP_PRIOR_S",
     "MIN_CONFIDENCE",
     "PRIOR_WAIT_S",
+    "Fading",
     "FitOptions",
+    "History",
+    "Rematcher",
+    "TripCounts",
     "bridgeable_gaps",
     "fit_model",
     "fit_without_offsets",
+    "learn_from_trips",
     "leaves_map",
-    "match_again",
+    "list_trips",
+    "match_sample",
+    "read_history",
     "repair_map",
     "select_trips",
 ]

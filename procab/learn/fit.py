@@ -1,9 +1,8 @@
 """Fit a model to matched trips, step by step."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,6 @@ import pandas as pd
 from procab._util import (
     ArgumentError,
     Bools,
-    FitError,
-    Floats,
     Ints,
     Ledger,
     option,
@@ -21,143 +18,63 @@ from procab._util import (
 from procab.context import (
     PERIOD,
     VEHICLE,
-    Incidents,
+    Periods,
     TripContext,
-    attributes_onto_repaired,
-    incidents_onto_repaired,
 )
-from procab.core.maxent import Feature, FeatureMatrix, ObservedPaths
+from procab.core.maxent import FeatureMatrix, ObservedPaths
 from procab.core.paths import Hierarchy, nested_dissection_rank
 from procab.io import local_days
 from procab.learn.costs import PooledFit
+from procab.learn.counts import TripCounts
 from procab.learn.destination_prior import learn_destination_prior
 from procab.learn.diversions import split_diverted_paths
 from procab.learn.durations import learn_durations
 from procab.learn.effects import learn_context_effects
 from procab.learn.endpoint_weights import learn_endpoint_weights
+from procab.learn.fading import Fading
 from procab.learn.feature_choice import (
     are_mostly_timed,
-    default_features,
     fixed_weights,
-    require_map_data,
     require_times,
 )
 from procab.learn.forecasts import calibrate_forecasts
 from procab.learn.logit import learn_logit, mark_rare_features
 from procab.learn.map_errors import find_map_errors
-from procab.learn.offsets import learn_with_offsets
+from procab.learn.offsets import WeightedTrips, learn_with_offsets
+from procab.learn.options import FitOptions
 from procab.learn.repairs import describe_repairs, with_evidence
 from procab.learn.reranking import learn_reranking
-from procab.learn.selection import RejectionReason, select_legs
-from procab.learn.travel_times import find_timed_passes, learn_travel_times
+from procab.learn.selection import require_usable_legs
+from procab.learn.travel_times import learn_timing
 from procab.learn.trip_ends import find_trip_ends
 from procab.learn.validation import choose_validation_trips
 from procab.learn.weekend import describe_weekend, learn_periods, with_weekend_support
 from procab.matching import GpsCalibration, Matches, calibrate, to_observed_paths
 from procab.model import (
-    LINK_SIZE,
     ContextEffects,
     CostCache,
     FeatureKind,
     FittedModel,
     TrainingSummary,
-    features_named,
     hash_training_trips,
-    road_feature_matrix,
     with_shared_repairs_first,
 )
 from procab.network import Network
 from procab.traces import Trips
 
-# With more trips than this far from the roads for each that is kept, those kept fit by chance,
-# unless their median confidence reaches this.
-MAX_OFF_ROAD_TRIPS_PER_KEPT = 2
-MIN_CONVINCING_CONFIDENCE = 0.9
 
-
-@dataclass(frozen=True)
-class FitOptions:
-    """What the costs may depend on.
+class BeyondSample(NamedTuple):
+    """What the costs and the travel times are learned from, beside the sample of trips.
 
     Attributes:
-        features: Names of groups of features, or of single features. None stands for the default
-            ones that the map supplies.
-        offsets: Whether each state and turn has a cost of its own. Without offsets the model is a
-            plain recursive logit with standard errors, the same for all periods and drivers.
-        fixed: The weights that are given and not estimated, by the name of their feature.
-        link_size_at: The weights, by name, that give the link sizes, where not the estimates.
-        context_columns: The columns of the logs to try as context factors.
-        attributes: The user's numbers for each segment, by name. Each becomes a feature.
-        incidents: The incidents during the trips.
+        counts: The counts of the other trips.
+        periods: The periods that those are counted by; None if there are no such trips.
+        fading: The weights of the trips, which the counts have already.
     """
 
-    features: Sequence[str] | None = None
-    offsets: bool = True
-    fixed: Mapping[str, float] = field(default_factory=dict)
-    link_size_at: Mapping[str, float] = field(default_factory=dict)
-    context_columns: Sequence[str] = ()
-    attributes: Mapping[str, Floats] = field(default_factory=dict)
-    incidents: Incidents = field(default_factory=Incidents.join)
-
-    def check(self, network: Network) -> None:
-        """Refuse a feature that the map does not give, before any time is spent on the logs."""
-        if self.fixed and self.offsets:
-            raise ArgumentError(
-                f"{option('fixed')} needs {option('offsets', False)}, because offsets would make "
-                "up for whatever value a coefficient is given."
-            )
-        if self.features is not None or self.fixed or self.link_size_at or self.attributes:
-            matrix = self.feature_matrix(network, Ledger())
-            require_map_data(matrix.features, network)
-            fixed_weights(self.fixed, matrix.features)
-            if LINK_SIZE in matrix.features:
-                self._check_link_size(matrix)
-            elif self.link_size_at:
-                raise ArgumentError(
-                    f"{option('link_size_at')} needs link-size among {option('features')}."
-                )
-
-    def link_size_weights(self, matrix: FeatureMatrix) -> dict[Feature, float]:
-        """Look up the features that `link_size_at` names."""
-        others = [feature for feature in matrix.features if feature != LINK_SIZE]
-        return fixed_weights(self.link_size_at, others, "link_size_at")
-
-    def _check_link_size(self, matrix: FeatureMatrix) -> None:
-        self.link_size_weights(matrix)
-        if len(matrix.features) == 1:
-            raise ArgumentError(f"The link size comes from other {option('features')}. Add some.")
-        if self.offsets:
-            raise ArgumentError(
-                f"The link size needs {option('offsets', False)}: it is an attribute of the plain "
-                "recursive logit."
-            )
-        if self.context_columns or len(self.incidents):
-            raise ArgumentError(
-                f"The link size cannot be fitted together with {option('context')} or "
-                f"{option('incidents')}. Leave one of them out."
-            )
-
-    def feature_matrix(
-        self, network: Network, ledger: Ledger, travel_time_s: Floats | None = None
-    ) -> FeatureMatrix:
-        """Compute the named features, or else the default ones, and those that are fixed."""
-        names = default_features(network, ledger) if self.features is None else self.features
-        compute = partial(
-            road_feature_matrix, network, attributes=self.attributes, travel_time_s=travel_time_s
-        )
-        matrix = compute(names)
-        others = [name for name in self.fixed if not features_named(name, matrix.features)]
-        return compute([*names, *others]) if others else matrix
-
-    def onto_repaired(self, network: Network) -> Self:
-        """Carry the attributes and the incidents over from `network.drawn` to `network`."""
-        if not network.repairs:
-            return self
-        return replace(
-            self,
-            attributes=attributes_onto_repaired(self.attributes, network),
-            incidents=incidents_onto_repaired(self.incidents, network),
-        )
+    counts: TripCounts
+    periods: Periods | None = None
+    fading: Fading = Fading()
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,21 +95,40 @@ class _TrainingSet:
 
 
 def fit_model(
-    matches: Matches, network: Network, options: FitOptions, ledger: Ledger
+    matches: Matches,
+    network: Network,
+    options: FitOptions,
+    ledger: Ledger,
+    *,
+    hierarchy: Hierarchy | None = None,
+    beyond: BeyondSample | None = None,
+    tuned: FittedModel | None = None,
 ) -> FittedModel:
-    """Learn route costs, travel times, context effects and the weights that refine predictions."""
+    """Learn route costs, travel times, context effects and the weights that refine predictions.
+
+    Args:
+        matches: The sample of trips.
+        network: The network that they are matched on.
+        options: The options, with their attributes and incidents on that network.
+        ledger: Receives the notes, the progress, and what became of the trips.
+        hierarchy: The network's order of elimination, if it is known.
+        beyond: The trips beside the sample, and the weights of all.
+        tuned: A model of most of these trips. Its penalty and its refining weights are kept.
+    """
     # 1. Select the trips to learn from, and among them the validation trips.
-    ledger.progress("Ordering the network", 0, None)
-    hierarchy = Hierarchy(network.turns, nested_dissection_rank(network.turns))
+    beyond = beyond or BeyondSample(TripCounts.empty(network))
+    hierarchy = hierarchy or Hierarchy(network.turns, nested_dissection_rank(network.turns))
     training = _select_training_set(matches, network, hierarchy, options, ledger)
     del matches  # They are hundreds of megabytes, and the caller may have no more use for them.
     network = with_evidence(network, training.matches)
-    context_columns = _find_context_columns(options.context_columns, training.context)
+    context_columns = find_context_columns(options.context_columns, training.context)
 
     # 2. Estimate the travel times, which may be a feature, and compute the features.
-    periods = learn_periods(training.matches, network)
+    periods = beyond.periods or learn_periods(training.matches, network)
     trip_period = periods.at_times(training.context.time, network.timezone)
-    travel_times = learn_travel_times(training.matches, network, trip_period, len(periods.names))
+    weight = beyond.fading.weights(training.context.time)
+    timing = learn_timing(training.matches, network, periods, weight, beyond.counts.passes)
+    travel_times = timing.travel_times
     features = options.feature_matrix(
         network, ledger, travel_times[-1] if travel_times.size else None
     )
@@ -201,7 +137,8 @@ def fit_model(
     # 3. Fit the pooled costs, which all trips share.
     paths = split_diverted_paths(training.paths, training.context.time, network, hierarchy)
     training = replace(training, paths=paths)
-    pooled = _learn_pooled_costs(hierarchy, features, training, options, ledger)
+    trips = WeightedTrips(paths, weight, beyond.counts.paths)
+    pooled = _learn_pooled_costs(hierarchy, features, training, trips, tuned, options, ledger)
     attributes = [feature for feature in pooled.features if feature.kind == FeatureKind.ATTRIBUTE]
     model = FittedModel(
         network=network,
@@ -215,10 +152,12 @@ def fit_model(
         trip_ends=find_trip_ends(training.matches, network),
         gps_calibration=_calibrate_gps(training.matches.trips, network),
         timezone=network.timezone,
-        training=_summarise_training(training, pooled, network, context_columns),
+        training=replace(
+            _summarise_training(training, pooled, network, context_columns),
+            counted_trips=beyond.counts.trips,
+        ),
         periods=periods,
-        travel_times=travel_times,
-        passes=find_timed_passes(training.matches, network),
+        **timing._asdict(),
         effects=ContextEffects(columns=context_columns),
         attribute_values=features.select(attributes).values,
     )
@@ -233,7 +172,7 @@ def fit_model(
         lambda: learn_context_effects(
             model, features, training.context, options.incidents, factors
         ),
-        lambda: _learn_ends_and_durations(model, training.matches, trip_period, options),
+        lambda: tuned or _learn_ends_and_durations(model, training.matches, trip_period, options),
     )
     model = replace(
         with_effects,
@@ -243,7 +182,9 @@ def fit_model(
     )
 
     # 5. Tune the predictions of routes, destinations and arrival times on the validation trips.
-    if training.is_validation.any():
+    if tuned:
+        model = _with_tuning_of(tuned, model)
+    elif training.is_validation.any():
         model = _tune_predictions(model, pooled, training, options, ledger)
 
     _note_findings(model, options, ledger)
@@ -266,27 +207,11 @@ def _learn_ends_and_durations(
 def _select_training_set(
     matches: Matches, network: Network, hierarchy: Hierarchy, options: FitOptions, ledger: Ledger
 ) -> _TrainingSet:
-    selection = Ledger(notes=ledger.notes)
-    selected = select_legs(matches, network, hierarchy, selection)
+    selected = require_usable_legs(matches, network, hierarchy, ledger)
     paths = to_observed_paths(selected, network)
-    ledger.add_counts(selection)
-    if not len(selected):
-        raise FitError(
-            f"No trip can be learned from ({ledger.trips.reasons}). "
-            "Check that the map covers the logs, and that they hold whole drives."
-        )
     kept, first_leg, trip_of_leg = np.unique(
         selected.whole_trip, return_index=True, return_inverse=True
     )
-    dropped = selection.trips.dropped
-    off_roads = dropped[RejectionReason.TOO_NOISY] + dropped[RejectionReason.NOT_ON_ROADS]
-    is_convincing = np.median(selected.mean_confidence()) >= MIN_CONVINCING_CONFIDENCE
-    if off_roads > MAX_OFF_ROAD_TRIPS_PER_KEPT * len(kept) and not is_convincing:
-        raise FitError(
-            f"Most trips do not follow the roads of this map ({selection.trips.reasons}). Check "
-            f"that it is the right map, that {option('profile')} names the mode of travel, and "
-            "that the logs are in WGS 84."
-        )
     context = TripContext.from_trips(selected.trips)
     if options.offsets:
         day = local_days(context.time[first_leg], network.timezone)
@@ -297,7 +222,7 @@ def _select_training_set(
     return _TrainingSet(selected, paths, context, is_validation, fix_hashes)
 
 
-def _find_context_columns(names: Sequence[str], context: TripContext) -> dict[str, list[str]]:
+def find_context_columns(names: Sequence[str], context: TripContext) -> dict[str, list[str]]:
     """List the values of each named column, under its name as the logs spell it."""
     values = {}
     for name in names:
@@ -316,6 +241,8 @@ def _learn_pooled_costs(
     hierarchy: Hierarchy,
     features: FeatureMatrix,
     training: _TrainingSet,
+    trips: WeightedTrips,
+    tuned: FittedModel | None,
     options: FitOptions,
     ledger: Ledger,
 ) -> PooledFit:
@@ -325,10 +252,11 @@ def _learn_pooled_costs(
     paths = training.paths
     if options.offsets:
         is_validation = training.is_validation[paths.trip]
-        return learn_with_offsets(hierarchy, features, paths, is_validation, show_progress)
-    trips = training.matches.trips.table.iloc[paths.trip]
-    vehicle, _ = pd.factorize(trips["vehicle"])
-    is_given = trips["vehicle_given"].to_numpy(bool)
+        penalty = tuned.training.offset_penalty if tuned else None
+        return learn_with_offsets(hierarchy, features, trips, is_validation, show_progress, penalty)
+    table = training.matches.trips.table.iloc[paths.trip]
+    vehicle, _ = pd.factorize(table["vehicle"])
+    is_given = table["vehicle_given"].to_numpy(bool)
     paths = replace(paths, trip=training.matches.first_leg[paths.trip])
     fixed = fixed_weights(options.fixed, features.features)
     return learn_logit(
@@ -408,6 +336,17 @@ def _tune_predictions(
         model,
         destination_weights=destination_weights,
         arrival_calibration=arrival_calibration,
+    )
+
+
+def _with_tuning_of(tuned: FittedModel, model: FittedModel) -> FittedModel:
+    return replace(
+        model,
+        rerank_weights=tuned.rerank_weights,
+        rerank_probability_scale=tuned.rerank_probability_scale,
+        route_constants=tuned.route_constants,
+        destination_weights=tuned.destination_weights,
+        arrival_calibration=tuned.arrival_calibration,
     )
 
 

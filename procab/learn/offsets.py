@@ -6,8 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Bools, Floats
-from procab.core.maxent import FeatureMatrix, ObservedPaths, PathLikelihood, raise_shunned_costs
+from procab._util import Bools, Floats, Ints
+from procab.core.maxent import (
+    FeatureMatrix,
+    ObservedPaths,
+    PathCounts,
+    PathLikelihood,
+    raise_shunned_costs,
+)
 from procab.core.paths import Hierarchy, Walks
 from procab.learn.costs import CostLearner, PooledFit
 from procab.learn.divergence import is_set_by_loops
@@ -35,18 +41,29 @@ class _Trial(NamedTuple):
     log_likelihood: float
 
 
+class WeightedTrips(NamedTuple):
+    """The observed paths of a sample of trips, each trip's weight, and the counts of the others."""
+
+    paths: ObservedPaths
+    weight: Floats | None = None
+    others: PathCounts | None = None
+
+
 def learn_with_offsets(
     hierarchy: Hierarchy,
     features: FeatureMatrix,
-    observed: ObservedPaths,
+    trips: WeightedTrips,
     is_validation: Bools,
     on_evaluation: Callable[[int], None] = lambda count: None,
+    penalty: float | None = None,
 ) -> PooledFit:
-    """Fit the features' weights, and an offset for each state and turn, to all observed paths.
+    """Fit the features' weights, and an offset for each state and turn, to all the trips.
 
-    `is_validation` marks the paths that are first held out to choose the offsets' penalty.
+    Unless the offsets' `penalty` is given, the paths that `is_validation` marks are first held out
+    to choose it.
     """
     learner = CostLearner(hierarchy, features, on_evaluation=on_evaluation)
+    observed = trips.paths
     training_rows = np.flatnonzero(~is_validation)
     validation_rows = np.flatnonzero(is_validation)
 
@@ -59,26 +76,32 @@ def learn_with_offsets(
     ).point
     is_bridged = bridgeable_gaps(Walks(hierarchy, learner.cost(parameters)), observed)
 
-    penalty = DEFAULT_PENALTY
-    if len(validation_rows):
-        best = _search_penalty_grid(
+    def count(rows: Ints) -> PathCounts:
+        return PathCounts.of(hierarchy.graph, observed.take(rows), is_bridged[rows], trips.weight)
+
+    def with_others(rows: Ints) -> PathLikelihood:
+        parts = [count(rows), trips.others] if trips.others else [count(rows)]
+        return PathLikelihood(hierarchy, PathCounts.sum(parts))
+
+    if penalty is None and len(validation_rows):
+        penalty, parameters, _ = _search_penalty_grid(
             learner,
-            PathLikelihood(hierarchy, observed.take(training_rows), is_bridged[training_rows]),
-            PathLikelihood(hierarchy, observed.take(validation_rows), is_bridged[validation_rows]),
+            with_others(training_rows),
+            PathLikelihood(hierarchy, count(validation_rows)),
             start=parameters,
             min_gain=MIN_GAIN + MIN_GAIN_PER_PATH * len(validation_rows),
         )
-        penalty = best.penalty
-        parameters = best.parameters
+    penalty = penalty or DEFAULT_PENALTY
 
-    likelihood = PathLikelihood(hierarchy, observed, is_bridged)
+    likelihood = with_others(np.arange(len(observed)))
     minimum = learner.fit(likelihood, parameters, FINAL_TOLERANCE, penalty, PATIENCE)
     pooled = learner.summarise(likelihood, minimum)
     cost = raise_shunned_costs(likelihood, pooled.cost)
+    of_sample = PathLikelihood(hierarchy, PathCounts.of(hierarchy.graph, observed, is_bridged))
     return replace(
         pooled,
         cost=cost,
-        log_likelihood=likelihood.log_likelihood(cost),
+        log_likelihood=of_sample.log_likelihood(cost),
         offset_penalty=penalty,
         change_without_validation=learner.cost(parameters) - cost,
         weights_without_offsets=_fit_weights_without_offsets(hierarchy, features, observed, pooled),

@@ -6,13 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from procab._util import (
+    FitError,
     Floats,
     Ints,
     Ledger,
+    Tally,
     concat_ranges,
     distances,
     group_ids,
     group_sums,
+    option,
     run_starts,
     take_groups,
 )
@@ -31,6 +34,10 @@ MAX_OUTLIER_SHARE = 0.3
 MAX_CIRCUITY = 3.0
 # The share of a trip's length on roads that it has already used.
 MAX_REPEATED_SHARE = 0.15
+# With more trips than this far from the roads for each that is kept, those kept fit by chance,
+# unless their median confidence reaches this.
+MAX_OFF_ROAD_TRIPS_PER_KEPT = 2
+MIN_CONVINCING_CONFIDENCE = 0.9
 # The ledger's reason for the fixes of a cut trip that are in none of its legs.
 BETWEEN_LEGS = "between legs"
 
@@ -87,6 +94,41 @@ def select_legs(
         cut_count = len(np.unique(legs.whole_trip[is_cut]))
         ledger.note(f"Trips that loop were cut into legs: {cut_count:,} into {is_cut.sum():,}.")
     return legs
+
+
+def require_usable_legs(
+    matches: Matches, network: Network, hierarchy: Hierarchy, ledger: Ledger
+) -> Matches:
+    """Apply `select_legs` and `require_usable_trips`."""
+    selection = Ledger(notes=ledger.notes)
+    legs = select_legs(matches, network, hierarchy, selection)
+    ledger.add_counts(selection)
+    require_usable_trips(Tally(len(matches), selection.trips.dropped), legs, ledger)
+    return legs
+
+
+def require_usable_trips(selection: Tally, legs: Matches, ledger: Ledger) -> None:
+    """Raise FitError if a selection kept no trip, or only some that fit the map by chance.
+
+    Args:
+        selection: What became of the trips.
+        legs: Those that were kept, or a sample of them.
+        ledger: Has the reasons of all the trips that were dropped, before the selection too.
+    """
+    if not selection.used:
+        raise FitError(
+            f"No trip can be learned from ({ledger.trips.reasons}). "
+            "Check that the map covers the logs, and that they hold whole drives."
+        )
+    dropped = selection.dropped
+    off_roads = dropped[RejectionReason.TOO_NOISY] + dropped[RejectionReason.NOT_ON_ROADS]
+    is_convincing = len(legs) and np.median(legs.mean_confidence()) >= MIN_CONVINCING_CONFIDENCE
+    if off_roads > MAX_OFF_ROAD_TRIPS_PER_KEPT * selection.used and not is_convincing:
+        raise FitError(
+            f"Most trips do not follow the roads of this map ({selection.reasons}). Check "
+            f"that it is the right map, that {option('profile')} names the mode of travel, and "
+            "that the logs are in WGS 84."
+        )
 
 
 def _find_usable_legs(

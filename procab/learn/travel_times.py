@@ -5,12 +5,15 @@ kind of road, the period, the segment, and the segment in the period. Each ratio
 by adding a prior number of seconds to both its sides, so thin data falls back on broader data.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from procab._util import Bools, Floats, Ints, group_ids
+from procab.context import Periods
 from procab.io import hours_of_week
 from procab.matching import Matches
-from procab.model import TimedPasses, round_seconds
+from procab.model import PassTotals, TimedPasses, round_seconds
 from procab.network import Network
 
 # The prior for a kind of road, and for a period.
@@ -29,6 +32,30 @@ MAX_SPEED_RATIO = 1.3
 HIGH_QUANTILE = 0.9
 
 
+class Timing(NamedTuple):
+    """The fields of `FittedModel` that hold the times along segments."""
+
+    travel_times: Floats
+    passes: TimedPasses
+    sample_travel_times: Floats
+    pass_totals: PassTotals
+
+
+def learn_timing(
+    matches: Matches, network: Network, periods: Periods, weight: Floats, others: PassTotals
+) -> Timing:
+    """Learn from a sample of trips, each with its weight, and from the other trips' totals."""
+    trip_period = periods.at_times(matches.trips.first("time"), network.timezone)
+    rows, trip = _passes_by_trip_period(matches, network, trip_period)
+    of_sample = _estimate(rows, network, len(periods.names))
+    passes = find_timed_passes(matches, network)
+    if not (len(rows) and (len(others) or (weight < 1).any())):
+        return Timing(of_sample, passes, np.zeros((0, 0)), PassTotals())
+    rows = PassTotals.join([rows.scaled(weight[trip]), others])
+    totals = PassTotals.join([weighted_totals(passes, periods, weight), others]).summed()
+    return Timing(_estimate(rows, network, len(periods.names)), passes, of_sample, totals.rounded())
+
+
 def learn_travel_times(
     matches: Matches,
     network: Network,
@@ -44,17 +71,40 @@ def learn_travel_times(
         A column for each segment, a row for each period, and a last row for any time. The table is
         empty if the trips have no times.
     """
+    rows, _ = _passes_by_trip_period(matches, network, trip_period, is_left_out)
+    return _estimate(rows, network, period_count)
+
+
+def weighted_totals(passes: TimedPasses, periods: Periods, trip_weight: Floats) -> PassTotals:
+    """Give each pass a row, in which it counts as much as its trip."""
+    trip, _ = passes.trips_and_hours()
+    return passes.as_totals(periods).scaled(trip_weight[trip])
+
+
+def _passes_by_trip_period(
+    matches: Matches, network: Network, trip_period: Ints, is_left_out: Bools | None = None
+) -> tuple[PassTotals, Ints]:
+    """Give each pass a row, with the period in which its trip began. Also return the trips."""
     pieces, seconds = _whole_passes(matches, network, is_left_out)
-    if not len(pieces):
-        return np.zeros((0, 0))
-    segment = matches.piece("segment")[pieces]
     trip = group_ids(matches.indptr)[pieces]
-    period = trip_period[trip] % (period_count + 1)  # The period -1 becomes the last row.
+    segment = matches.piece("segment")[pieces]
+    no_hour = np.full(len(pieces), -1)
+    return PassTotals(segment, trip_period[trip], no_hour, np.ones(len(pieces)), seconds), trip
+
+
+def _estimate(rows: PassTotals, network: Network, period_count: int) -> Floats:
+    if not len(rows):
+        return np.zeros((0, 0))
+    segment = rows.segment
+    seconds = rows.seconds
+    period = rows.period % (period_count + 1)  # The period -1 becomes the last row.
     segment_count = network.segment_count
     roads = network.roads
     road_kind = 2 * np.repeat(roads.road_class, 2) + (roads.signals.ravel() > 0)
 
-    expected = network.free_flow_s * (seconds.sum() / network.free_flow_s[segment].sum())
+    expected = network.free_flow_s * (
+        seconds.sum() / (rows.passes * network.free_flow_s[segment]).sum()
+    )
     # A ferry keeps to its timetable, however slow the roads are.
     is_ferry = network.is_ferry
     expected[is_ferry] = network.free_flow_s[is_ferry]
@@ -64,7 +114,7 @@ def learn_travel_times(
     ) -> Floats:
         """Divide observed by expected time in each of `size` groups of passes."""
         observed_total = np.bincount(group, seconds, size) + prior_s
-        expected_total = np.bincount(group, expected_s, size) + prior_s
+        expected_total = np.bincount(group, rows.passes * expected_s, size) + prior_s
         ratios: Floats = observed_total / expected_total
         return ratios
 

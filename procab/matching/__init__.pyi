@@ -4,14 +4,17 @@ from .failures import why_no_path
 from .frames import fix_frame, trip_frame
 from .inputs import PreparedTrips, TraceInputs, check_shifts, matched_batches
 from .live_shifts import ShiftMonitor
-from .matcher import Matcher
+from .matcher import BATCH_FIXES, Matcher
 from .matches import MatchedTracks, Matches, Unmatched
 from .motion import Motion
 from .observed_paths import to_observed_paths
 from .prior import LearnedRoutePrior
 from .relocation import onto_repaired
+from .shift_search import are_on_map
+from .trip_source import TripSource
 
 __all__ = [
+    "BATCH_FIXES",
     "GpsCalibration",
     "LearnedRoutePrior",
     "MatchCheckpoints",
@@ -22,7 +25,9 @@ __all__ = [
     "PreparedTrips",
     "ShiftMonitor",
     "TraceInputs",
+    "TripSource",
     "Unmatched",
+    "are_on_map",
     "calibrate",
     "check_shifts",
     "fix_frame",

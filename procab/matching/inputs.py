@@ -1,5 +1,7 @@
 """Read the traces and the map of one call, and match the trips in batches."""
 
+import itertools
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -30,19 +32,24 @@ from procab.matching.record import (
 )
 from procab.matching.relocation import onto_repaired
 from procab.matching.shift_search import are_on_map
-from procab.matching.shifts import find_shifted_trips
+from procab.matching.shifts import ShiftedTrips, find_shifted_trips
+from procab.matching.trip_source import TripSource
 from procab.network import AREA_MARGIN_KM, Area, Map, Network, profile_named, read_network
 from procab.traces import (
+    MAX_FIXES_IN_MEMORY,
     DropReason,
+    FilesOnCluster,
     LinkPaths,
     Reading,
     SegmentedLogs,
+    SpanFinder,
     TraceReader,
     Traces,
     TripRecords,
     Trips,
     as_fixes,
     find_duplicate_trips,
+    has_position,
     no_trips_error,
     unique_ids,
 )
@@ -99,14 +106,22 @@ class TraceInputs:
     """The traces of one call, and the steps that bring them together with a map.
 
     Traces can be read only once. That is put off for as long as possible, so that a fault in the
-    map is reported first.
+    map is reported first. With a `cluster`, its workers read the logs to learn from, if they can.
     """
 
-    def __init__(self, traces: Traces, reading: Reading | None, ledger: Ledger) -> None:
+    def __init__(
+        self,
+        traces: Traces,
+        reading: Reading | None,
+        ledger: Ledger,
+        cluster: Cluster | None = None,
+    ) -> None:
         self._reading = reading or Reading()
         self._ledger = ledger
         self._reader = TraceReader(traces, self._reading, ledger)
         self._is_map_cut = False
+        self._cluster = cluster
+        self._files_on_cluster: FilesOnCluster | None = None
 
     def read_network(self, given: Map, profile: str, *, whole: bool) -> Network:
         """Read the map. Unless `whole`, a large one is cut to the area of the traces."""
@@ -133,6 +148,7 @@ class TraceInputs:
         """
         ledger = self._ledger
         recorded: list[Matches] = []
+        record_files: list[str] = []
         paths: list[Matches] = []
         broken_paths: list[pd.DataFrame] = []
 
@@ -147,10 +163,7 @@ class TraceInputs:
                     broken_paths.append(broken)
                     ledger.inputs["paths"] += len(part.trips)
                     continue
-                network.require_coordinates(
-                    "GPS logs cannot be matched to them",
-                    "Give the trips as rows of trip and link, or give the links a geometry.",
-                )
+                _require_coordinates(network)
                 if isinstance(part, TripRecords):
                     ledger.inputs["records"] += len(part.trips)
                 else:
@@ -159,13 +172,16 @@ class TraceInputs:
                     keep_routes
                     and isinstance(part, TripRecords)
                     and not self._needs_matching_again(part, network)
+                    # Further records wait on the disk as fixes. Matching is as quick as parsing.
+                    and sum(len(each.trips.fixes) for each in recorded) < MAX_FIXES_IN_MEMORY
                 ):
                     recorded.append(matches_from_records(part, network))
+                    record_files.append(part.name)
                 else:
                     yield as_fixes(part)
 
         logs = self._segment(fix_tables(), network.profile, network)
-        matched = recorded + paths
+        matched = _join_parts_of_files(recorded, record_files) + paths
         ledger.has_only_paths = not (recorded or ledger.fixes.read)
         ledger.fixes.read += sum(len(matches.trips.fixes) for matches in matched)
         ledger.trips.read += sum(map(len, matched))
@@ -183,13 +199,39 @@ class TraceInputs:
         is_shifted = check_shifts(parts, network, max_shifted_share, ledger)
         return PreparedTrips(logs, matched, is_shifted, broken_paths)
 
+    def prepare_to_learn(self, network: Network, max_shifted_share: float) -> TripSource:
+        """Work like `prepare`, but trust trip records, and leave the logs on any cluster."""
+        ledger = self._ledger
+        if files := self._read_on_cluster(on_links=bool(network.links.link_ids)):
+            _require_coordinates(network)
+            ledger.inputs["fixes"] += files.census.fix_count
+            logs = files.segment(self._reading, network.thresholds, ledger, _ride_finder(network))
+            if not logs.trip_count:
+                raise no_trips_error(ledger)
+            shifts = logs.map_parts(_find_shifts, network)
+            source = TripSource([], logs, _report_shifts(shifts, max_shifted_share, ledger))
+        else:
+            prepared = self.prepare(network, keep_routes=True, max_shifted_share=max_shifted_share)
+            source = TripSource(prepared.matched, prepared.logs, prepared.is_shifted)
+        if source.logs.trip_count:
+            source.logs.require_times()
+            next(source.logs.map_parts(_refuse_swapped_axes, network))
+        return source
+
+    def _read_on_cluster(self, *, on_links: bool) -> FilesOnCluster | None:
+        """Have the workers read the logs, unless that has been tried."""
+        if cluster := self._cluster:
+            self._cluster = None
+            self._files_on_cluster = FilesOnCluster.read(
+                cluster, self._reader, self._ledger, on_links=on_links
+            )
+        return self._files_on_cluster
+
     def _segment(
         self, tables: Iterable[pd.DataFrame], profile: str, network: Network | None
     ) -> SegmentedLogs:
         thresholds = profile_named(profile).thresholds
-        find_rides = (
-            partial(find_ferry_rides, network) if network and network.is_ferry.any() else None
-        )
+        find_rides = _ride_finder(network) if network else None
         return SegmentedLogs(tables, self._reading, thresholds, self._ledger, find_rides)
 
     def _needs_matching_again(self, records: TripRecords, network: Network) -> bool:
@@ -212,8 +254,12 @@ class TraceInputs:
 
     def _find_area(self) -> Area:
         area = Area()
-        for lat, lon in self._reader.scan_positions():
-            area.add(lat, lon)
+        if files := self._read_on_cluster(on_links=False):
+            for part in files.map(_area_of):
+                area.extend(part)
+        else:
+            for lat, lon in self._reader.scan_positions():
+                area.add(lat, lon)
         self._is_map_cut = True
         self._ledger.note(
             f"The map is large, so it is cut to {AREA_MARGIN_KM} km or more round the logs; "
@@ -246,7 +292,7 @@ def matched_batches(
     def batches() -> Iterator[Trips]:
         for number, trips in enumerate(parts):
             if number == 0:
-                _refuse_swapped_axes(trips, matcher.network)
+                _refuse_swapped_axes(matcher.network, trips)
             yield from trips.batches(PART_FIXES if cluster or checkpoints else BATCH_FIXES)
 
     def match_all(tasks: Iterable[Trips]) -> Iterator[Matches]:
@@ -271,11 +317,21 @@ def check_shifts(
     Raises:
         InputError: If they are more than `max_share` of the trips.
     """
+    return _report_shifts(map(partial(_find_shifts, network), parts), max_share, ledger)
+
+
+def _find_shifts(network: Network, trips: Trips) -> tuple[int, list[ShiftedTrips]]:
+    return len(trips), find_shifted_trips(trips, network)
+
+
+def _report_shifts(
+    parts: Iterable[tuple[int, list[ShiftedTrips]]], max_share: float, ledger: Ledger
+) -> Bools:
     flags = [np.zeros(0, bool)]
     messages = []
-    for trips in parts:
-        flags.append(np.zeros(len(trips), bool))
-        for shifted in find_shifted_trips(trips, network):
+    for trip_count, shifts in parts:
+        flags.append(np.zeros(trip_count, bool))
+        for shifted in shifts:
             if shifted.is_slight:
                 ledger.note(f"{shifted.message} So short a shift may be the width of the streets.")
             else:
@@ -296,6 +352,28 @@ def _without_confidence(batches: Iterable[Matches], flags: Bools) -> Iterator[Ma
         stop = start + len(matches)
         yield matches.without_confidence(flags[start:stop])
         start = stop
+
+
+def _require_coordinates(network: Network) -> None:
+    network.require_coordinates(
+        "GPS logs cannot be matched to them",
+        "Give the trips as rows of trip and link, or give the links a geometry.",
+    )
+
+
+def _ride_finder(network: Network) -> SpanFinder | None:
+    return partial(find_ferry_rides, network) if network.is_ferry.any() else None
+
+
+def _area_of(fixes: pd.DataFrame) -> Area:
+    area = Area()
+    area.add(*fixes.loc[has_position(fixes), ["lat", "lon"]].to_numpy().T)
+    return area
+
+
+def _join_parts_of_files(parts: list[Matches], files: list[str]) -> list[Matches]:
+    by_file = itertools.groupby(zip(parts, files, strict=True), operator.itemgetter(1))
+    return [Matches.join([part for part, _ in group]) for _, group in by_file]
 
 
 def _drop_duplicate_trips(
@@ -325,7 +403,7 @@ def _with_unique_ids(matches: Matches) -> Matches:
     return replace(matches, trips=replace(matches.trips, table=table))
 
 
-def _refuse_swapped_axes(trips: Trips, network: Network) -> None:
+def _refuse_swapped_axes(network: Network, trips: Trips) -> None:
     """Raise InputError if the fixes lie on the map only with latitude and longitude swapped.
 
     Where both coordinates are under 90, nothing but the map can show that.

@@ -1,4 +1,4 @@
-"""Move matches from the map as drawn onto the same map with repairs, without matching again."""
+"""Move matches from a map onto the same map with further repairs, without matching again."""
 
 from dataclasses import replace
 
@@ -9,15 +9,16 @@ from procab.matching.matches import Matches
 from procab.network import Correspondence, Network
 
 
-def onto_repaired(matches: Matches, network: Network) -> Matches:
-    """Express matches on `network.drawn` in the segments of `network`, which may cut its roads.
+def onto_repaired(matches: Matches, network: Network, matched_on: Network | None = None) -> Matches:
+    """Express matches on `matched_on`, or else on the drawn map, in the segments of `network`.
 
     The time at which a trip passes a cut is interpolated between its fixes.
     """
-    if len(network.roads) == len(network.drawn.roads):
+    matched_on = matched_on or network.drawn
+    if len(network.roads) == len(matched_on.roads):
         return matches
     segment, start, end = map(matches.piece, ("segment", "start", "end"))
-    parts = Correspondence(network.drawn, network).pieces(segment, start, end)
+    parts = Correspondence(matched_on, network).pieces(segment, start, end)
     whole = group_ids(parts.indptr)
     is_first = run_starts(whole)
     is_cut = (network.provenance.span[parts.segment >> 1] != [0, 1]).any(axis=1)

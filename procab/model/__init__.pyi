@@ -60,7 +60,8 @@ from .shared_repairs import (
 )
 from .shared_travel_times import allowed_travel_times
 from .sparse_rows import SparseRows
-from .training_trips import hash_training_trips
+from .stored import BOOL, BYTE, FLOAT, INT, Array, Columns, Nullable, Record, Value, Words, as_type
+from .training_trips import find_training_trips, hash_training_trips, inner_fix_hashes
 from .vehicle_ids import canonical_id
 
 __all__ = [
@@ -68,6 +69,8 @@ __all__ = [
     "ARRIVAL_LEVELS",
     "AT_DEPARTURE",
     "AT_FIX",
+    "BOOL",
+    "BYTE",
     "BY_PACE",
     "CLASS_FEATURES",
     "DEFAULT_CACHE_SIZE",
@@ -76,7 +79,9 @@ __all__ = [
     "ENDPOINT_KEYS",
     "END_FEATURES",
     "END_NAMES",
+    "FLOAT",
     "HOURS_PER_DAY",
+    "INT",
     "LANE_FEATURES",
     "LENGTH",
     "LINK_CONSTANT",
@@ -94,7 +99,9 @@ __all__ = [
     "TURN_FEATURES",
     "UNNAMED",
     "VEHICLE_KERNELS",
+    "Array",
     "ArrivalCalibration",
+    "Columns",
     "ContextCosts",
     "ContextEffects",
     "ContextKey",
@@ -107,7 +114,9 @@ __all__ = [
     "FittedModel",
     "LogitStatistics",
     "MapErrors",
+    "Nullable",
     "PassTotals",
+    "Record",
     "RouteConstants",
     "Scenario",
     "SparseRows",
@@ -115,6 +124,8 @@ __all__ = [
     "TrainingSummary",
     "TripEnds",
     "Unit",
+    "Value",
+    "Words",
     "allowed_counts",
     "allowed_day_span",
     "allowed_effects",
@@ -124,6 +135,7 @@ __all__ = [
     "allowed_travel_times",
     "allowed_weights",
     "as_shared",
+    "as_type",
     "candidate_paths",
     "canonical_id",
     "category_name",
@@ -131,7 +143,9 @@ __all__ = [
     "features_named",
     "find_feature",
     "find_rare_features",
+    "find_training_trips",
     "hash_training_trips",
+    "inner_fix_hashes",
     "map_feature_columns",
     "missing_kinds",
     "private_path",

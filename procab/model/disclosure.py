@@ -39,7 +39,8 @@ class DisclosureRule:
         import pandas as pd
 
         training = model.training
-        self.model = model
+        # The rule cannot be tested on trips that were only counted.
+        self.model = model.with_sample_travel_times()
         self.min_vehicles = min_vehicles
         self.max_share = RELAXED_SHARES.get(min_vehicles, MAX_VEHICLE_SHARE)
         ids = pd.Series(map(canonical_id, training.vehicles), dtype=object)

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from procab._util import Bools, Floats, Ints, distances, group_ids, run_starts, take_groups
+from procab._util import Bools, Floats, Ints, distances, group_ids, run_starts
 from procab.core.maxent import Feature, ObservedPaths
 from procab.model.effects import ContextEffects
 from procab.model.fitted import FittedModel, TrainingSummary, TripEnds
@@ -17,60 +17,7 @@ from procab.model.logit_statistics import LogitStatistics
 from procab.model.passes import PassTotals, TimedPasses
 from procab.model.road_features import FeatureKind, map_feature_columns
 from procab.model.sparse_rows import SparseRows
-from procab.network import Correspondence, Network, Repair, apply_repairs
-
-
-class _Merger:
-    """Merges values of a network's segments, states and turns into those of one with fewer repairs.
-
-    Attributes:
-        segment: The target's segment that each segment is a part of; -1 if it is lost.
-        start_m: The offset at which each segment starts on that one.
-        state: The target's state that each state is a part of; -1 if it is lost.
-        turn: The target's turn for each turn; -1 if it is lost or inner.
-        is_inner: Whether each turn leads from one part of a target's state to the next.
-    """
-
-    def __init__(self, source: Network, target: Network) -> None:
-        correspondence = Correspondence(source, target)
-        segments = np.arange(source.segment_count)
-        self.source = source
-        self.target = target
-        self.segment, self.start_m = correspondence.positions(segments, np.zeros(len(segments)))
-        self.state = correspondence.states
-        self.turn = correspondence.turns
-        from_state = self.state[source.turns.source]
-        to_state = self.state[source.turns.target]
-        is_past_cut = self.start_m[source.turn_segments[1]] > 0
-        self.is_inner: Bools = (from_state == to_state) & (to_state >= 0) & is_past_cut
-
-        # A turn includes the segment that it enters, and so all the inner turns of that segment.
-        kept = np.flatnonzero(self.turn >= 0)
-        inner = np.flatnonzero(self.is_inner)
-        reverse, arcs = target.turns.reverse
-        entering, indptr = take_groups(reverse.indptr, to_state[inner])
-        self._term = np.append(kept, inner[group_ids(indptr)])
-        self._sum_of_term = np.append(self.turn[kept], arcs[entering])
-
-    def sum_turns(self, values: Floats) -> Floats:
-        """Add up a value that accumulates along a route, such as the cost."""
-        sums = np.bincount(self._sum_of_term, values[self._term], self.target.turns.arc_count)
-        return sums.astype(np.float64)
-
-    def sum_turn_rows(self, matrix: SparseRows) -> SparseRows:
-        """Apply `sum_turns` to each column of a matrix."""
-        terms = matrix.take(self._term)
-        rows = self._sum_of_term[group_ids(terms.indptr)]
-        return SparseRows.from_entries(rows, terms.indices, terms.data, self.target.turns.arc_count)
-
-    def sum_segments(self, values: Floats) -> Floats:
-        is_kept = self.segment >= 0
-        sums = np.bincount(self.segment[is_kept], values[is_kept], self.target.segment_count)
-        return sums.astype(np.float64)
-
-    def positions(self, state: Ints, offset: Floats) -> tuple[Ints, Floats]:
-        """Translate states and the offsets along them. A lost state gives -1."""
-        return self.state[state], self.start_m[self.source.state_segment[state]] + offset
+from procab.network import Merger, Repair, apply_repairs
 
 
 def with_fewer_repairs(model: FittedModel, repairs: Sequence[Repair] = ()) -> FittedModel:
@@ -82,7 +29,7 @@ def with_fewer_repairs(model: FittedModel, repairs: Sequence[Repair] = ()) -> Fi
     if not model.network.repairs:
         return model
     network = apply_repairs(model.network.drawn, repairs)
-    merger = _Merger(model.network, network)
+    merger = Merger(model.network, network)
     # A kind of road or repair that only the lost repairs have would still show as a feature.
     on_map = map_feature_columns(network, constants=model.cost_constants)
     lost = {
@@ -92,9 +39,6 @@ def with_fewer_repairs(model: FittedModel, repairs: Sequence[Repair] = ()) -> Fi
         and feature.kind not in (FeatureKind.ATTRIBUTE, FeatureKind.LINK_SIZE)
     }
     is_kept = np.array([feature not in lost for feature in model.features], bool)
-    travel_times = model.travel_times
-    if travel_times.size:
-        travel_times = np.array([merger.sum_segments(seconds) for seconds in travel_times])
     segment_cost = model.scenario_segment_cost
     # A state that takes the highest rank of its parts stays in any separator that one was in.
     highest_rank = _maxima(merger.state, model.elimination_rank, network.turns.size)
@@ -109,7 +53,9 @@ def with_fewer_repairs(model: FittedModel, repairs: Sequence[Repair] = ()) -> Fi
         logit_statistics=_logit_statistics(model.logit_statistics, is_kept, lost),
         attribute_values=_attribute_values(model, merger),
         effects=_effects(model.effects, merger, is_kept),
-        travel_times=travel_times,
+        travel_times=_travel_times(model.travel_times, merger),
+        sample_travel_times=_travel_times(model.sample_travel_times, merger),
+        history=model.history[:0],
         scenario_segment_cost=None if segment_cost is None else merger.sum_segments(segment_cost),
         passes=_passes(model.passes, merger),
         pass_totals=PassTotals(),
@@ -123,6 +69,10 @@ def _maxima(groups: Ints, values: Ints, group_count: int) -> Ints:
     maxima = np.zeros(group_count, np.int64)
     np.maximum.at(maxima, groups[groups >= 0], values[groups >= 0])
     return maxima
+
+
+def _travel_times(table: Floats, merger: Merger) -> Floats:
+    return np.array([merger.sum_segments(seconds) for seconds in table]) if table.size else table
 
 
 def _logit_statistics(
@@ -142,7 +92,7 @@ def _logit_statistics(
     )
 
 
-def _attribute_values(model: FittedModel, merger: _Merger) -> Floats:
+def _attribute_values(model: FittedModel, merger: Merger) -> Floats:
     """Scale the attributes, which count per kilometre, to the lengths of the joined segments."""
     source = merger.source
     target = merger.target
@@ -156,19 +106,26 @@ def _attribute_values(model: FittedModel, merger: _Merger) -> Floats:
     return values
 
 
-def _effects(effects: ContextEffects, merger: _Merger, is_feature_kept: Bools) -> ContextEffects:
+def _effects(effects: ContextEffects, merger: Merger, is_feature_kept: Bools) -> ContextEffects:
     if not effects.factors:
         return effects
     new_feature = np.where(is_feature_kept, np.cumsum(is_feature_kept) - 1, -1)
     return replace(
         effects,
-        features=merger.sum_turn_rows(effects.features).merge_columns(new_feature),
+        features=_sum_turn_rows(effects.features, merger).merge_columns(new_feature),
         weights=effects.weights.merge_columns(new_feature),
         offsets=effects.offsets.merge_columns(merger.state),
     )
 
 
-def _passes(passes: TimedPasses, merger: _Merger) -> TimedPasses:
+def _sum_turn_rows(matrix: SparseRows, merger: Merger) -> SparseRows:
+    """Apply `Merger.sum_turns` to each column of a matrix."""
+    terms = matrix.take(merger.term)
+    rows = merger.sum_of_term[group_ids(terms.indptr)]
+    return SparseRows.from_entries(rows, terms.indices, terms.data, merger.target.turns.arc_count)
+
+
+def _passes(passes: TimedPasses, merger: Merger) -> TimedPasses:
     """Join the passes along the parts of a segment, and keep those that cover all its parts."""
     trip, hour = passes.trips_and_hours()
     segment = merger.segment[passes.segment]
@@ -181,7 +138,7 @@ def _passes(passes: TimedPasses, merger: _Merger) -> TimedPasses:
     return TimedPasses.from_rows(segment[first], seconds[is_whole], trip[first], hour[first])
 
 
-def _training(training: TrainingSummary, merger: _Merger) -> TrainingSummary:
+def _training(training: TrainingSummary, merger: Merger) -> TrainingSummary:
     target = merger.target
     paths = training.paths
     is_outer = ~merger.is_inner[paths.arcs]
@@ -206,7 +163,7 @@ def _training(training: TrainingSummary, merger: _Merger) -> TrainingSummary:
     )
 
 
-def _trip_ends(model: FittedModel, merger: _Merger) -> TripEnds:
+def _trip_ends(model: FittedModel, merger: Merger) -> TripEnds:
     """Move the ends that lie on lost states. A trip that drove only those has no ends."""
     ends = model.trip_ends
     first = _kept_positions(model, merger, ends.first_state, ends.first_offset, is_last=False)
@@ -220,7 +177,7 @@ def _trip_ends(model: FittedModel, merger: _Merger) -> TripEnds:
 
 
 def _kept_positions(
-    model: FittedModel, merger: _Merger, state: Ints, offset: Floats, *, is_last: bool
+    model: FittedModel, merger: Merger, state: Ints, offset: Floats, *, is_last: bool
 ) -> tuple[Ints, Floats]:
     """Translate ends. One on a lost state goes to where its trip joined or left the other states.
 

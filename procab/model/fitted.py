@@ -1,12 +1,23 @@
 """The fitted model, with what it keeps of its training trips."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from procab._util import Bools, Floats, Ints, Ledger, are_indices, group_ids, indptr_from_sizes
+from procab._util import (
+    Bools,
+    Floats,
+    Ints,
+    Ledger,
+    Tally,
+    are_indices,
+    group_ids,
+    indptr_from_sizes,
+)
 from procab.context import Periods
 from procab.core.maxent import Feature, LinkSizeWalks, ObservedPaths
 from procab.core.paths import Graph, Hierarchy, Walks
@@ -93,8 +104,11 @@ class TripEnds:
 class TrainingSummary:
     """What the model was fitted on, and how that went.
 
+    Of large logs, a model keeps a random sample of the trips, and has only counted the others. The
+    training trips are those of the sample.
+
     Attributes:
-        trips: The number of trips that were learned from, the validation trips included. Here and
+        trips: The number of training trips, the validation trips included. Here and
             wherever a model indexes its trips, each leg of a trip that was cut counts as one.
         converged: Whether the last fit of the pooled costs reached its tolerance.
         evaluations: How often the loss and its gradient were computed.
@@ -129,6 +143,7 @@ class TrainingSummary:
             and Sunday; 0 for that weekend, and in a shared model.
         day_span: In a shared model, the first and the last local day whose trips pass the rule. It
             is empty if none do, and in any other model.
+        counted_trips: The number of whole trips that were learned from beside the sample.
     """
 
     trips: int
@@ -158,6 +173,7 @@ class TrainingSummary:
     repair_counts: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     weekend_vehicles: int = 0
     day_span: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    counted_trips: int = 0
 
     @cached_property
     def vehicle_number(self) -> dict[str, int]:
@@ -166,8 +182,13 @@ class TrainingSummary:
 
     @property
     def whole_trips(self) -> int:
-        """The number of trips that were learned from, as the logs had them."""
+        """The number of training trips, as the logs had them."""
         return self.trips - self.later_legs
+
+    @property
+    def all_trips(self) -> int:
+        """The number of whole trips that were learned from, in the sample or not."""
+        return self.whole_trips + self.counted_trips
 
     def first_leg(self, trips: Ints) -> Ints:
         """Replace each leg by the first of its trip, so that the legs of a trip count as one."""
@@ -236,7 +257,9 @@ class FittedModel:
         travel_times: The seconds along each segment: a row for each period, and a last row for
             any time. Without rows, travel is at the speed limits.
         passes: The times that the training trips took along whole segments; empty if unknown.
-        pass_totals: What a shared model holds in the place of `passes`.
+        pass_totals: What a shared model holds in the place of `passes`. In any other, the totals of
+            all trips, or nothing if `passes` has those.
+        sample_travel_times: The `travel_times` of the sample alone; empty if they are the same.
         endpoint_choice: How the first and last segments of a route are chosen.
         rerank_weights: The weights of `ROUTE_FEATURES` by key; empty if they did not help.
         rerank_probability_scale: The factor, at most 1, that calibrates the probability of a
@@ -252,6 +275,7 @@ class FittedModel:
             user's road attributes. It has no rows if they are unknown.
         link_size_weights: The weights of the plain logit whose expected visits are the link sizes;
             empty unless the link size is one of `features`.
+        history: The packed sample, counts and options, which only an update reads. It may be empty.
         is_shared: Whether this is a shared model, which holds only what passes the disclosure rule.
         scenario_segment_cost: In a scenario, the cost of each segment's own features, for routes
             that enter one by no turn. A scenario is never stored.
@@ -272,6 +296,7 @@ class FittedModel:
     travel_times: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     passes: TimedPasses = field(default_factory=TimedPasses)
     pass_totals: PassTotals = field(default_factory=PassTotals)
+    sample_travel_times: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     endpoint_choice: EndpointChoice = field(default_factory=EndpointChoice)
     rerank_weights: dict[str, float] = field(default_factory=dict)
     rerank_probability_scale: float = 1.0
@@ -284,6 +309,7 @@ class FittedModel:
     destination_constants: DestinationConstants = field(default_factory=DestinationConstants)
     attribute_values: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     link_size_weights: dict[Feature, float] = field(default_factory=dict)
+    history: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))
     is_shared: bool = False
     scenario_segment_cost: Floats | None = None
 
@@ -305,6 +331,7 @@ class FittedModel:
             and self.logit_statistics.is_valid(feature_count)
             and bool(self.link_size_weights) == (LINK_SIZE in self.features)
             and self.travel_times.shape in ((0, 0), travel_times_shape)
+            and self.sample_travel_times.shape in ((0, 0), self.travel_times.shape)
             and self.passes.is_valid(self.network.segment_count, len(self.training.vehicle))
             and self.pass_totals.is_valid(self.network.segment_count, len(self.periods.names))
             and are_indices(self.trip_ends.arrival_period + 1, len(self.periods.names) + 1)
@@ -321,6 +348,20 @@ class FittedModel:
         is_paired = len(ends.first_state) == len(ends.last_state)
         return is_paired and (knows_trips or not self.destination_weights)
 
+    @property
+    def account(self) -> Ledger:
+        """What became of the input, as `with_account` recorded it."""
+        training = self.training
+
+        def tally(used: int, dropped: dict[str, int]) -> Tally:
+            return Tally(used + sum(dropped.values()), Counter(dropped))
+
+        return Ledger(
+            fixes=tally(training.fixes, training.dropped_fixes),
+            trips=tally(training.all_trips, training.dropped_trips),
+            inputs=Counter(training.inputs),
+        )
+
     def with_account(self, counts: Ledger) -> "FittedModel":
         """Record what became of the input. Paths of links have no real fixes to count."""
         has_fixes = set(counts.inputs) != {"paths"}
@@ -332,6 +373,17 @@ class FittedModel:
             inputs=dict(counts.inputs),
         )
         return replace(self, training=training)
+
+    def with_sample_travel_times(self) -> "FittedModel":
+        """Take the trips that were only counted out of the travel times and the passes."""
+        if not self.sample_travel_times.size:
+            return self
+        return replace(
+            self,
+            travel_times=self.sample_travel_times,
+            sample_travel_times=np.zeros((0, 0)),
+            pass_totals=PassTotals(),
+        )
 
     def origin_destination_pairs(self) -> tuple[Ints, Ints]:
         """Return the first and the last state of each trip. A shared model pairs them at random."""

@@ -1,9 +1,11 @@
 """The times that the training trips took along whole segments, singly and in totals."""
 
-from dataclasses import dataclass, field
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from procab._util import (
     Floats,
@@ -45,14 +47,14 @@ class PassTotals:
         segment: The segment of each cell.
         period: Its period, or -1 if that is unknown or withheld.
         hour: Its hour of the local day, or -1 likewise.
-        passes: The number of passes.
+        passes: The number of passes, which is a float where they have weights.
         seconds: Their total time.
     """
 
     segment: Ints = field(default_factory=_no_ints)
     period: Ints = field(default_factory=_no_ints)
     hour: Ints = field(default_factory=_no_ints)
-    passes: Ints = field(default_factory=_no_ints)
+    passes: NDArray[Any] = field(default_factory=_no_ints)
     seconds: Floats = field(default_factory=_no_floats)
 
     def __len__(self) -> int:
@@ -76,9 +78,24 @@ class PassTotals:
             self.segment[first],
             self.period[first],
             self.hour[first],
-            np.bincount(cell, self.passes).astype(np.int64),
+            np.bincount(cell, self.passes).astype(self.passes.dtype),
             np.bincount(cell, self.seconds).astype(np.float64),
         )
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    def scaled(self, weight: Floats | float) -> Self:
+        """Count each row, or all, so many times."""
+        return replace(self, passes=weight * self.passes, seconds=weight * self.seconds)
+
+    def rounded(self) -> Self:
+        """Round weighted passes to whole ones with the same mean time. Empty cells are dropped."""
+        cells = self.take(np.flatnonzero(self.passes.round() > 0))
+        passes = cells.passes.round().astype(np.int64)
+        return replace(cells, passes=passes, seconds=cells.seconds * (passes / cells.passes))
 
     def take(self, rows: Ints) -> Self:
         return type(self)(**{name: column[rows] for name, column in vars(self).items()})

@@ -33,6 +33,7 @@ from procab.model.road_features import feature_with_key
 from procab.model.sparse_rows import SparseRows
 from procab.model.stored import (
     BOOL,
+    BYTE,
     FLOAT,
     INT,
     Array,
@@ -241,6 +242,7 @@ TRAINING = SplitRecord(
     "training/",
     TrainingSummary,
     trips=Public(Value("trips", int, NON_NEGATIVE)),
+    counted_trips=Public(Value("counted_trips", int, NON_NEGATIVE)),
     later_legs=Public(Value("later_legs", int, NON_NEGATIVE)),
     first_legs=Private(Array("first_legs", INT)),
     converged=Public(Value("converged", bool)),
@@ -410,6 +412,8 @@ MODEL = SplitRecord(
     ),
     effects=Private(EFFECTS),
     travel_times=Private(Array("travel_times_s", FLOAT, NON_NEGATIVE)),
+    sample_travel_times=Private(Array("sample_travel_times_s", FLOAT, NON_NEGATIVE)),
+    history=Private(Array("history", BYTE)),
     passes=Private(PASSES),
     pass_totals=Private(PASS_TOTALS),
     trip_ends=Private(TRIP_ENDS),

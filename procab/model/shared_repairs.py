@@ -4,7 +4,7 @@ A road that one vehicle drove may lead to its driver's home. So would the node a
 another road, and any array that is ordered by the segments, states or turns of that network.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,10 +16,10 @@ from procab.model.fewer_repairs import with_fewer_repairs
 from procab.model.fitted import FittedModel
 from procab.network import (
     Correspondence,
-    Junction,
     Repair,
     RepairKind,
     apply_repairs,
+    renumber_repairs,
     select_repairs,
 )
 
@@ -128,14 +128,5 @@ def _numbered_first(model: FittedModel, first: Sequence[Repair]) -> FittedModel:
     new_number = {old: new for new, old in enumerate(old_numbers, 1)}
     if all(old == new for old, new in new_number.items()):
         return model
-    repairs = [_renumbered(repair, new_number) for repair in network.repairs]
+    repairs = renumber_repairs(network.repairs, new_number)
     return replace(model, network=apply_repairs(network.drawn, repairs))
-
-
-def _renumbered(repair: Repair, new_number: Mapping[int, int]) -> Repair:
-    def junction(end: Junction | None) -> Junction | None:
-        return end._replace(road=-new_number[-end.road]) if end and end.road < 0 else end
-
-    road = repair.road
-    road = road and replace(road, start=junction(road.start), end=junction(road.end))
-    return replace(repair, number=new_number[repair.number], road=road)

@@ -61,6 +61,8 @@ def shared_model(model: FittedModel) -> FittedModel:
         periods=model.periods,
         effects=effects,
         travel_times=travel_times,
+        sample_travel_times=np.zeros((0, 0)),
+        history=model.history[:0],
         passes=TimedPasses(),
         pass_totals=shared_pass_totals(rule),
         durations=DURATIONS.replace_private(model.durations, hourly_factor=hourly_factor),

@@ -17,6 +17,7 @@ Range = tuple[float, float]
 INT = "<i8"
 FLOAT = "<f8"
 BOOL = "|b1"
+BYTE = "|u1"
 
 
 class Stored(Protocol):
@@ -28,7 +29,7 @@ class Stored(Protocol):
 
 
 class Record:
-    """A dataclass. Each keyword is one of its fields, and says how that field is stored."""
+    """A dataclass or a dict. Each keyword is one of its fields, and says how that is stored."""
 
     def __init__(self, prefix: str, cls: type, /, **fields: Stored) -> None:
         self.prefix = prefix
@@ -38,7 +39,8 @@ class Record:
     def dump(self, value: Any, prefix: str) -> Entries:
         entries: Entries = {}
         for name, stored in self.fields.items():
-            entries |= stored.dump(getattr(value, name), prefix + self.prefix)
+            field = value[name] if isinstance(value, dict) else getattr(value, name)
+            entries |= stored.dump(field, prefix + self.prefix)
         return entries
 
     def load(self, entries: Entries, prefix: str) -> Any:
@@ -220,6 +222,57 @@ class Categorical:
             raise ValueError(f"{prefix}{self.key} has the unknown category {min(unknown)!r}")
         present_codes = np.array([self.categories.index(name) for name in names], np.int64)
         return present_codes[codes]
+
+
+@dataclass(frozen=True)
+class Nullable:
+    """A JSON value that may be None."""
+
+    value: Value
+
+    def dump(self, value: Any, prefix: str) -> Entries:
+        return {prefix + self.value.key: None} if value is None else self.value.dump(value, prefix)
+
+    def load(self, entries: Entries, prefix: str) -> Any:
+        is_null = entries[prefix + self.value.key] is None
+        return None if is_null else self.value.load(entries, prefix)
+
+
+@dataclass(frozen=True)
+class Words:
+    """An array of text, each of whose items is one of `choices`."""
+
+    key: str
+    choices: Sequence[str]
+
+    def dump(self, value: Any, prefix: str) -> Entries:
+        codes = [self.choices.index(word) for word in value.tolist()]
+        return Categorical(self.key, self.choices).dump(codes, prefix)
+
+    def load(self, entries: Entries, prefix: str) -> Any:
+        return np.array(self.choices, str)[
+            Categorical(self.key, self.choices).load(entries, prefix)
+        ]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A dict of arrays of floats, by any names."""
+
+    key: str
+
+    def dump(self, value: Any, prefix: str) -> Entries:
+        entries: Entries = {prefix + self.key: list(value)}
+        for number, column in enumerate(value.values()):
+            entries |= Array(f"{self.key}/{number}", FLOAT).dump(column, prefix)
+        return entries
+
+    def load(self, entries: Entries, prefix: str) -> Any:
+        names = Value(self.key, tuple[str, ...]).load(entries, prefix)
+        return {
+            name: Array(f"{self.key}/{number}", FLOAT).load(entries, prefix)
+            for number, name in enumerate(names)
+        }
 
 
 def convert_keys(collection: Any, convert: Callable[[Any], Any]) -> Any:

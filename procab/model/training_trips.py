@@ -18,7 +18,12 @@ SIGNIFICANCE_LEVEL = 0.001
 
 def hash_training_trips(trips: "Trips") -> Ints:
     """Compute the hashes that a model stores of these trips."""
-    return np.unique(trips.fix_hashes()[_inner_fixes(trips)])
+    return np.unique(inner_fix_hashes(trips))
+
+
+def inner_fix_hashes(trips: "Trips") -> Ints:
+    """Compute those hashes with a column for each trip."""
+    return trips.fix_hashes()[_inner_fixes(trips)]
 
 
 def find_training_trips(stored: Ints, trips: "Trips") -> Bools:
@@ -28,7 +33,8 @@ def find_training_trips(stored: Ints, trips: "Trips") -> Bools:
     those trips are judged a file at a time.
     """
     # A single hash could be that of another vehicle that passed close by in the same second.
-    is_training = group_sums(np.isin(trips.fix_hashes(), stored), trips.indptr) > 1
+    stored_fixes = group_sums(_are_stored(trips.fix_hashes(), stored), trips.indptr)
+    is_training = stored_fixes >= np.minimum(trips.sizes, 2)
     is_dated = trips.first("time") >= MIN_UNIX_TIME_S
     # Files may number their trips alike, but no file uses a vehicle's number twice.
     table = trips.table
@@ -49,7 +55,7 @@ def _find_undated(stored: Ints, trips: "Trips") -> Bools:
     from scipy.special import bdtrc
 
     def match(trips: "Trips", shift: int = 0) -> Bools:
-        is_stored = np.isin(trips.fix_hashes()[_inner_fixes(trips, shift)], stored)
+        is_stored = _are_stored(trips.fix_hashes()[_inner_fixes(trips, shift)], stored)
         return np.asarray(is_stored.all(axis=0))
 
     matches = match(trips)
@@ -62,6 +68,14 @@ def _find_undated(stored: Ints, trips: "Trips") -> Bools:
     probability = (np.sum(controls) + 1) / (np.size(controls) + 2)
     p_value = float(bdtrc(matches.sum() - 1, len(trips), probability))
     return matches & (p_value < SIGNIFICANCE_LEVEL)
+
+
+def _are_stored(hashes: Ints, stored: Ints) -> Bools:
+    """Look hashes up among the stored ones, which are sorted and may be millions."""
+    if not len(stored):
+        return np.zeros(hashes.shape, bool)
+    is_found: Bools = stored.take(np.searchsorted(stored, hashes), mode="clip") == hashes
+    return is_found
 
 
 def _inner_fixes(trips: "Trips", shift: int = 0) -> Ints:

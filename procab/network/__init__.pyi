@@ -2,12 +2,13 @@ from .area import AREA_MARGIN_KM, Area
 from .correspondence import Correspondence
 from .duplicates import find_duplicates
 from .link_data import LinkData, TurnData
+from .merging import Merger
 from .network import MIN_TOWN_STATES, Amount, Network
 from .profiles import PROFILES, profile_named
 from .read import Map, read_network
 from .repair_names import added_segments, repair_name
 from .repairing import apply_repairs
-from .repairs import AddedRoad, Junction, Repair, RepairKind, select_repairs
+from .repairs import AddedRoad, Junction, Repair, RepairKind, renumber_repairs, select_repairs
 from .roads import ROAD_CLASSES, STREET_CLASSES, UNITS_PER_DEGREE, Roads
 from .schedules import Calendar, TimedClosures
 from .spatial_index import NearbyRoads
@@ -40,6 +41,7 @@ __all__ = [
     "Junction",
     "LinkData",
     "Map",
+    "Merger",
     "NearbyRoads",
     "Network",
     "Repair",
@@ -55,6 +57,7 @@ __all__ = [
     "is_decision_point",
     "profile_named",
     "read_network",
+    "renumber_repairs",
     "repair_name",
     "select_repairs",
     "turn_kinds",

@@ -30,6 +30,9 @@ class Area:
             columns = (c % TILE_COLUMNS for c in range(column - margin, column + margin + 1))
             self._tiles.update(itertools.product(columns, range(row - 1, row + 2)))
 
+    def extend(self, other: "Area") -> None:
+        self._tiles |= other._tiles
+
     def contains(self, x: int, y: int) -> bool:
         """Test a longitude and a latitude, both in `UNITS_PER_DEGREE`."""
         return (x // UNITS_PER_TILE % TILE_COLUMNS, y // UNITS_PER_TILE) in self._tiles

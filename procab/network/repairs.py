@@ -1,7 +1,7 @@
 """Repairs: the changes to a map that a fleet's trips call for. `repairing` applies them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -108,3 +108,18 @@ def select_repairs(repairs: Sequence[Repair], is_wanted: Bools) -> list[Repair]:
         if wanted and all(parent in kept for parent in parents):
             kept[repair.number] = repair
     return list(kept.values())
+
+
+def renumber_repairs(repairs: Sequence[Repair], new_number: Mapping[int, int]) -> list[Repair]:
+    """Give the repairs other numbers. Only the ids of added roads and nodes change with them."""
+
+    def junction(end: Junction | None) -> Junction | None:
+        return end._replace(road=-new_number[-end.road]) if end and end.road < 0 else end
+
+    def road(old: AddedRoad | None) -> AddedRoad | None:
+        return old and replace(old, start=junction(old.start), end=junction(old.end))
+
+    return [
+        replace(repair, number=new_number[repair.number], road=road(repair.road))
+        for repair in repairs
+    ]

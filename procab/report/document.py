@@ -105,7 +105,7 @@ def _training_ledger(training: TrainingSummary) -> Ledger | None:
 
     return Ledger(
         fixes=tally(training.fixes, training.dropped_fixes),
-        trips=tally(training.whole_trips, training.dropped_trips),
+        trips=tally(training.all_trips, training.dropped_trips),
     )
 
 

@@ -1,40 +1,99 @@
 """Segmentation of a whole fleet's logs, a few vehicles at a time if they are large."""
 
 import itertools
-from collections import Counter
-from collections.abc import Generator, Hashable, Iterable, Iterator
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TypeVar
 
-import numpy as np
 import pandas as pd
 
-from procab._util import InputError, Ints, Ledger, option
+from procab._util import InputError, Ledger, distributed_map, option
 from procab.io import DiskList, partition_on_disk
 from procab.traces.cuts import SpanFinder
 from procab.traces.groups import concat_fixes
-from procab.traces.overlaps import FileEnds
 from procab.traces.reading import Reading
 from procab.traces.segment import Segmented, segment
 from procab.traces.sources import TraceReader, Traces
 from procab.traces.thresholds import CAR_THRESHOLDS, TripThresholds
-from procab.traces.trips import Trips, unique_ids
+from procab.traces.trips import Trips, batch_slices, unique_ids
+from procab.traces.vehicle_parts import (
+    FIXES_PER_PART,
+    MAX_FIXES_IN_MEMORY,
+    VehicleCensus,
+    parts_of_rows,
+)
 
-# Up to this many fixes are segmented at once, which keeps the trips in the order of the input.
-MAX_FIXES_IN_MEMORY = 4_000_000
-# Larger logs are segmented in parts of about this many fixes.
-FIXES_PER_PART = 1_000_000
-# Beyond this many parts, they grow: each is an open file, of which macOS allows 256 by default.
-MAX_PARTS = 200
+Result = TypeVar("Result")
 
 
-class SegmentedLogs:
-    """Logs cut into trips, as an iterable of parts that each hold whole vehicles.
+class LogParts(ABC):
+    """Logs cut into trips, in parts of whole vehicles. The trips are numbered from 0."""
 
-    It may be iterated over more than once. The parts of large logs wait on the disk.
+    def __init__(self) -> None:
+        self._trip_counts: list[int] = []
+        self._can_be_divided = False
 
-    Attributes:
-        trip_count: The number of trips in all parts.
+    @property
+    def trip_count(self) -> int:
+        return sum(self._trip_counts)
+
+    def require_times(self) -> None:
+        """Raise InputError unless the logs have times, or a column that tells trips apart."""
+        if not self._can_be_divided:
+            raise InputError(
+                "The logs have no usable column 'time', so their trips cannot be told apart. "
+                f"Name it with {option('columns', {'time': 'NAME'})}, or add a column 'trip'."
+            )
+
+    @abstractmethod
+    def map_batches(
+        self,
+        function: Callable[..., Result],
+        shared: tuple[object, ...],
+        chosen: pd.DataFrame,
+        fixes: int,
+    ) -> Iterator[Result]:
+        """Yield `function(*shared, trips)` for batches of the chosen trips, computed in parallel.
+
+        Args:
+            function: What to compute.
+            shared: Its first arguments.
+            chosen: A table whose ascending index chooses trips. They get its columns.
+            fixes: About how many fixes a batch has at most. No batch spans two parts.
+        """
+
+    def map_parts(self, function: Callable[..., Result], *shared: object) -> Iterator[Result]:
+        """Yield `function(*shared, trips)` for each part that has trips."""
+        every_trip = pd.DataFrame(index=range(self.trip_count))
+        return self.map_batches(function, shared, every_trip, sys.maxsize)
+
+    def _count_part(self, trip_count: int, *, can_be_divided: bool) -> None:
+        self._trip_counts.append(trip_count)
+        self._can_be_divided |= can_be_divided
+
+    def _rows_by_part(self, chosen: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        """Yield each part's rows of a table of trips, numbered within that part."""
+        for start, stop in itertools.pairwise(itertools.accumulate(self._trip_counts, initial=0)):
+            rows = chosen.loc[start : stop - 1]
+            yield rows.set_axis(rows.index - start)
+
+
+def chosen_batches(trips: Trips, rows: pd.DataFrame, fixes: int) -> Iterator[Trips]:
+    """Yield the trips that a table's index chooses, with its columns, in batches."""
+    numbers = rows.index.to_numpy()
+    for batch in batch_slices(trips.sizes[numbers], fixes):
+        taken = trips.take(numbers[batch])
+        yield replace(taken, table=taken.table.join(rows.iloc[batch].reset_index(drop=True)))
+
+
+class SegmentedLogs(LogParts):
+    """The parts of logs on this machine, as an iterable that may be used more than once.
+
+    The parts of large logs wait on the disk.
     """
 
     def __init__(
@@ -45,17 +104,15 @@ class SegmentedLogs:
         ledger: Ledger,
         find_spans: SpanFinder | None = None,
     ) -> None:
+        super().__init__()
         tables = iter(tables)
         first_tables = _next_tables(tables, MAX_FIXES_IN_MEMORY + 1)
         self._parts: list[Segmented] | DiskList[Segmented] = []
-        self._part_count = 0
-        self.trip_count = 0
 
         def add_part(part_tables: list[pd.DataFrame]) -> None:
             part = segment(part_tables, reading, thresholds, ledger, find_spans)
             self._parts.append(part)
-            self._part_count += 1
-            self.trip_count += len(part.labels)
+            self._count_part(len(part.labels), can_be_divided=part.can_be_divided)
 
         if sum(map(len, first_tables)) > MAX_FIXES_IN_MEMORY:
             self._parts = DiskList()
@@ -63,18 +120,25 @@ class SegmentedLogs:
             with closing(_group_by_vehicle(all_tables)) as groups:
                 for group in groups:
                     add_part(group)
-                    ledger.progress("Cutting trips", self._part_count, None)
+                    ledger.progress("Cutting trips", len(self._trip_counts), None)
             ledger.note("The logs are large, so the results come a few vehicles at a time.")
         elif first_tables:
             add_part(first_tables)
 
-    def require_times(self) -> None:
-        """Raise InputError unless the logs have times, or a column that tells trips apart."""
-        if not any(part.can_be_divided for part in self._parts):
-            raise InputError(
-                "The logs have no usable column 'time', so their trips cannot be told apart. "
-                f"Name it with {option('columns', {'time': 'NAME'})}, or add a column 'trip'."
-            )
+    def map_batches(
+        self,
+        function: Callable[..., Result],
+        shared: tuple[object, ...],
+        chosen: pd.DataFrame,
+        fixes: int,
+    ) -> Iterator[Result]:
+        parts = zip(self._parts, self._rows_by_part(chosen), strict=True)
+        batches = (chosen_batches(part.trips, rows, fixes) for part, rows in parts if len(rows))
+        return distributed_map(function, shared, itertools.chain.from_iterable(batches))
+
+    def map_parts(self, function: Callable[..., Result], *shared: object) -> Iterator[Result]:
+        # Whole parts are large, so there is only one in memory at a time.
+        return (function(*shared, part.trips) for part in self._parts if len(part.labels))
 
     def logs_without_trip(self) -> pd.DataFrame:
         """List each log or labelled trip whose fixes were all dropped, with the reason."""
@@ -98,7 +162,7 @@ class SegmentedLogs:
     @cached_property
     def _ids(self) -> "pd.Series[str] | None":
         """The ids of all trips, if there are several parts, whose trips may share a label."""
-        if self._part_count < 2:
+        if len(self._trip_counts) < 2:
             return None
         tables = [part.trips.table[["vehicle", "trip"]] for part in self._parts]
         labels = pd.concat(tables, ignore_index=True)
@@ -144,46 +208,22 @@ def _drain(tables: list[pd.DataFrame]) -> Iterator[pd.DataFrame]:
 def _group_by_vehicle(tables: Iterator[pd.DataFrame]) -> Generator[list[pd.DataFrame]]:
     """Regroup the fixes on disk into parts of whole vehicles. Files that overlap share a part."""
     kept = DiskList[pd.DataFrame]()
-    fix_counts: Counter[Hashable] = Counter()
-    file_ends = FileEnds()
-    layouts = {}
+    census = VehicleCensus()
     # Each batch makes a file in every part that it has fixes for, so batches are large.
     while batch := _next_tables(tables, FIXES_PER_PART):
         fixes = concat_fixes(batch)
         kept.append(fixes)
-        fix_counts.update(fixes["vehicle"].value_counts(sort=False).to_dict())
-        file_ends.add(fixes)
-        layouts[tuple(fixes.columns)] = fixes.iloc[[]]
+        census.add(VehicleCensus.of(fixes))
     del fixes
-    vehicles = pd.Index(list(fix_counts), dtype="str")
-    first_joined = file_ends.join_vehicles(vehicles, kept)
-    joined_counts = np.bincount(first_joined, list(fix_counts.values()))
-    part_of_vehicle = _fill_parts(joined_counts)[first_joined]
-
-    def with_parts(fixes: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
-        codes, names = pd.factorize(fixes["vehicle"])
-        return fixes, part_of_vehicle[vehicles.get_indexer(names)][codes]
-
-    # An empty table of each layout gives every part the columns of all files, in one order.
-    empty_tables = list(layouts.values()) if len(layouts) > 1 else []
-    parts = partition_on_disk(map(with_parts, kept))
+    part_of_vehicle = census.assign_parts(partial(_map_tables, kept))
+    parts = partition_on_disk((fixes, parts_of_rows(part_of_vehicle, fixes)) for fixes in kept)
     del kept  # Its file is then closed as soon as it has been read.
     with closing(parts):
         for part in parts:
-            yield [*empty_tables, part]
+            yield [*census.empty_tables, part]
 
 
-def _fill_parts(fix_counts: Ints) -> Ints:
-    """Give each vehicle the number of its part, filling each part in turn."""
-    full_load = max(FIXES_PER_PART, fix_counts.sum() / MAX_PARTS)
-    parts = []
-    full_parts = 0
-    load = 0
-    for count in fix_counts.tolist():
-        parts.append(full_parts)
-        load += count
-        if load >= full_load:
-            full_parts += 1
-            load = 0
-    # The remainder joins the last full part, since a few fixes are too few to judge a log by.
-    return np.minimum(parts, full_parts - 1)
+def _map_tables(
+    tables: Iterable[pd.DataFrame], function: Callable[..., Result], *shared: object
+) -> Iterator[Result]:
+    return (function(*shared, fixes) for fixes in tables)

@@ -1,6 +1,7 @@
 """Detection of exports that overlap, and so hold some of the same driving under other names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,9 @@ from procab.traces.fix_parser import has_position
 from procab.traces.groups import as_category, codes_of, concat_fixes, number_groups
 from procab.traces.trips import Trips, hash_rows
 from procab.traces.untimed import mark_untimed_tracks
+
+# Called with a function and its first arguments, it yields the result for each table of fixes.
+TableMapper = Callable[..., Iterable[Any]]
 
 # Two cars may share a position in the same second, but they do not go on to share a route.
 MIN_SHARED_POSITIONS = 4
@@ -173,18 +177,28 @@ class FileEnds:
         ends = pd.concat([by_file.head(END_FIXES), by_file.tail(END_FIXES)])
         self._ends.append(ends["vehicle"].set_axis(_hash_fixes(ends)))
 
-    def join_vehicles(self, vehicles: "pd.Index[str]", tables: Iterable[pd.DataFrame]) -> Ints:
+    def extend(self, later: Self) -> None:
+        self._ends += later._ends
+
+    def join_vehicles(self, vehicles: "pd.Index[str]", map_tables: TableMapper) -> Ints:
         """Go through all tables again, and give each vehicle the first that may be the same."""
         ends = pd.concat(self._ends)
         ends = ends[~ends.index.duplicated()]
-        vehicle_of_end = vehicles.get_indexer(pd.Index(ends))
         edges = [np.zeros((0, 2), np.int64)]
-        for fixes in map(_comparable_fixes, tables if ends.nunique() > 1 else ()):
-            end = ends.index.get_indexer(pd.Index(_hash_fixes(fixes)))
-            vehicle = vehicles.get_indexer(pd.Index(fixes["vehicle"][end >= 0]))
-            pairs = np.column_stack([vehicle, vehicle_of_end[end[end >= 0]]])
-            edges.append(pairs[pairs[:, 0] != pairs[:, 1]])
+        if ends.nunique() > 1:
+            edges += map_tables(_vehicles_sharing_ends, vehicles, ends)
         return _first_connected(np.concatenate(edges), len(vehicles))
+
+
+def _vehicles_sharing_ends(
+    vehicles: "pd.Index[str]", ends: "pd.Series[str]", fixes: pd.DataFrame
+) -> Ints:
+    """List the pairs of vehicles of which one has a fix that is an end of the other's file."""
+    fixes = _comparable_fixes(fixes)
+    end = ends.index.get_indexer(pd.Index(_hash_fixes(fixes)))
+    names = fixes["vehicle"][end >= 0], ends.iloc[end[end >= 0]]
+    own, other = (vehicles.get_indexer(pd.Index(each)) for each in names)
+    return np.column_stack([own[own != other], other[own != other]])
 
 
 def _comparable_fixes(fixes: pd.DataFrame) -> pd.DataFrame:

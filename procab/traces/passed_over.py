@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Self
 
 import pandas as pd
 
@@ -34,6 +35,10 @@ class PassedOver:
                 self._doubt = error
         self._errors[source.name if table is None else table.name] = error
         return True
+
+    def extend(self, later: Self) -> None:
+        self._errors |= later._errors
+        self._doubt = self._doubt or later._doubt
 
     def likeliest_error(self) -> InputError | None:
         return self._doubt or next(iter(self._errors.values()), None)

@@ -5,7 +5,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -24,7 +24,15 @@ from procab._util import (
     indptr_from_sizes,
 )
 from procab.io import from_iso_times
-from procab.io.readers import SNIFF_BYTES, InputFile, decode, is_json, json_documents
+from procab.io.readers import (
+    SNIFF_BYTES,
+    InputFile,
+    decode,
+    is_json,
+    json_documents,
+    line_blocks,
+    parse_json_line,
+)
 from procab.traces.fixes import Log, fixes_from_frame
 from procab.traces.reading import Reading
 from procab.traces.trips import Trips
@@ -73,35 +81,48 @@ class _SilentLedger(Ledger):
         pass
 
 
-def read_trip_records(content: InputFile | pd.DataFrame, name: str) -> TripRecords | None:
-    """Read the output of `match`, or return None if the content is anything else.
+def are_trip_records(content: InputFile | pd.DataFrame) -> bool:
+    """Tell the output of `match` from anything else."""
+    if isinstance(content, pd.DataFrame):
+        return "record_version" in content and len(content) > 0
+    head = content.head
+    return is_json(decode(head[:SNIFF_BYTES])) and '"map_fingerprint"' in decode(head)
+
+
+def read_trip_records(content: InputFile | pd.DataFrame, name: str) -> Iterator[TripRecords]:
+    """Read the output of `match`. A file with a record on each line is read a part at a time.
 
     Raises:
         InputError: If a record is damaged, or was written by a newer procab.
     """
-    records = _find_records(content, name)
-    if not records:
-        return None
-    try:
-        trip_records = _from_records(records, name)
-        _check_consistency(trip_records)
-    except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:
-        raise damaged_record_error(name, str(error)) from error
-    return trip_records
+    parts: Iterable[list[Record]]
+    if isinstance(content, pd.DataFrame):
+        parts = [_frame_records(content, name)]
+    else:
+        parts = (list(_parse_geojson(text, name, line)) for line, text in _texts(content))
+    for records in filter(None, parts):
+        try:
+            part = _from_records(records, name)
+            check_routes(part.trips, part.pieces, part.indptr, part.fix_matches)
+        except (KeyError, TypeError, ValueError, OverflowError, AttributeError) as error:
+            raise damaged_record_error(name, str(error)) from error
+        yield part
 
 
 def damaged_record_error(name: str, problem: str) -> InputError:
     return InputError(f"{name} holds a damaged trip record ({problem}). Match the logs again.")
 
 
-def _find_records(content: InputFile | pd.DataFrame, name: str) -> list[Record]:
-    if isinstance(content, pd.DataFrame):
-        return _frame_records(content, name) if "record_version" in content else []
-    if not (
-        is_json(decode(content.head[:SNIFF_BYTES])) and '"map_fingerprint"' in decode(content.head)
-    ):
-        return []
-    return list(_parse_geojson(decode(content.read()), name))
+def _texts(file: InputFile) -> Iterator[tuple[int, str]]:
+    """Yield the parts of a file that can be parsed alone, each with its first line's number."""
+    first_line, _, others = file.head.partition(b"\n")
+    if not (others and parse_json_line(decode(first_line))):
+        yield 1, decode(file.read())
+        return
+    line = 1
+    for block in line_blocks(file.blocks(), file.name):
+        yield line, block.decode()
+        line += block.count(b"\n")
 
 
 def _frame_records(frame: pd.DataFrame, name: str) -> list[Record]:
@@ -113,7 +134,7 @@ def _frame_records(frame: pd.DataFrame, name: str) -> list[Record]:
     return cast("list[Record]", frame.to_dict("records"))
 
 
-def _parse_geojson(text: str, name: str) -> Iterator[Record]:
+def _parse_geojson(text: str, name: str, first_line: int) -> Iterator[Record]:
     read_up_to = version = 0
     try:
         for _, end, document in json_documents(text):
@@ -127,7 +148,7 @@ def _parse_geojson(text: str, name: str) -> Iterator[Record]:
             yield from records
             read_up_to = end
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as e:
-        line = 1 + text.count("\n", 0, len(text) - len(text[read_up_to:].lstrip()))
+        line = first_line + text.count("\n", 0, len(text) - len(text[read_up_to:].lstrip()))
         raise InputError(f"{name}, line {line} {NOT_A_RECORD}") from e
     _refuse_newer_version(version, name)
 
@@ -200,17 +221,16 @@ def _read_pieces(records: list[Record], indptr: Ints) -> ArrayDict:
     }
 
 
-def _check_consistency(records: TripRecords) -> None:
+def check_routes(trips: Trips, pieces: ArrayDict, indptr: Ints, fix_matches: ArrayDict) -> None:
     """Raise ValueError unless every fix has valid coordinates and a valid piece of its route."""
-    trips = records.trips
-    piece = records.fix_matches["piece"]
-    piece_counts = np.diff(records.indptr)
+    piece = fix_matches["piece"]
+    piece_counts = np.diff(indptr)
     if not (
         (trips.sizes > 0).all()
         and (trips.fixes[["lon", "lat"]].abs() <= [180, 90]).all(axis=None)
         and (piece >= MIN_SEGMENT_INDEX).all()
         and (piece < piece_counts[group_ids(trips.indptr)]).all()
         and ((group_sums(piece >= 0, trips.indptr) > 0) == (piece_counts > 0)).all()
-        and np.isfinite(records.pieces["end"] - records.pieces["start"]).all()
+        and np.isfinite(pieces["end"] - pieces["start"]).all()
     ):
         raise ValueError("its fixes and segments do not fit together")

@@ -5,8 +5,10 @@ Each is a GPS log, the trip records that `match` wrote, or a table of paths as l
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
@@ -29,7 +31,7 @@ from procab.traces.link_paths import PATH_SCHEMA, LinkPaths, find_path_table, re
 from procab.traces.open_logs import OpenLog, join_small_logs, read_logs
 from procab.traces.passed_over import PassedOver
 from procab.traces.reading import Reading
-from procab.traces.records import TripRecords, read_trip_records
+from procab.traces.records import TripRecords, are_trip_records, read_trip_records
 
 Traces = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
 # What an input, or a part of a large one, turns out to hold. A DataFrame is a table of fixes.
@@ -44,7 +46,7 @@ class TraceReader:
 
     def __init__(self, traces: Traces, reading: Reading, ledger: Ledger) -> None:
         self._traces = traces
-        self._reading = reading
+        self.reading = reading
         self._ledger = ledger
         self._read_ahead: Iterator[TracePart] | None = None
 
@@ -62,20 +64,42 @@ class TraceReader:
             yield from self._read_ahead
             self._read_ahead = None
             return
-        inputs, other_files = _list_inputs(self._traces)
+        inputs, other_files = self._inputs
         passed_over = PassedOver(other_files)
         has_data = False
-        for item in join_small_logs(self._open_each(inputs, passed_over, on_links, zone)):
-            parts = (
-                self._read_logs(item, passed_over, on_links) if isinstance(item, list) else [item]
-            )
-            for part in parts:
-                has_data |= not isinstance(part, pd.DataFrame) or len(part) > 0
-                yield part
+        for part in self.read(inputs, passed_over, on_links=on_links, zone=zone):
+            has_data |= not isinstance(part, pd.DataFrame) or len(part) > 0
+            yield part
         if not has_data:
             no_fixes = InputError(f"There are no fixes in {_names(inputs)}.")
             raise passed_over.likeliest_error() or no_fixes
         passed_over.warn(self._ledger)
+
+    def read(
+        self,
+        inputs: Sequence[Source | pd.DataFrame],
+        passed_over: PassedOver,
+        *,
+        on_links: bool,
+        zone: str = "UTC",
+    ) -> Iterator[TracePart]:
+        """Yield what some of the inputs hold."""
+        for item in join_small_logs(self._open_each(inputs, passed_over, on_links, zone)):
+            if isinstance(item, list):
+                yield from self._read_logs(item, passed_over, on_links)
+            else:
+                yield item
+
+    def plain_files(self) -> tuple[list[Source], PassedOver]:
+        """List the logs if all are files that another process could open, and otherwise none."""
+        inputs, other_files = self._inputs
+        files = [item for item in inputs if isinstance(item, Source)]
+        files = [file for file in files if not file.opener and Path(file.name).is_file()]
+        return files if len(files) == len(inputs) else [], PassedOver(other_files)
+
+    @cached_property
+    def _inputs(self) -> tuple[list[Source | pd.DataFrame], list[str]]:
+        return _list_inputs(self._traces)
 
     def fix_tables(self) -> Iterator[pd.DataFrame]:
         """Yield every input as tables of fixes."""
@@ -93,7 +117,7 @@ class TraceReader:
 
     def _open_each(
         self,
-        inputs: list[Source | pd.DataFrame],
+        inputs: Sequence[Source | pd.DataFrame],
         passed_over: PassedOver,
         on_links: bool,
         zone: str,
@@ -111,11 +135,11 @@ class TraceReader:
     ) -> Iterator[OpenLog | TripRecords | LinkPaths]:
         """Begin to read one input. Its `number` is the vehicle in a DataFrame that names none."""
         name = _names([item])
-        columns = self._reading.columns
+        columns = self.reading.columns
         source = item if isinstance(item, Source) else None
         content = InputFile(item, _TRACE_SCHEMA, columns) if isinstance(item, Source) else item
-        if records := read_trip_records(content, name):
-            yield records
+        if are_trip_records(content):
+            yield from read_trip_records(content, name)
             return
         if isinstance(content, InputFile):
             batches = read_batches(content)
@@ -126,7 +150,7 @@ class TraceReader:
         if on_links and (paths := [part for part in parts if find_path_table(part, columns)]):
             table = find_path_table(Table.concat([*paths, *batches]), columns)
             assert table is not None
-            yield read_link_paths(table, self._reading, zone, self._ledger)
+            yield read_link_paths(table, self.reading, zone, self._ledger)
             return
         for part in choose_parts(parts, name, FIX_SCHEMA, columns) if first.part else parts:
             vehicle = "/".join(filter(None, [source.vehicle if source else number, part.part]))
@@ -138,12 +162,12 @@ class TraceReader:
     ) -> Iterator[pd.DataFrame]:
         """Yield the fixes of some logs. If they lack columns, tell whether paths were meant."""
         try:
-            yield from read_logs(logs, self._reading, self._ledger, passed_over)
+            yield from read_logs(logs, self.reading, self._ledger, passed_over)
         except WrongColumnsError as error:
             table = logs[0].first_batches[0]
             if on_links:
                 raise WrongColumnsError(f"{error} Paths need rows with trip and link.") from error
-            if find_path_table(table, self._reading.columns):
+            if find_path_table(table, self.reading.columns):
                 raise InputError(
                     f"{table.name} holds paths of links, and no fixes. They need a link table as "
                     "the map, and cannot be segmented or matched fix by fix."

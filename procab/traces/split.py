@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from procab._util import ArgumentError, Bools, InputError
+from procab._util import ArgumentError, Bools, Floats, InputError
 from procab.io import MIN_UNIX_TIME_S, iso_times, parse_zone
-from procab.traces.trips import Trips
 
 Holdout = float | str | datetime.date
 
@@ -46,9 +45,8 @@ def parse_holdout(given: Holdout, zone: str) -> Split:
     )
 
 
-def held_out_trips(trips: Trips, split: Split) -> Bools:
-    """Flag the trips that are held out. Both sides of the split must have some."""
-    start = trips.first("time")
+def held_out_trips(start: Floats, split: Split) -> Bools:
+    """Flag the trips that are held out, by their starts. Both sides of the split must have some."""
     if not (start >= MIN_UNIX_TIME_S).all():
         raise InputError("Some trips have no date, so they cannot be split by time.")
     since = split.since

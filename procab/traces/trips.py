@@ -114,9 +114,8 @@ class Trips(Tracks):
 
     def batches(self, fixes: int) -> Iterator[Self]:
         """Yield consecutive trips in batches of about this many fixes."""
-        cuts = indptr_from_starts(run_starts(self.indptr[:-1] // fixes))
-        for start, stop in itertools.pairwise(cuts):
-            yield self.take(np.arange(start, stop))
+        for batch in batch_slices(self.sizes, fixes):
+            yield self.take(np.arange(batch.start, batch.stop))
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
@@ -125,6 +124,12 @@ class Trips(Tracks):
             pd.concat([batch.fixes for batch in batches]),
             indptr_from_sizes(np.concatenate([batch.sizes for batch in batches])),
         )
+
+
+def batch_slices(sizes: Ints, fixes: int) -> list[slice]:
+    """Divide trips of these sizes into consecutive batches of about this many fixes."""
+    cuts = indptr_from_starts(run_starts((np.cumsum(sizes) - sizes) // fixes))
+    return [slice(start, stop) for start, stop in itertools.pairwise(cuts)]
 
 
 def hash_rows(*columns: Ints) -> Ints:

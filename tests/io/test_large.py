@@ -13,7 +13,7 @@ from procab.io import spill
 from procab.io.readers import input_file
 from procab.matching import TraceInputs
 from procab.network import read_network
-from procab.traces import fleet
+from procab.traces import fleet, vehicle_parts
 from procab.traces.segment import Segmented
 from procab.traces.sources import TraceReader
 
@@ -30,6 +30,7 @@ def shrink(monkeypatch):
     for module, limits in {
         input_file: {"BLOCK_BYTES": 60_000},
         fleet: {"MAX_FIXES_IN_MEMORY": 500, "FIXES_PER_PART": 900},
+        vehicle_parts: {"MAX_FIXES_IN_MEMORY": 500, "FIXES_PER_PART": 900},
     }.items():
         for name, value in limits.items():
             monkeypatch.setattr(module, name, value)

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sketch import grid, network_of
 
 import procab
-from procab.core.maxent import ObservedPaths, PathLikelihood
+from procab.core.maxent import ObservedPaths, PathCounts, PathLikelihood
 from procab.core.paths import Walks
 from procab.learn import bridgeable_gaps
 from procab.learn.logit import learn_logit
@@ -113,7 +113,7 @@ def test_a_gap_is_summed_over_every_way_across():
         np.exp(-cost[r].sum()) for r in routes
     )
     assert is_bridged.tolist() == [False, True]
-    assert PathLikelihood(hierarchy, observed, is_bridged).log_likelihood(cost) == pytest.approx(
-        np.log(probability)
-    )
+    assert PathLikelihood(
+        hierarchy, PathCounts.of(hierarchy.graph, observed, is_bridged)
+    ).log_likelihood(cost) == pytest.approx(np.log(probability))
     assert not bridgeable_gaps(Walks(hierarchy, cost + 10), observed).any()

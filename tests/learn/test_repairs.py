@@ -12,7 +12,7 @@ from sketch import along, grid, latlon, log, lonlat, metres, network_of, trips_o
 import procab
 from procab import Ledger, Reading
 from procab.context import incidents_onto_repaired, read_incidents
-from procab.learn import match_again, repair_map
+from procab.learn import Rematcher, repair_map
 from procab.matching import Matcher, onto_repaired
 from procab.network import UNITS_PER_DEGREE, AddedRoad, Junction, Repair, RepairKind, apply_repairs
 
@@ -256,9 +256,7 @@ def test_moved_matches_are_those_made_on_the_repaired_map():
     network = repair_map(matches, drawn, Ledger())
     assert len(network.roads) == len(drawn.roads) + 2
     expected = Matcher(network).match(matches.trips)
-    assert (
-        match_again(matches, network, Ledger()).piece("segment") == expected.piece("segment")
-    ).all()
+    assert (Rematcher(network, drawn)(matches).piece("segment") == expected.piece("segment")).all()
 
     passing = np.array([5, 6])
     moved, expected = onto_repaired(matches.take(passing), network), expected.take(passing)

@@ -113,7 +113,7 @@ def test_a_fit_that_fails_after_saving_keeps_the_old_pair(
         raise OutputError("The disk is full.")
 
     monkeypatch.setattr(procab, "fit", lambda *arguments, **options: other)
-    monkeypatch.setattr("procab.cli.commands.fit._print_convergence", failing)
+    monkeypatch.setattr("procab.cli.commands.fit.print_convergence", failing)
     run("fit", sample / "train.csv", "--map", sample / "map.osm.pbf", "-o", saved, status=1)
     assert is_same(procab.load(saved), flawed)
     assert len(list(saved.parent.iterdir())) == 2

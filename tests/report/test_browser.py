@@ -94,7 +94,10 @@ def test_keys_alone_find_and_read_a_street(visit):
     expect(tip).to_contain_text("Back Street")
     assert "Back Street" in texts(section)
     assert pixels_of(section, MARK_COLOUR)
-    for key, words in (("ArrowDown", "South Road.*Traffic: 3 passes"), ("ArrowLeft", "No road here")):
+    for key, words in (
+        ("ArrowDown", "South Road.*Traffic: 3 passes"),
+        ("ArrowLeft", "No road here"),
+    ):
         for _ in range(4):
             page.keyboard.press(key)
         expect(tip).to_contain_text(re.compile(words))

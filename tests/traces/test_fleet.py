@@ -14,14 +14,15 @@ from full_disk import disk_with_room_for
 import procab
 from procab import Ledger, OutputError
 from procab.io import partition_on_disk
-from procab.traces import fleet, segment
+from procab.traces import fleet, segment, vehicle_parts
 
 
 @pytest.fixture
 def small_parts(monkeypatch, tmp_path):
     """Make the sample count as large, and return the folder for temporary files."""
-    monkeypatch.setattr(fleet, "MAX_FIXES_IN_MEMORY", 500)
-    monkeypatch.setattr(fleet, "FIXES_PER_PART", 900)
+    for module in fleet, vehicle_parts:
+        monkeypatch.setattr(module, "MAX_FIXES_IN_MEMORY", 500)
+        monkeypatch.setattr(module, "FIXES_PER_PART", 900)
     (folder := tmp_path / "temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     return folder

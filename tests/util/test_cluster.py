@@ -10,7 +10,9 @@ from distributed import Client, LocalCluster
 import procab
 from procab._util import ServiceError, cluster
 from procab.core.maxent import likelihood
-from procab.matching import Matcher, inputs, remove_checkpoints
+from procab.matching import Matcher, TraceInputs, inputs, remove_checkpoints
+from procab.network import read_network
+from procab.traces import TraceReader, fleet, logs_on_cluster, read_trips, vehicle_parts
 
 # Dask closes its sockets in its own time.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
@@ -56,6 +58,48 @@ def test_a_cluster_fits_the_same_model(workers, sample, tmp_path):
     assert all(count > before[worker] + 5 for worker, count in tasks_done(workers).items())
     plugins = workers.run(lambda dask_worker: list(dask_worker.plugins))
     assert not any("procab" in name for names in plugins.values() for name in names)
+
+
+@pytest.fixture
+def daily_files(sample, tmp_path, monkeypatch):
+    """Files that each hold some hours of every vehicle, and enough of them for several parts."""
+    logs = pd.read_csv(sample / "train.csv").sort_values("time", kind="stable")
+    (folder := tmp_path / "logs").mkdir()
+    for number, start in enumerate(range(0, 8000, 1000)):
+        logs[start : start + 1100].to_csv(folder / f"{number}.csv", index=False)
+    (folder / "notes.json").write_text("{}")
+    monkeypatch.setattr(likelihood, "SHARD_PAIRS", 1000)
+    monkeypatch.setattr(logs_on_cluster, "SHARE_BYTES", 100_000)
+    for module in fleet, vehicle_parts:
+        monkeypatch.setattr(module, "MAX_FIXES_IN_MEMORY", 5000)
+        monkeypatch.setattr(module, "FIXES_PER_PART", 2500)
+    return folder
+
+
+def test_workers_read_match_and_count_their_shares(
+    workers, daily_files, sample, tmp_path, monkeypatch
+):
+    def fit(name, **settings):
+        ledger = procab.Ledger()
+        town = sample / "map.osm.pbf"
+        with pytest.warns(procab.DroppedDataWarning, match="notes.json"):
+            model = procab.fit(daily_files, town, sample_fixes=2000, ledger=ledger, **settings)
+        model.save(tmp_path / name)
+        return ledger.fixes, ledger.trips, (tmp_path / f"{name}.private").read_bytes()
+
+    here = fit("here", keep_map=True)
+    # The workers are other processes, and keep their readers.
+    monkeypatch.delattr(TraceReader, "read")
+    assert fit("there", keep_map=True, cluster=workers.scheduler.address) == here
+
+
+def test_the_client_reads_what_workers_cannot(workers, daily_files, sample, monkeypatch):
+    stamp = logs_on_cluster._stamp
+    monkeypatch.setattr(logs_on_cluster, "_stamp", lambda source: (stamp(source)[0], 0))
+    with cluster.connect_cluster(workers.scheduler.address) as remote:
+        traces = TraceInputs(daily_files, None, procab.Ledger(), remote)
+        source = traces.prepare_to_learn(read_network(sample / "map.osm.pbf"), 0)
+    assert source.logs.trip_count == len(read_trips(daily_files, None, procab.Ledger()))
 
 
 def test_a_killed_worker_loses_nothing(workers, sample):

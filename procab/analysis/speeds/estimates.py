@@ -17,7 +17,7 @@ SEGMENT_HOUR_PRIOR_PASSES = 30.0
 
 
 def observed_totals(model: FittedModel) -> PassTotals:
-    """Add up the passes by segment, period and hour, or take the totals of a shared model."""
+    """Add up the passes by segment, period and hour, unless the model holds such totals."""
     if not model.travel_times.size:
         raise InputError(
             "The model has no speeds: its trips had no times, or it is from an earlier release. "
@@ -28,7 +28,7 @@ def observed_totals(model: FittedModel) -> PassTotals:
             "The model has no speeds, as its links have no lengths in a known unit. Give them a "
             "column such as length_m, and fit it again."
         )
-    return model.pass_totals if model.is_shared else model.passes.as_totals(model.periods).summed()
+    return model.pass_totals or model.passes.as_totals(model.periods).summed()
 
 
 def period_and_hour(model: FittedModel, at: object) -> tuple[int, int]:

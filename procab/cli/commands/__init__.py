@@ -23,6 +23,7 @@ from procab.cli.commands import (
     serve,
     simulate,
     speeds,
+    update,
     walk,
 )
 
@@ -34,6 +35,6 @@ COMMAND_GROUPS = {
     "Look into a model": (report, explain, evaluate, repairs),
     "For fleet analysts": (speeds, score, places, rules),
     "For transport modellers": (demand, flows, matrix, compare),
-    "Prepare maps and logs": (download, segment, match, simulate),
+    "Maps and logs": (update, download, segment, match, simulate),
     "Pedestrians": (walk,),
 }

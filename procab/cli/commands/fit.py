@@ -8,7 +8,7 @@ import click
 import procab
 from procab.cli import options, views
 from procab.cli.output_checks import Output, check_outputs
-from procab.cli.progress import print_message, progress_and_summary
+from procab.cli.progress import print_convergence, progress_and_summary
 from procab.cli.results import write_figures
 from procab.io import STANDARD_STREAM
 from procab.io.writers import FileKind, OutputFormat, choose_format
@@ -95,6 +95,14 @@ from procab.io.writers import FileKind, OutputFormat, choose_format
     "Repeatable.",
 )
 @click.option(
+    "--sample-fixes",
+    type=int,
+    metavar="N",
+    help="Keep a random sample of trips with about this many fixes, and only count the others. It "
+    "bounds the memory.  [default: 2000000]",
+)
+@options.half_life
+@click.option(
     "--holdout",
     metavar="SHARE|DATE",
     help="Hold out the latest trips, as a share (0.2) or from a date (2024-05-06), and print "
@@ -175,7 +183,7 @@ def command(
             trips = [held_out.figures.predictions]
             write_frames(trips, predictions_format, predictions, views.PREDICTIONS)
         write_figures(held_out.figures, views.format_evaluation)
-    _print_convergence(model, output, quiet)
+    print_convergence(model.fitted.training, output, quiet)
 
 
 def _check_usage(output: str | None, writes_held_out: bool, settings: dict[str, Any]) -> None:
@@ -185,15 +193,3 @@ def _check_usage(output: str | None, writes_held_out: bool, settings: dict[str, 
         raise click.UsageError("--split, --predictions and --all-baselines need --holdout.")
     if output == STANDARD_STREAM and (sys.stdout.isatty() or settings["holdout"]):
         raise click.UsageError("A model is a binary file. Name a file for it with -o.")
-
-
-def _print_convergence(model: "procab.Model", output: str | None, quiet: bool) -> None:
-    """Say whether the fit converged. A failure to converge is reported even with `--quiet`."""
-    training = model.fitted.training
-    outcome = "Converged" if training.converged else "Did not converge"
-    written = f"Wrote {output}." if output else "To keep the model, give -o."
-    if not (quiet and training.converged):
-        print_message(
-            f"{outcome} after {training.evaluations} steps; the log-likelihood is "
-            f"{training.log_likelihood:.2f} per trip. {written}"
-        )

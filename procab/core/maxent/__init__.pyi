@@ -5,6 +5,7 @@ from .likelihood import PathLikelihood
 from .link_size import LinkSizeWalks, link_sizes, rows_by_pair
 from .moments import feature_moments
 from .observed_paths import ObservedPaths
+from .path_counts import PathCounts
 from .shunning import raise_shunned_costs
 from .softmax import group_logsumexp, group_softmax
 
@@ -14,6 +15,7 @@ __all__ = [
     "LinearCost",
     "LinkSizeWalks",
     "ObservedPaths",
+    "PathCounts",
     "PathLikelihood",
     "feature_moments",
     "fit_parameters",

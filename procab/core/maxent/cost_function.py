@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
-from procab._util import Floats, Ints
+from procab._util import Floats
 from procab.core.maxent.features import FeatureMatrix
 from procab.core.paths import Graph
 
@@ -23,7 +23,7 @@ class CostFunction(Protocol):
     def gradient(self, parameters: Floats, cost_gradient: Floats) -> Floats:
         """Apply the chain rule: turn a gradient in the arc costs into one in the parameters."""
 
-    def curvature(self, arc_counts: Ints) -> Floats:
+    def curvature(self, arc_counts: Floats) -> Floats:
         """Estimate the diagonal of the loss's Hessian, to precondition the optimiser."""
 
 
@@ -52,7 +52,7 @@ class LinearCost:
         gradient: Floats = self.design.T @ cost_gradient
         return gradient
 
-    def curvature(self, arc_counts: Ints) -> Floats:
+    def curvature(self, arc_counts: Floats) -> Floats:
         squares = self.design.power(2).T
         if self.is_weight.all():
             return np.asarray(squares @ arc_counts + 0.01)

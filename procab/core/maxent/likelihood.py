@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Bools, Floats, Ints, cluster_map
+from procab._util import Floats, Ints, cluster_map
 from procab.core.maxent.observed_paths import ObservedPaths
+from procab.core.maxent.path_counts import PathCounts
 from procab.core.paths import DivergenceError, Hierarchy, Walks
 
 # The weight of the log barrier, which keeps loops that no path visits away from divergence.
@@ -29,10 +30,8 @@ class PathLikelihood:
 
     Args:
         hierarchy: The graph and its order of elimination.
-        observed: The paths.
-        joined: For each path, whether it continues the one before after an unobserved gap. The two
-            then count as one path, with a factor `Z[a, b]` that sums over all walks across the gap.
-            That loss is not convex.
+        observed: The paths, or their counts. Two that are counted as joined are one path, with a
+            factor `Z[a, b]` that sums over all walks across the gap. That loss is not convex.
         barrier: The weight of the term `-log det(I - A)`, where `A` holds `exp(-cost)` of each
             arc. It keeps the costs away from those at which the sums diverge.
 
@@ -43,16 +42,22 @@ class PathLikelihood:
     def __init__(
         self,
         hierarchy: Hierarchy,
-        observed: ObservedPaths,
-        joined: Bools | None = None,
+        observed: ObservedPaths | PathCounts,
         *,
         barrier: float = DEFAULT_BARRIER,
     ) -> None:
+        if isinstance(observed, ObservedPaths):
+            observed = PathCounts.of(hierarchy.graph, observed)
         self.hierarchy = hierarchy
-        self.arc_counts = np.bincount(observed.arcs, minlength=hierarchy.graph.arc_count)
+        self.arc_counts = observed.arcs
         self._barrier = barrier
-        joined = np.zeros(len(observed), bool) if joined is None else joined
-        self._pairs = _count_pairs(hierarchy, observed, joined)
+        # Sorting the pairs by elimination rank improves cache locality.
+        order = np.lexsort(
+            (hierarchy.rank[observed.destinations], hierarchy.rank[observed.origins])
+        )
+        self._pairs = _Pairs(
+            observed.origins[order], observed.destinations[order], observed.pairs[order]
+        )
 
     def __call__(self, cost: Floats) -> tuple[float, Floats]:
         """Compute the loss, and its gradient: the observed minus the expected arc counts.
@@ -65,7 +70,7 @@ class PathLikelihood:
             for start in range(0, max(len(self._pairs.weights), 1), SHARD_PAIRS)
         ]
         value = (self.arc_counts * cost).sum()
-        gradient = self.arc_counts.astype(np.float64)
+        gradient = self.arc_counts
         for log_sum, expected in cluster_map(_evaluate_shard, (self.hierarchy, self._pairs), tasks):
             value = value + log_sum
             gradient = gradient - expected
@@ -77,18 +82,6 @@ class PathLikelihood:
         # Unlike `log_pairs`, this takes no search for each pair whose sum underflows.
         log_sums, _ = Walks(self.hierarchy, cost).expected_counts(*pairs)
         return float(-(self.arc_counts * cost).sum() - (pairs.weights * log_sums).sum())
-
-
-def _count_pairs(hierarchy: Hierarchy, observed: ObservedPaths, joined: Bools) -> _Pairs:
-    """Count the endpoints of whole paths as +1, and those of the gaps within them as -1."""
-    is_continued = np.roll(joined, -1)
-    origins = np.append(observed.origin[~joined], observed.destination[is_continued])
-    destinations = np.append(observed.destination[~is_continued], observed.origin[joined])
-    signs = np.where(np.arange(len(origins)) < (~joined).sum(), 1.0, -1.0)
-    # Sorting the pairs by elimination rank improves cache locality.
-    keys = hierarchy.rank[origins] * hierarchy.graph.size + hierarchy.rank[destinations]
-    _, first, pair_ids = np.unique(keys, return_index=True, return_inverse=True)
-    return _Pairs(origins[first], destinations[first], np.bincount(pair_ids, signs).astype(float))
 
 
 def _evaluate_shard(

@@ -9,7 +9,7 @@ trips onto the repaired network, and `evidence` lists those that drove each repa
 """
 
 from procab.learn.repairs.evidence import describe_repairs, with_evidence
-from procab.learn.repairs.rematching import match_again
+from procab.learn.repairs.rematching import Rematcher
 from procab.learn.repairs.search import repair_map
 
-__all__ = ["describe_repairs", "match_again", "repair_map", "with_evidence"]
+__all__ = ["Rematcher", "describe_repairs", "repair_map", "with_evidence"]

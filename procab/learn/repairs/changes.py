@@ -8,7 +8,15 @@ from typing import Self
 import numpy as np
 
 from procab._util import Bools, Ints
-from procab.network import ROAD_CLASSES, AddedRoad, Network, Repair, RepairKind, apply_repairs
+from procab.network import (
+    ROAD_CLASSES,
+    AddedRoad,
+    Network,
+    Repair,
+    RepairKind,
+    apply_repairs,
+    renumber_repairs,
+)
 
 DIVIDED_CLASSES = [ROAD_CLASSES.index("motorway"), ROAD_CLASSES.index("trunk")]
 
@@ -41,6 +49,27 @@ class Changes:
     roads: tuple[AddedRoad, ...] = ()
     opened: frozenset[int] = frozenset()
     turns: frozenset[tuple[int, int]] = frozenset()
+
+    @classmethod
+    def of(cls, network: Network) -> Self:
+        """List the changes that give a network its segments, states and turns."""
+        by_position = {repair.number: index for index, repair in enumerate(network.repairs, 1)}
+        repairs = renumber_repairs(network.repairs, by_position)
+        roads = tuple(repair.road for repair in repairs if repair.road)
+        opened = {1 - 2 * number for number, road in enumerate(roads, 1) if road.is_two_way}
+        turns = set()
+        for repair in repairs:
+            if repair.kind == RepairKind.TURN_ALLOWED:
+                turns.add((repair.segments[0], repair.segments[1]))
+            else:
+                opened.update(repair.segments)
+        return cls(roads, frozenset(opened), frozenset(turns))
+
+    def includes(self, repair: Repair) -> bool:
+        """Tell whether a repair of these and further changes makes any of these."""
+        if repair.kind == RepairKind.TURN_ALLOWED:
+            return repair.segments in self.turns
+        return repair.number <= len(self.roads) or not self.opened.isdisjoint(repair.segments)
 
     def with_candidates(self, roads: Sequence[AddedRoad], segments: Iterable[int]) -> Self:
         """Add these roads, open in both directions, and open these segments."""

@@ -34,13 +34,14 @@ MIN_CLOSED_PASSAGES = 2
 BATCH_FIXES = 4000
 
 
-def repair_map(matches: Matches, drawn: Network, ledger: Ledger) -> Network:
-    """Repair the map that these trips were matched on; `drawn` itself if none needs a repair."""
+def repair_map(matches: Matches, matched_on: Network, ledger: Ledger) -> Network:
+    """Repair the map that these trips were matched on. It keeps the repairs that it has."""
     if matches.trips.are_paths.any():
-        return drawn
+        return matched_on
+    drawn = matched_on.drawn
     typical_mps = drawn.thresholds.typical_speed_mps
-    fixes = Fixes.of(matches, drawn)
-    is_unexplained, is_wanted = _find_suspect_fixes(matches, fixes, drawn)
+    fixes = Fixes.of(matches, matched_on)
+    is_unexplained, is_wanted = _find_suspect_fixes(matches, fixes, matched_on)
     fixes = fixes.spaced(FIX_SPACING_M / typical_mps)
     for flags in is_unexplained, is_wanted:
         # A fix stands for those that were dropped after it.
@@ -50,10 +51,10 @@ def repair_map(matches: Matches, drawn: Network, ledger: Ledger) -> Network:
         fixes.subtracks(fixes.widen(is_wanted[fixes.row], MARGIN_FIXES, MARGIN_M))
     )
     fixes = first_subtracks = fixes.thinned(is_unexplained[fixes.row])
-    closed = _driven_segments(matches, drawn, drawn.segment_state < 0)
-    traffic = Traffic(matches)
-    changes = Changes()
-    network = drawn
+    closed = _driven_segments(matches, matched_on, matched_on.segment_state < 0)
+    traffic = Traffic(matches, matched_on)
+    changes = known = Changes.of(matched_on)
+    network = known.applied_to(drawn)
     for finished in range(MAX_ROUNDS):
         if len(fixes.tracks) < MIN_TRIPS:
             break
@@ -83,7 +84,9 @@ def repair_map(matches: Matches, drawn: Network, ledger: Ledger) -> Network:
         changed = np.isin(whole_segments(extended), [*segments, *(turn[1] for turn in turns)])
         is_near = fixes.are_near(is_needed, np.flatnonzero(changed), extended)
         fixes = fixes.subtracks(fixes.in_tracks_with(is_near))
-    return _without_unused_repairs(network, first_subtracks)
+    if changes is known:
+        return matched_on
+    return _without_unused_repairs(network, first_subtracks, known)
 
 
 def _match(fixes: Fixes, matcher: Matcher) -> MatchedTracks:
@@ -93,15 +96,15 @@ def _match(fixes: Fixes, matcher: Matcher) -> MatchedTracks:
     return MatchedTracks.of_batches(fixes.tracks, list(parallel_map(matcher.match_tracks, batches)))
 
 
-def _find_suspect_fixes(matches: Matches, fixes: Fixes, drawn: Network) -> tuple[Bools, Bools]:
+def _find_suspect_fixes(matches: Matches, fixes: Fixes, network: Network) -> tuple[Bools, Bools]:
     """Flag the unexplained fixes; and them with the adjoining ones that their trial needs."""
-    is_unexplained = unexplained_fixes(matches, fixes, drawn, tolerances=PARALLEL_TOLERANCES)
+    is_unexplained = unexplained_fixes(matches, fixes, network, tolerances=PARALLEL_TOLERANCES)
     is_unexplained &= are_aligned(matches, fixes)[fixes.trip]
     # No repair can be seen before a trip's first matched fix or after its last.
     is_unexplained &= fixes.are_between(matches.fix_match("piece") >= 0)
     is_off_road = matches.fix_match("distance") > OFF_ROAD_TOLERANCES * fixes.tolerance_m
     # A turn that is banned after a certain approach can be judged only with all of that approach.
-    is_on_approach = _are_on_via_ways(matches, drawn)
+    is_on_approach = _are_on_via_ways(matches, network)
     return is_unexplained, fixes.grow(is_unexplained, is_off_road | is_on_approach)
 
 
@@ -148,13 +151,12 @@ def _driven_segments(matches: MatchedTracks, network: Network, is_closed: Bools)
     return set(driven[counts >= MIN_CLOSED_PASSAGES].tolist())
 
 
-def _without_unused_repairs(network: Network, fixes: Fixes) -> Network:
-    """Drop the repairs whose trips have gone over to other repairs."""
-    if not network.repairs:
-        return network
+def _without_unused_repairs(network: Network, fixes: Fixes, known: Changes) -> Network:
+    """Drop the new repairs whose trips have gone over to other repairs."""
     users = tracks_by_repair(_match(fixes, Matcher(network)), network)
     trip = fixes.trip[fixes.tracks.indptr[:-1]]
     is_used = np.array([len(np.unique(trip[tracks])) >= MIN_TRIPS for tracks in users])
+    is_used |= [known.includes(repair) for repair in network.repairs]
     if is_used.all():
         return network
     return apply_repairs(network.drawn, select_repairs(network.repairs, is_used))

@@ -41,10 +41,10 @@ REMOTE_M = 150.0
 
 
 class Traffic:
-    """Tells which trips drove each segment of the drawn map."""
+    """Tells which trips drove each segment, which is named as in `whole_segments`."""
 
-    def __init__(self, matches: Matches) -> None:
-        segment = matches.piece("segment")
+    def __init__(self, matches: Matches, network: Network) -> None:
+        segment = whole_segments(network)[matches.piece("segment")]
         order = np.argsort(segment, kind="stable")
         self._segment = segment[order]
         self._trip = group_ids(matches.indptr)[order]

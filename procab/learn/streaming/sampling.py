@@ -1,0 +1,67 @@
+"""Choose a bounded random sample of trips, by priority sampling (Duffield, Lund and Thorup 2007).
+
+A trip's random number is a hash of its fixes. So the sample is the same whether the logs come at
+once or week by week, in any order.
+"""
+
+import numpy as np
+import pandas as pd
+
+from procab._util import Bools, Ints
+from procab.learn.fading import Fading
+from procab.matching import TripSource, are_on_map
+from procab.model import find_training_trips, inner_fix_hashes
+from procab.network import Network
+from procab.traces import Trips, hash_rows
+
+HASH_COLUMNS = ["hash_1", "hash_2", "hash_3", "hash_4"]
+
+
+def list_trips(
+    source: TripSource, network: Network, known_hashes: Ints | None = None
+) -> pd.DataFrame:
+    """Apply `describe_trips` to all the trips of a source. The index is their number."""
+    known_hashes = np.zeros(0, np.int64) if known_hashes is None else known_hashes
+    return pd.concat(
+        source.map_trips(_describe_new_trips, network, known_hashes), ignore_index=True
+    )
+
+
+def describe_trips(trips: Trips, network: Network) -> pd.DataFrame:
+    """Make a row for each trip, with its labels, times and size, and what sampling needs."""
+    hashes = inner_fix_hashes(trips)
+    middle = (trips.indptr[:-1] + trips.indptr[1:]) // 2
+    is_on_map = trips.are_paths.copy()
+    for fix in trips.indptr[:-1], middle, trips.indptr[1:] - 1:
+        open_rows = np.flatnonzero(~is_on_map)
+        lat, lon = (trips.column(name)[fix[open_rows]] for name in ("lat", "lon"))
+        is_on_map[open_rows] = are_on_map(network.shapes.project(lat, lon), network)
+    return trips.table[["id", "vehicle", "trip"]].assign(
+        start=trips.first("time"),
+        end=trips.last("time"),
+        fixes=trips.sizes,
+        is_on_map=is_on_map,
+        **dict(zip(HASH_COLUMNS, hashes, strict=True)),
+    )
+
+
+def choose_sample(trips: pd.DataFrame, fading: Fading, max_fixes: float) -> Bools:
+    """Mark the trips of the sample, among rows of `describe_trips`.
+
+    A trip's chance is proportional to its weight, and at most that weight. Trips that are off the
+    map get only the room that the others leave.
+    """
+    hashes = hash_rows(*(trips[name].to_numpy() for name in HASH_COLUMNS))
+    uniform = (hashes.view(np.uint64) >> np.uint64(11)) / 2**53
+    weight = fading.weights(trips["start"].to_numpy())
+    eligible = np.flatnonzero(uniform < weight)
+    priority = uniform[eligible] / weight[eligible] + ~trips["is_on_map"].to_numpy()[eligible]
+    order = eligible[np.argsort(priority, kind="stable")]
+    sizes = trips["fixes"].to_numpy()[order]
+    is_chosen = np.zeros(len(trips), bool)
+    is_chosen[order[np.cumsum(sizes) - sizes < max_fixes]] = True
+    return is_chosen
+
+
+def _describe_new_trips(network: Network, known_hashes: Ints, trips: Trips) -> pd.DataFrame:
+    return describe_trips(trips, network).assign(is_known=find_training_trips(known_hashes, trips))
