@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +12,9 @@ from procab._util import Ledger
 from procab.cli.options import VERBOSE_KEY
 from procab.cli.views import format_ledger
 from procab.io.writers import printable
+
+if TYPE_CHECKING:
+    from procab.model import TrainingSummary
 
 
 def print_message(*lines: str) -> None:
