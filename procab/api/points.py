@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Union
 
 from procab._util import ArgumentError
 from procab.api.arguments import TableLike
-from procab.io import QUERY_SCHEMA, ColumnSpec, normalise_name
-from procab.traces import EndKind, Ends
+from procab.io import QUERY_SCHEMA, ColumnSpec, normalise_name, parse_point
+from procab.traces import EndKind, Ends, Reading
 
 if TYPE_CHECKING:
     import shapely
@@ -51,11 +51,13 @@ def parse_end(text: str, keyword: str) -> tuple[EndKind, str]:
     return EndKind[kind.upper()], name
 
 
-def as_end(end: Point | str, keyword: str) -> Ends:
+def as_end(end: Point | str, keyword: str, prefix: str, reading: Reading) -> Ends:
     """Convert a point, or text such as "link:12", to the end of one query."""
     if isinstance(end, str):
         return Ends.named(*parse_end(end, keyword))
-    lat, lon = as_lat_lon(end, keyword)
+    lat, lon = parse_point(
+        *as_lat_lon(end, keyword), prefix, reading.crs, swap_axes=reading.swap_axes
+    )
     return Ends.points([lat], [lon])
 
 

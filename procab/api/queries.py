@@ -129,7 +129,9 @@ def make_query(
     origin, in degrees from north. No text is ever taken for a path.
     """
     fitted = model.fitted
-    origins, destinations = as_end(origin, "origin"), as_end(destination, "destination")
+    reading = reading or Reading()
+    origins = as_end(origin, "origin", "from_", reading)
+    destinations = as_end(destination, "destination", "to_", reading)
     _check_context(fitted, context or {})
     if period is not None and time is not None:
         raise ArgumentError(f"Give a time or {option('period')}, but not both.")
@@ -144,7 +146,6 @@ def make_query(
     cells = {name: one_cell(value) for name, value in given.items() if value is not None}
     seconds, is_bad = math.nan, False
     if is_timed and time is not None:
-        reading = reading or Reading()
         seconds = parse_time(time, reading.timezone or fitted.timezone, reading.time_format)
         is_bad = math.isnan(seconds) and cell_texts(cells["time"])[0].lower() not in MISSING_VALUES
     query = Queries.between(

@@ -101,7 +101,7 @@ from .times import (
     read_absolute_times,
     unix_ticks_per_second,
 )
-from .values import MISSING_VALUES, array_of, cell_texts, one_cell, parse_time
+from .values import MISSING_VALUES, array_of, cell_texts, one_cell, parse_point, parse_time
 from .zones import choose_zone, describe_zone, stated_zone
 
 __all__ = [
@@ -204,6 +204,7 @@ __all__ = [
     "one_cell",
     "pack",
     "parse_crs",
+    "parse_point",
     "parse_time",
     "parse_zone",
     "partition_on_disk",

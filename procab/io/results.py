@@ -2,14 +2,9 @@
 
 from collections.abc import ItemsView, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
-import numpy as np
-
 from procab._util import Bools, Ints
-from procab.io.crs import wgs84
-from procab.io.lines import Lines
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -69,23 +64,10 @@ class Results:
         return (dict(zip(self.columns, row, strict=True)) for row in zip(*cells, strict=True))
 
     def to_frame(self, *, ignore_index: bool = False) -> "gpd.GeoDataFrame":
-        """Wrap the columns in a GeoDataFrame, without copying the arrays."""
-        import geopandas as gpd
-        import pandas as pd
-        from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
+        """Wrap the columns in a GeoDataFrame."""
+        from procab.io.frames import build_frame
 
-        positions = np.arange(len(self.columns)).reshape(-1, 1)
-        blocks = [_block(name, column) for name, column in self.items()]
-        index = pd.RangeIndex(len(self)) if ignore_index else pd.Index(self.index)
-        names = _column_index(tuple(self.columns)).copy()
-        table = create_dataframe_from_blocks(
-            list(zip(blocks, positions, strict=True)), index, names
-        )
-        # GeoDataFrame's own constructor checks and replaces the geometry, for over a millisecond.
-        frame = gpd.GeoDataFrame.__new__(gpd.GeoDataFrame)
-        pd.DataFrame.__init__(frame, table)  # type: ignore[call-arg]
-        frame._geometry_column_name = "geometry"
-        return frame
+        return build_frame(self.columns, len(self) if ignore_index else self.index)
 
 
 # Rows of results, as the writers take them.
@@ -110,26 +92,3 @@ def errors_of(batch: Batch) -> list[str]:
 
 def _python_values(column: Any) -> list[Any]:
     return column if isinstance(column, list) else list(column.tolist())
-
-
-@lru_cache(16)
-def _column_index(names: tuple[str, ...]) -> "pd.Index[str]":
-    import pandas as pd
-
-    return pd.Index(names)
-
-
-def _block(name: str, column: Any) -> Any:
-    """Convert a column to the array in which pandas holds it."""
-    import pandas as pd
-    from geopandas.array import GeometryArray
-
-    if name == "geometry":
-        return GeometryArray(column.to_shapely() if isinstance(column, Lines) else column, wgs84())
-    if isinstance(column, Text):
-        return pd.array(column, "str")
-    if isinstance(column, NullableInts):
-        return pd.arrays.IntegerArray(*column)
-    if isinstance(column, list):
-        column = np.fromiter(column, object, len(column))
-    return column.reshape(1, -1) if isinstance(column, np.ndarray) else column

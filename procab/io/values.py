@@ -6,10 +6,13 @@ Plain text and ISO 8601 are read here without pandas or Arrow, which are slow to
 import math
 import re
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from procab.io.clock import MAX_UNIX_TIME_S, MIN_UNIX_TIME_S, parse_zone
 from procab.io.results import Text
+
+if TYPE_CHECKING:
+    from procab.io.table import Table
 
 MISSING_VALUES = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "\\n")
 ISO_TIME = re.compile(r"[0-9]{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?")
@@ -42,6 +45,19 @@ def cell_texts(cells: Any) -> list[str]:
     return as_text(pd.Series(cells)).tolist()
 
 
+def parse_point(
+    lat: float, lon: float, prefix: str, crs: str | None, *, swap_axes: bool
+) -> tuple[float, float]:
+    """Convert one point to WGS 84 degrees, as `read_positions` does."""
+    if not (crs or swap_axes or abs(lat) > 90 or abs(lon) > 180):
+        return lat, lon
+    from procab.io.positions import read_positions
+
+    table = _table_of({f"{prefix}lat": lat, f"{prefix}lon": lon})
+    lats, lons = read_positions(table, crs, prefix, swap_axes=swap_axes)
+    return lats[0], lons[0]
+
+
 def parse_time(value: object, zone: str, time_format: str | None) -> float:
     """Parse one time as `read_absolute_times` does. Without an offset it is in `zone`."""
     text = value.isoformat() if isinstance(value, datetime) else value
@@ -58,10 +74,17 @@ def parse_time(value: object, zone: str, time_format: str | None) -> float:
 
 
 def _parse_as_cell(value: object, zone: str, time_format: str | None) -> float:
+    from procab.io.times import read_absolute_times
+
+    return float(read_absolute_times(_table_of({"time": value}), lambda: zone, time_format)[0])
+
+
+def _table_of(values: dict[str, object]) -> "Table":
+    """Make a table of one row, whose columns are named after their roles."""
     import pandas as pd
 
     from procab.io.table import Table
-    from procab.io.times import read_absolute_times
 
-    table = Table.from_frame(pd.DataFrame({"time": [value]}), "The query").with_roles(time="time")
-    return float(read_absolute_times(table, lambda: zone, time_format)[0])
+    return Table.from_frame(pd.DataFrame([values]), "the query").with_roles(
+        **{name: name for name in values}
+    )

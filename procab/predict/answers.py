@@ -1,16 +1,15 @@
 """Convert predicted routes to the plain Python values that users get."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
-from procab._util import Floats, Ints, group_ids, group_sums, indptr_from_starts, run_starts
+from procab._util import Floats, Ints
 from procab.model import without_interval
 from procab.network import Network, Repair, repair_name
+from procab.predict._answers import driven_pieces, list_repairs, list_runs, sum_pieces
 from procab.predict.route import Route, Routes
 
 # One row of a result, by column name.
@@ -60,41 +59,24 @@ def route_columns(
         duration_quantiles: Turns the routes' travel times into a row for each route: the lower end
             of its duration's interval, the median, and the upper end.
     """
-    count = len(routes.row)
-    segment, start, end = routes.segment, routes.start, routes.end
-    route_ids = group_ids(routes.indptr)
-
-    # An endpoint at a junction may lie on a segment that is not driven at all. Such pieces are
-    # left out, but a route of no length keeps its first one.
-    is_driven = end > start
-    is_empty_route = np.bincount(route_ids, is_driven) == 0
-    kept = is_driven | (run_starts(route_ids) & is_empty_route[route_ids])
-    segment = segment[kept]
-    start, end = start[kept], end[kept]
-    route_ids = route_ids[kept]
-
-    indptr = indptr_from_starts(run_starts(route_ids))
-    metres = end - start
-    seconds = (
-        metres
-        / network.shapes.length[segment]
-        * travel_time_s[np.full(count, period)[route_ids], segment]
+    # An endpoint at a junction may lie on a segment that is not driven at all.
+    indptr, kept = driven_pieces(routes.indptr, routes.end - routes.start)
+    segment = routes.segment[kept]
+    start, end = routes.start[kept], routes.end[kept]
+    periods = np.full(len(routes.row), period, np.int64)
+    metres, travel_s = sum_pieces(
+        indptr, segment, end - start, network.shapes.length, travel_time_s, periods
     )
-    travel_s = group_sums(seconds, indptr)
     low_s, median_s, high_s = duration_quantiles(travel_s).round(1).T
-    # Names are looked up only where the street changes.
-    turns_off = run_starts(route_ids, network.roads.name_index[segment >> 1])
-    names = np.array(network.street_names(segment[turns_off]), object)
-    is_named = names != ""
     return {
         "probability": np.array(list(map(round_probability, routes.probability.tolist()))),
-        "length_m": network.known_m(group_sums(metres, indptr)).round(1),
+        "length_m": network.known_m(metres).round(1),
         "duration_s": median_s,
         "duration_low_s": low_s,
         "duration_high_s": high_s,
-        "roads": _collapse_runs(names[is_named], route_ids[turns_off][is_named], count),
-        "ways": _collapse_runs(network.way_ids[segment], route_ids, count),
-        "repairs": _repairs_used(network, segment, route_ids, count),
+        "roads": list_runs(indptr, network.roads.name_index[segment >> 1], network.roads.names),
+        "ways": _ways_driven(network, indptr, segment),
+        "repairs": _repairs_used(network, indptr, segment),
         "geometry": network.shapes.trace(segment, start, end, indptr),
     }
 
@@ -103,34 +85,31 @@ def columns_to_rows(columns: dict[str, Any]) -> list[Answer]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _repairs_used(
-    network: Network, segment: Ints, route_ids: Ints, route_count: int
-) -> list[list[Answer]]:
+def _ways_driven(network: Network, indptr: Ints, segment: Ints) -> list[list[Any]]:
+    if network.way_ids.dtype == object:
+        return list_runs(indptr, network.links.segment_link[segment], network.links.link_ids)
+    return list_runs(indptr, network.way_ids[segment], None)
+
+
+def _repairs_used(network: Network, indptr: Ints, segment: Ints) -> list[list[Answer]]:
     """List the repairs that each route uses, in the order in which it meets them."""
-    used: list[dict[int, Answer]] = [{} for _ in range(route_count)]
-    if network.repairs:
-        provenance = network.provenance
-        follows = ~run_starts(route_ids)
-        state = network.states_along(segment, follows)
-        turn = network.turns.arcs_between(np.roll(state, 1), state)
-        of_turn = np.where(follows & (turn >= 0), provenance.turn_repair[turn], -1)
-        index = np.maximum(provenance.segment_repair[segment], of_turn)
-        met = index[index >= 0].tolist()
-        answers = _repair_answers.setdefault(network, {})
-        for each in set(met) - answers.keys():
-            answers[each] = _repair_answer(network, network.repairs[each])
-        for route, each in zip(route_ids[index >= 0].tolist(), met, strict=True):
-            used[route][each] = dict(answers[each])
-    return [list(by_index.values()) for by_index in used]
+    if not network.repairs:
+        return [[] for _ in indptr[1:]]
+    used = list_repairs(
+        indptr,
+        segment,
+        network.segment_state,
+        network.state_segment,
+        network.turns.indptr,
+        network.turns.target,
+        network.provenance.segment_repair,
+        network.provenance.turn_repair,
+    )
+    answers = _repair_answers.setdefault(network, {})
+    for index in set().union(*used).difference(answers):
+        answers[index] = _repair_answer(network, network.repairs[index])
+    return [[dict(answers[index]) for index in met] for met in used]
 
 
 def _repair_answer(network: Network, repair: Repair) -> Answer:
     return {"id": repair.number, "kind": repair.kind.value, "name": repair_name(network, repair)}
-
-
-def _collapse_runs(values: NDArray[Any], group: Ints, group_count: int) -> list[list[Any]]:
-    """List the values of each group, with one entry for each run of equal values."""
-    is_new = run_starts(group, values)
-    kept = values[is_new].tolist()
-    indptr = np.searchsorted(group[is_new], np.arange(group_count + 1))
-    return [kept[start:stop] for start, stop in itertools.pairwise(indptr.tolist())]

@@ -39,6 +39,11 @@ class LocatedEnds(NamedTuple):
     fixed: FixedEnds
     errors: RowErrors
 
+    def take(self, rows: Ints) -> "LocatedEnds":
+        failed = np.flatnonzero(np.isin(rows, list(self.errors))).tolist()
+        errors = {index: self.errors[rows[index]] for index in failed}
+        return LocatedEnds(self.xy[rows], self.fixed.take(rows), errors)
+
 
 class LocatedQueries(NamedTuple):
     """Rows of a table, as a query for each pair of the connectors of their zones.
@@ -76,26 +81,28 @@ class QueryLocator:
 
     def locate(self, queries: Queries, rows: Ints) -> LocatedQueries:
         """Find the ends of some rows of a table."""
-        first = self._connect(queries.origins.take(rows))
-        last = self._connect(queries.destinations.take(rows))
-        origins = self.locate_ends(first.ends, ORIGIN)
-        destinations = self.locate_ends(last.ends, DESTINATION)
-        origin, destination, indptr = group_pairs(first.indptr, last.indptr)
-        table_row = rows[group_ids(indptr)]
+        ends = queries.origins.take(rows), queries.destinations.take(rows)
+        if self._zones is None:
+            origins, destinations = map(self.locate_ends, ends, (ORIGIN, DESTINATION))
+            table_row = rows
+            share: Floats = np.ones(len(rows))
+        else:
+            first, last = map(self._zones.in_place_of, ends)
+            origin, destination, indptr = group_pairs(first.indptr, last.indptr)
+            origins = self.locate_ends(first.ends, ORIGIN).take(origin)
+            destinations = self.locate_ends(last.ends, DESTINATION).take(destination)
+            table_row = rows[group_ids(indptr)]
+            share = first.share[origin] * last.share[destination]
         located = RouteQueries(
             np.arange(len(table_row)),
-            origins.xy[origin],
-            destinations.xy[destination],
+            origins.xy,
+            destinations.xy,
             queries.heading[table_row],
             queries.vehicle[table_row],
-            fixed=(origins.fixed.take(origin), destinations.fixed.take(destination)),
+            fixed=(origins.fixed, destinations.fixed),
         )
-        has_bad_time = queries.bad_time[table_row]
-        errors = dict.fromkeys(np.flatnonzero(has_bad_time).tolist(), BAD_TIME_ERROR)
-        for ends, index in ((destinations, destination), (origins, origin)):
-            failed = np.flatnonzero(np.isin(index, list(ends.errors))).tolist()
-            errors |= {query: ends.errors[index[query]] for query in failed}
-        share = first.share[origin] * last.share[destination]
+        errors = dict.fromkeys(queries.bad_time[table_row].nonzero()[0].tolist(), BAD_TIME_ERROR)
+        errors |= destinations.errors | origins.errors
         return LocatedQueries(located.drop(list(errors)), table_row, share, errors)
 
     def locate_destinations(self, ends: Ends) -> LocatedEnds:
@@ -104,16 +111,16 @@ class QueryLocator:
 
     def locate_ends(self, ends: Ends, end: int) -> LocatedEnds:
         """Find some origins or destinations, among which any zone is an unknown one."""
-        xy = np.full((len(ends.kind), 2), np.nan)
-        points = np.flatnonzero(ends.kind == EndKind.POINT)
+        count = len(ends.kind)
+        points = (ends.kind == EndKind.POINT.value).nonzero()[0]
+        xy = np.full((count, 2), np.nan)
         errors = RowErrors()
         if len(points):
-            xy[points] = project(self._network, ends.lat[points], ends.lon[points])
-            errors = self._swap_errors(ends, end)
-        if len(points) == len(xy):
-            zeros = np.zeros(len(xy), np.int64)
-            fixed = FixedEnds(NO_SEGMENTS, indptr_from_sizes(zeros), zeros - 1, zeros)
-            return LocatedEnds(xy, fixed, errors)
+            xy[points] = projected = project(self._network, ends.lat[points], ends.lon[points])
+            errors = self._swap_errors(ends, end) if np.isnan(projected.sum()) else errors
+        if len(points) == count:
+            zeros = np.zeros(count + 1, np.int64)
+            return LocatedEnds(xy, FixedEnds(NO_SEGMENTS, zeros, zeros[1:] - 1, zeros[1:]), errors)
 
         # Each distinct place is looked up once. All points count as one, without segments.
         code_of: dict[str, int] = {}

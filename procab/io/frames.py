@@ -1,0 +1,60 @@
+"""Wrap the columns of `Results` in a GeoDataFrame.
+
+The constructors of pandas and GeoPandas inspect and copy each column, which takes longer than
+predicting a route. So the columns are handed over as the blocks in which pandas holds them.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from geopandas.array import GeometryArray
+from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
+
+from procab._util import Ints
+from procab.io.crs import wgs84
+from procab.io.lines import Lines
+from procab.io.results import NullableInts, Text
+
+TEXT_TYPE = pd.StringDtype("pyarrow", np.nan)
+
+
+def build_frame(columns: Mapping[str, Any], index: Ints | int) -> gpd.GeoDataFrame:
+    """Build the frame, with these labels for its rows, or with so many rows numbered from 0."""
+    blocks = []
+    # The NumPy arrays of one type form one block.
+    by_type: dict[Any, dict[int, Any]] = {}
+    for position, (name, column) in enumerate(columns.items()):
+        array = _geometries(column) if name == "geometry" else _array(column)
+        if isinstance(array, np.ndarray):
+            by_type.setdefault(array.dtype, {})[position] = array
+        else:
+            blocks.append((array, np.array([position])))
+    blocks += [(np.array(list(same.values())), np.array(list(same))) for same in by_type.values()]
+    labels = pd.RangeIndex.from_range(range(index)) if isinstance(index, int) else pd.Index(index)
+    table = create_dataframe_from_blocks(blocks, labels, _names(tuple(columns)).view())
+    frame = gpd.GeoDataFrame.__new__(gpd.GeoDataFrame)
+    pd.DataFrame.__init__(frame, table)  # type: ignore[call-arg]
+    frame._geometry_column_name = "geometry"
+    return frame
+
+
+@lru_cache(16)
+def _names(names: tuple[str, ...]) -> "pd.Index[str]":
+    return pd.Index(names)
+
+
+def _geometries(column: Any) -> GeometryArray:
+    return GeometryArray(column.to_shapely() if isinstance(column, Lines) else column, wgs84())
+
+
+def _array(column: Any) -> Any:
+    if isinstance(column, Text):
+        return TEXT_TYPE.__from_arrow__(pa.array(column, pa.large_string()))  # type: ignore[attr-defined]
+    if isinstance(column, NullableInts):
+        return pd.arrays.IntegerArray(*column)
+    return np.fromiter(column, object, len(column)) if isinstance(column, list) else column
