@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from procab._util import ProcabError
-from procab.server import descriptions, forecasts, limits, routes, state
+from procab.server import descriptions, forecasts, limits, page, routes, state
 from procab.server.access import Access
 from procab.server.calls import CALL, Call
 from procab.server.logs import log_failure
@@ -21,6 +21,7 @@ ROUTE_TABLES: list[Iterable[web.AbstractRouteDef]] = [
     routes.ROUTES,
     forecasts.ROUTES,
     state.ROUTES,
+    page.ROUTES,
 ]
 DRAIN_POLL_S = 0.02
 # No other site may embed an answer, and no cache may keep one.

@@ -153,7 +153,7 @@ def test_a_trip_plays_to_its_end(visit):
     slider.press("End")
     slider.press("ArrowLeft")
     page.get_by_role("button", name="Play").click()
-    spoken = r"100% of the trip seen\. The estimate is \d+ m from the true end\. Likeliest: .+%"
+    spoken = r"100% of the trip seen\. The estimate is \d+\sm from the true end\. Likeliest: .+%"
     expect(slider).to_have_attribute("aria-valuetext", re.compile(spoken))
     expect(page.locator("#expected li").first).to_contain_text("%")
     expect(page.locator("#play")).to_have_text("Play")

@@ -1,5 +1,5 @@
 // A trip under way, on the map and in a list: the vehicle, and the places that it may be going to.
-// A place has a `name`, a `probability`, a point `at`, and the lines of the `route` there.
+// A place has a `name`, a `probability` and a point `at`. It may have words on `where` it lies.
 
 import { INK, translucent, VERMILION, WHITE } from "./colours.js";
 import { element } from "./dom.js";
@@ -32,15 +32,15 @@ export function describePlace(places, point, reach) {
 }
 
 export function listPlaces(list, places, offMap) {
-  const item = (badge, name, probability) =>
+  const item = (badge, { name, where, probability }) =>
     element(
       "li",
       {},
       element("span", { className: "badge", ariaHidden: "true" }, badge),
-      element("span", {}, name),
+      element("span", {}, name, " ", where && element("small", {}, where)),
       element("b", {}, formatPercent(probability)),
       element("meter", { value: probability, ariaHidden: "true" }),
     );
-  list.replaceChildren(...places.map(({ name, probability }, row) => item(String(row + 1), name, probability)));
-  if (offMap >= MIN_OFF_MAP) list.append(item("", "Beyond the map", offMap));
+  list.replaceChildren(...places.map((place, row) => item(String(row + 1), place)));
+  if (offMap >= MIN_OFF_MAP) list.append(item("", { name: "Beyond the map", probability: offMap }));
 }

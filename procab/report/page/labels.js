@@ -1,7 +1,7 @@
 // The names of streets, each written along a straight stretch where it covers no other.
 
 import { PAPER } from "./colours.js";
-import { boundingBox, boxAround, distance, overlap, pointsOf } from "./geometry.js";
+import { boundingBox, boxAround, contains, distance, overlap, pointsOf } from "./geometry.js";
 
 const LABEL_STYLE = { font: "500 11px system-ui, sans-serif", colour: "#414b5a", halo: PAPER, lift: 11 };
 // A street is labelled from this many pixels per metre, by its rank.
@@ -99,7 +99,7 @@ export class StreetLabels {
         const ends = [pen.pixel(...from), pen.pixel(...to)];
         const middle = [(from[0] + to[0]) / 2, (from[1] + to[1]) / 2];
         const repeats = (label) => label.name === name && distance(label.middle, middle) * pen.scale < SAME_NAME_GAP_PX;
-        if (!ends.every((end) => overlap(boxAround(end, 0), screen)) || written.some(repeats)) continue;
+        if (!ends.every((end) => contains(screen, boxAround(end, 0))) || written.some(repeats)) continue;
         if (cellsAlong(...ends, 0).some((cell) => takenCells.has(cell))) continue;
         for (const cell of cellsAlong(...ends, 2)) takenCells.add(cell);
         written.push({ name, middle });

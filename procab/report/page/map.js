@@ -1,7 +1,7 @@
 // A map of the roads, to pan and zoom. Its markup is in map.html.
 
 import { translucent, YELLOW } from "./colours.js";
-import { boundingBox, boxAround, centreOf, nearestPoint, overlap } from "./geometry.js";
+import { boundingBox, boxAround, centreOf, contains, nearestPoint } from "./geometry.js";
 import { listenToKeys, listenToPointers } from "./gestures.js";
 import { StreetLabels } from "./labels.js";
 import { Pen } from "./pen.js";
@@ -75,10 +75,12 @@ export class RoadMap {
     this.jump({ x, y, scale: this.scaleFor(box) });
   }
 
-  /** Centre the map on a point, unless it is well within the view. */
-  keepInView([x, y]) {
-    const [across, up] = this.innerSize().map((pixels) => (pixels / 2 + 1) / this.view.scale);
-    if (!overlap([x, y, x, y], boxAround(this.centre, across, up))) this.jump({ ...this.view, x, y });
+  /** Centre the map on a box, unless it is well within the view. Zoom out only if it does not fit. */
+  keepInView(box) {
+    const inner = boxAround(this.centre, ...this.innerSize().map((pixels) => (pixels / 2 + 1) / this.view.scale));
+    if (contains(inner, box)) return;
+    const [x, y] = centreOf(box);
+    this.jump({ x, y, scale: Math.min(this.view.scale, this.scaleFor(box, 0)) });
   }
 
   pan(right, down) {
@@ -111,9 +113,9 @@ export class RoadMap {
     return [this.surface.clientWidth, this.surface.clientHeight].map((pixels) => Math.max(pixels * (1 - 2 * MARGIN), 1));
   }
 
-  scaleFor([west, south, east, north]) {
+  scaleFor([west, south, east, north], minSizeM = MIN_FITTED_M) {
     const [width, height] = this.innerSize();
-    return Math.min(width / Math.max(east - west, MIN_FITTED_M), height / Math.max(north - south, MIN_FITTED_M));
+    return Math.min(width / Math.max(east - west, minSizeM), height / Math.max(north - south, minSizeM));
   }
 
   jump(view) {

@@ -32,10 +32,10 @@ export class Roads {
     }
   }
 
-  /** Return the road nearest to a point, or undefined if none is within reach. */
-  nearest(point, reach) {
+  /** Return the road nearest to a point, if one is within reach. Each rank counts as `leadM` nearer. */
+  nearest(point, reach, leadM = 0) {
     const box = boxAround(point, reach);
     const near = this.all.filter((road) => overlap(road.box, box));
-    return nearestWithin(reach, near, (road) => distanceTo([road.line], point));
+    return nearestWithin(reach, near, (road) => distanceTo([road.line], point) - road.rank * leadM);
   }
 }

@@ -75,7 +75,7 @@ export class TripViewer {
     byId("error").textContent = error;
     this.slider.ariaValueText = `${seen} ${error} ${likeliest}`.trim();
     listPlaces(byId("expected"), places, frame.offMap);
-    this.map.keepInView(frame.at);
+    this.map.keepInView(boundingBox([frame.at]));
     this.map.show(tripLayer(trip, frame, places, { square, withBothEnds: this.bothEnds.checked }));
   }
 

@@ -1,0 +1,34 @@
+// The options of a question. Which there are depends on the model, and on the token.
+
+import { byId, element } from "../../report/page/dom.js";
+
+function contextField([column, values], chosen) {
+  const option = (value) => element("option", { value, selected: value === chosen[column] }, value || "any");
+  const select = element("select", { name: column, autocomplete: "off" }, ...["", ...values].map(option));
+  return element("label", { className: "field" }, column, " ", select);
+}
+
+export class Options {
+  constructor(onchange) {
+    byId("options").onchange = onchange;
+  }
+
+  /** Offer what a model takes, given the answer of `/api/model`. */
+  offer(model) {
+    const chosen = this.values.context;
+    byId("context").replaceChildren(...Object.entries(model.context).map((column) => contextField(column, chosen)));
+    byId("vehicle-choice").hidden = !(model.trusted && model.private);
+    byId("time-note").textContent = `This is the time in ${model.timezone}. Left empty, it is any time.`;
+  }
+
+  /** The options that are set, as fields of `/api/route`. */
+  get values() {
+    const set = [...byId("context").querySelectorAll("select")].filter((select) => select.value);
+    return {
+      time: byId("time").value || undefined,
+      vehicle: (!byId("vehicle-choice").hidden && byId("vehicle").value.trim()) || undefined,
+      context: Object.fromEntries(set.map((select) => [select.name, select.value])),
+      legal: byId("legal").checked,
+    };
+  }
+}
