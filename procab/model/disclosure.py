@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from procab._util import Bools, Ints, group_ids
+from procab.context import PERIOD
 from procab.model.fitted import FittedModel
 from procab.model.vehicle_ids import canonical_id
 
@@ -100,6 +101,17 @@ class DisclosureRule:
     def allows_levels(self, trip_level: Ints, level_count: int) -> Bools:
         """Apply the rule to the trips of each level. `trip_level` is -1 for a trip without one."""
         return self.allows_cells(trip_level, np.arange(len(trip_level)), level_count)
+
+    def trips_of_level(self, factor: str, value: str) -> Ints:
+        """List the trips that are known to be of one period, or to have one value of a column."""
+        if factor == PERIOD:
+            return np.flatnonzero(self.trip_period == self.model.periods.names.index(value))
+        columns = self.model.effects.columns
+        context_values = self.model.training.context_values
+        if not len(context_values):
+            return np.zeros(0, np.int64)
+        trip_level = context_values[:, list(columns).index(factor)]
+        return np.flatnonzero(trip_level == columns[factor].index(value))
 
     @cached_property
     def passes(self) -> tuple[Ints, Ints]:

@@ -105,13 +105,13 @@ class CostScale:
         """Convert a cost, and round it to a tenth of the unit."""
         return round(self.per_cost * cost, 1) + 0.0  # Adding zero turns -0.0 into 0.0.
 
-    def map_feature_cost(self, weights: Floats) -> Floats:
-        """Compute each turn's cost from the map's features, without offsets or attributes."""
-        return self._weighted_sum(weights, self._map_columns)
+    def length_cost(self, weights: Floats) -> Floats:
+        """Compute the cost of the segment that each turn enters, by its kind and without the turn."""
+        return self._weighted_sum(weights, self._length_columns)
 
     def roads(self, weights: Floats) -> list[dict[str, Any]]:
         """List the cost and the travel time of a kilometre of each kind of road that was driven."""
-        cost = self._weighted_sum(weights, self._length_columns)
+        cost = self.length_cost(weights)
         rows = []
         for kind in self._road_kinds:
             row: dict[str, Any] = {"by": str(kind.feature.kind), "kind": kind.name}
@@ -136,7 +136,7 @@ class CostScale:
 
     def costs(self, weights: Floats) -> Floats:
         """Compute the figures of `roads` and then of `turns` as costs, without rounding."""
-        cost = self._weighted_sum(weights, self._length_columns)
+        cost = self.length_cost(weights)
         road_costs = [kind.per_km(cost) for kind in self._road_kinds]
         turn_costs = [weights[index] for index in self._junction_features]
         return np.array(road_costs + turn_costs)

@@ -1,57 +1,118 @@
-"""Find the streets that drivers seek and avoid, by comparing traffic under two sets of costs.
+"""Find the streets that drivers seek and avoid: those with more or less traffic than expected.
 
 The offsets themselves cannot rank streets: adding `f(t) - f(s)` to the cost of every turn from `s`
-to `t` changes no route's probability.
+to `t` changes no route's probability. Traffic does not depend on such a potential `f`.
 """
 
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.special import ndtr
 
 from procab._util import Floats
-from procab.core.paths import Walks
-from procab.model import FittedModel
+from procab.analysis.explain.score_test import RouteTotals
+from procab.core.maxent import ObservedPaths
+from procab.core.paths import DivergenceError, Walks
+from procab.model import DisclosureRule, FittedModel
 
-MAX_TRIPS = 5000
-MAX_LISTED_STREETS = 10
-# Smaller changes, as a share of all the distance driven, are not listed.
-MIN_CHANGE_SHARE = 1e-4
+MAX_TRIPS = 10_000
+# A street is tested if so many trips drove on it, or were expected to.
+MIN_TRIPS = 10
+# The probability that chance alone makes any street stand out (Bonferroni's correction).
+FAMILY_ERROR_RATE = 0.05
+# With many trips, any slight fault of the model is significant. So traffic must also be this much
+# higher or lower than expected.
+MIN_RATIO = 1.1
+# Without the offsets the sum over walks may diverge. Costs are then scaled up until it does not.
+COST_FACTORS = (1, 1.1, 1.25, 1.5, 2)
+COLUMNS = {"name": str, "km": float, "otherwise_km": float, "z": float, "stands_out": bool}
 
 
-class StreetTraffic:
-    """Computes the expected traffic on each street, between the ends of the training trips."""
+class StreetTests:
+    """Compares the distance that the training trips drove on each street with that expected.
+
+    Each result is a table of the streets that could be tested, with their `name`; the `km` that a
+    thousand trips drove there; the `otherwise_km` that was expected; the `z`-score of the
+    difference; and whether the street `stands_out`, from chance and from the effects of others.
+    """
 
     def __init__(self, model: FittedModel) -> None:
-        network = model.network
-        origins, destinations = model.origin_destination_pairs()
-        step = len(origins) // MAX_TRIPS + 1
-        self._origins = origins[::step]
-        self._destinations = destinations[::step]
+        self._model = model
+
+    @cached_property
+    def of_all_trips(self) -> pd.DataFrame:
+        """The test against drivers who know the features of roads, but no street's own offset."""
+        model = self._model
+        if model.logit_statistics.cluster_count or not len(model.training.paths):
+            return _none_tested()
+        columns = model.feature_columns() | model.attribute_columns()
+        zeros = np.zeros(len(model.cost))
+        features = np.column_stack([columns.get(feature, zeros) for feature in model.features])
+        cost = np.einsum("ij,j", features, model.weights_without_offsets)
+        for factor in COST_FACTORS:
+            try:
+                walks = Walks(model.walks.hierarchy, factor * cost)
+            except DivergenceError:
+                continue
+            return self._test(walks, model.training.paths, features)
+        return _none_tested()
+
+    def of_level(self, factor: str, value: str) -> pd.DataFrame:
+        """Test the trips of one period, or one value of a column, against the pooled costs."""
+        model = self._model
+        paths = model.training.paths
+        trips = DisclosureRule(model).trips_of_level(factor, value)
+        rows = np.flatnonzero(np.isin(paths.trip, trips))
+        if not len(rows):
+            return _none_tested()
+        return self._test(model.walks, paths.take(rows), np.zeros((len(model.cost), 0)))
+
+    def _test(self, walks: Walks, paths: ObservedPaths, features: Floats) -> pd.DataFrame:
+        """Test each street, allowing for these features having been fitted to the same paths."""
+        trips, trip = np.unique(self._model.training.first_leg(paths.trip), return_inverse=True)
+        step = len(trips) // MAX_TRIPS + 1
+        paths = replace(paths, trip=trip).take(np.flatnonzero(trip % step == 0))
+        columns = sparse.hstack([self._km_by_street, sparse.csr_array(features)], format="csr")
+        totals = RouteTotals.sample(walks, paths, columns)
+
+        names = np.array(self._model.network.roads.names)
+        fitted = np.arange(len(names), columns.shape[1])
+        excess, std_error = totals.adjusted(fitted)
+        can_be_tested = (totals.trips >= MIN_TRIPS) & np.isfinite(std_error)
+        tested = np.flatnonzero(can_be_tested[: len(names)] & (names != ""))
+        km = totals.observed[tested]
+        otherwise_km = (km - excess[tested]).clip(0)
+        z = excess[tested] / std_error[tested]
+
+        is_significant = 2 * ndtr(-np.abs(z)) * len(tested) < FAMILY_ERROR_RATE
+        is_large = np.maximum(km, otherwise_km) >= MIN_RATIO * np.minimum(km, otherwise_km)
+        stands_out = np.isin(tested, totals.unexplained(tested[is_significant & is_large], fitted))
+        scale = 1000 / len(trips[::step])
+        values = names[tested], scale * km, scale * otherwise_km, z, stands_out
+        return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
+
+    @cached_property
+    def _km_by_street(self) -> sparse.csr_array:
+        """A row for each turn, with the length of the segment that it enters under its street."""
+        network = self._model.network
         entered = network.turn_segments[1]
-        self._street_names = network.roads.names
-        self._street_of_turn = network.roads.name_index[entered >> 1]
-        self._km_of_turn = network.known_m(network.shapes.length[entered]) / 1000
+        cells = np.arange(len(entered)), network.roads.name_index[entered >> 1]
+        km = np.nan_to_num(network.known_m(network.shapes.length[entered])) / 1000
+        return sparse.csr_array((km, cells), (len(entered), len(network.roads.names)))
 
-    def km(self, walks: Walks) -> Floats:
-        """Compute the distance that a thousand trips drive on each street, under these costs."""
-        pair_count = len(self._origins)
-        trips_per_pair = np.full(pair_count, 1000 / max(pair_count, 1))
-        _, turn_counts = walks.expected_counts(self._origins, self._destinations, trips_per_pair)
-        km_by_turn = turn_counts * self._km_of_turn
-        km = np.bincount(self._street_of_turn, km_by_turn, len(self._street_names))
-        return km.astype(np.float64)
 
-    def largest_changes(self, before_km: Floats, after_km: Floats) -> dict[str, list[Any]]:
-        """List the named streets that gain the most traffic, and those that lose the most."""
-        table = pd.DataFrame(
-            {"name": self._street_names, "km": after_km, "otherwise_km": before_km}
-        )
-        increase = (table["km"] - table["otherwise_km"]).where(table["name"] != "")
-        min_change_km = MIN_CHANGE_SHARE * before_km.sum()
+def list_streets(tested: pd.DataFrame) -> dict[str, list[Any]]:
+    """List the streets that stand out, by the distance that they gain or lose."""
+    table = tested[tested["stands_out"]].drop(columns="stands_out")
+    change = (table["km"] - table["otherwise_km"]).abs()
+    table = table.iloc[np.argsort(-change.to_numpy(), kind="stable")].round(1)
+    is_listed = {"sought": table["z"] > 0, "avoided": table["z"] < 0}
+    return {heading: table[rows].to_dict("records") for heading, rows in is_listed.items()}
 
-        def list_largest(change: "pd.Series[float]") -> list[Any]:
-            rows = change[change > min_change_km].nlargest(MAX_LISTED_STREETS).index
-            return list(table.loc[rows].round(1).to_dict("records"))
 
-        return {"sought": list_largest(increase), "avoided": list_largest(-increase)}
+def _none_tested() -> pd.DataFrame:
+    return pd.DataFrame(columns=list(COLUMNS)).astype(COLUMNS)

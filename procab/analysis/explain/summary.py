@@ -5,31 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from procab._util import Floats
 from procab.analysis.explain.coefficients import as_records, coefficient_table
 from procab.analysis.explain.ratios import ratio_frame
 from procab.analysis.explain.scale import CostScale
-from procab.analysis.explain.streets import StreetTraffic
+from procab.analysis.explain.streets import StreetTests, list_streets
 from procab.context import VEHICLE, IncidentKind
-from procab.core.paths import DivergenceError, Walks
-from procab.model import ROUTE_FEATURES, ContextKey, CostCache, FittedModel
-
-# Without the offsets the sum over walks may diverge. Costs are then scaled up until it does not.
-COST_FACTORS = (1, 1.1, 1.25, 1.5, 2)
+from procab.model import ROUTE_FEATURES, FittedModel
 
 
-def explain(model: FittedModel, ratios: Sequence[str] = ()) -> dict[str, Any]:
+def explain(model: FittedModel, ratios: Sequence[str] = (), streets: StreetTests | None = None) -> dict[str, Any]:
     """Describe the model's costs, streets, context effects and validation, as plain JSON data."""
     logit = None
     if ratios or model.logit_statistics.cluster_count:
         logit = coefficient_table(model) | {"ratios": as_records(ratio_frame(model, ratios))}
     scale = CostScale(model)
-    traffic = StreetTraffic(model)
+    streets = streets or StreetTests(model)
     training = model.training
     weights = model.weights_without_offsets
     incident_costs = model.effects.incident_costs
-    pooled_km = traffic.km(model.walks)
-    km_without_offsets = traffic.km(_walks_without_offsets(model, scale))
     rerank_features = ROUTE_FEATURES if model.rerank_weights else ()
     return {
         "trips": training.whole_trips,
@@ -45,9 +38,10 @@ def explain(model: FittedModel, ratios: Sequence[str] = ()) -> dict[str, Any]:
             for kind in IncidentKind
             if kind in incident_costs
         ],
-        "streets": traffic.largest_changes(km_without_offsets, pooled_km),
+        "streets": list_streets(streets.of_all_trips),
+        "streets_tested": len(streets.of_all_trips),
         "weekend": model.periods.weekend_names,
-        "context": _describe_levels(model, scale, traffic, pooled_km),
+        "context": _describe_levels(model, scale, streets),
         "validation": {
             "trips": training.validation_trips,
             "offset_penalty": training.offset_penalty or None,
@@ -61,11 +55,10 @@ def explain(model: FittedModel, ratios: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def _describe_levels(
-    model: FittedModel, scale: CostScale, traffic: StreetTraffic, pooled_km: Floats
+    model: FittedModel, scale: CostScale, streets: StreetTests
 ) -> list[dict[str, Any]]:
     """List how each level changes the costs of roads and turns, and the traffic on streets."""
     effects = model.effects
-    cost_cache = CostCache(model)
     rows = []
     for level, (factor, value) in enumerate(zip(effects.factors, effects.values, strict=True)):
         weight_change = effects.weights.sum_rows(np.array([level]), len(model.weights))
@@ -79,20 +72,6 @@ def _describe_levels(
         }
         # A driver's own streets would show where they live and work.
         if factor != VEHICLE:
-            walks = cost_cache.costs_for(ContextKey(levels=(level,))).walks
-            changes["streets"] = traffic.largest_changes(pooled_km, traffic.km(walks))
+            changes["streets"] = list_streets(streets.of_level(factor, value))
         rows.append(changes)
     return rows
-
-
-def _walks_without_offsets(model: FittedModel, scale: CostScale) -> Walks:
-    """Build the walks of drivers who know only the map's features, and no street's own offset."""
-    if model.logit_statistics.cluster_count:
-        return model.walks
-    cost = scale.map_feature_cost(model.weights_without_offsets)
-    for factor in COST_FACTORS:
-        try:
-            return Walks(model.walks.hierarchy, factor * cost)
-        except DivergenceError:
-            continue
-    return model.walks

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from procab._util import short_list
 from procab.io.writers import printable, render_table
 
 # The result of `Model.explain`, or one of the objects nested in it.
 JsonObject = Mapping[str, Any]
 
 MAX_VEHICLES_SHOWN = 10
+MAX_STREETS_SHOWN = 10
 MAX_NAMES_PER_CELL = 3
 
 
@@ -31,6 +33,13 @@ def format_explanation(explanation: JsonObject, *, for_file: bool) -> str:
     if rare:
         names = printable(", ".join(rare).replace("_", " "))
         parts.append(f"Too rarely driven to show a cost: {names}.\n")
+    if tested := explanation["streets_tested"]:
+        listed = sum(map(len, explanation["streets"].values()))
+        parts.append(
+            f"Streets that stand out from chance: {listed:,} of the {tested:,} with enough trips.\n"
+        )
+    elif not explanation["logit"]:
+        parts.append("No street can be tested: that needs more trips, or the private file.\n")
     if not explanation["converged"]:
         parts.append("The fit did not converge, so these figures are not reliable.\n")
     if explanation["weekend"] != ["Saturday", "Sunday"]:
@@ -84,8 +93,9 @@ def _tables(explanation: JsonObject) -> Iterator[_Table]:
             ["street", "km", "otherwise"],
             [
                 [street["name"], f"{street['km']:,.0f}", f"{street['otherwise_km']:,.0f}"]
-                for street in streets
+                for street in streets[:MAX_STREETS_SHOWN]
             ],
+            [f"The JSON has all {len(streets):,}."] if len(streets) > MAX_STREETS_SHOWN else [],
         )
 
 
@@ -128,7 +138,7 @@ def _context_table(factor: str, levels: list[JsonObject], unit: str) -> _Table:
 
     def streets(level: JsonObject, preference: str) -> str:
         listed = level.get("streets", {}).get(preference, [])
-        return ", ".join(street["name"] for street in listed[:MAX_NAMES_PER_CELL])
+        return short_list(street["name"] for street in listed) or "-"
 
     title = f"Changes by {printable(factor)}: the largest, in {unit}"
     rows = [
