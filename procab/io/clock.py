@@ -1,6 +1,6 @@
 """Conversions between Unix seconds, in which procab holds times, and timestamps or local time."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -94,6 +94,11 @@ def hours_of_week(seconds: Floats, zone: str) -> Ints:
 def local_days(seconds: Floats, zone: str) -> Ints:
     """Return the number of each time's local day; -1 for a missing or relative time."""
     return local_hours(seconds, zone) // 24
+
+
+def local_date(day: int) -> date:
+    """Convert a number of `local_days` to its date."""
+    return date(1969, 12, 29) + timedelta(day)
 
 
 def iso_times(seconds: Floats) -> NDArray[np.object_]:

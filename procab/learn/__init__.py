@@ -9,12 +9,13 @@ from procab.learn.options import DEFAULT_SAMPLE_FIXES, FitOptions
 from procab.learn.repairs import Rematcher, repair_map
 from procab.learn.selection import MIN_CONFIDENCE, select_trips
 from procab.learn.streaming import History, learn_from_trips, list_trips, match_sample, read_history
-from procab.learn.travel_times import GROUP_PRIOR_S, PRIOR_WAIT_S
+from procab.learn.travel_times import GROUP_PRIOR_S, MAX_EXCESS_KMH, PRIOR_WAIT_S
 from procab.learn.trip_ends import leaves_map
 
 __all__ = [
     "DEFAULT_SAMPLE_FIXES",
     "GROUP_PRIOR_S",
+    "MAX_EXCESS_KMH",
     "MIN_CONFIDENCE",
     "PRIOR_WAIT_S",
     "Fading",

@@ -4,6 +4,7 @@ from .constants import (
     ORIGIN_KERNELS,
     TIME_KERNELS,
     VEHICLE_KERNELS,
+    CostConstants,
     RouteConstants,
 )
 from .cost_cache import DEFAULT_CACHE_SIZE, ContextCosts, ContextKey, CostCache
@@ -58,7 +59,7 @@ from .shared_repairs import (
     with_allowed_repairs,
     with_shared_repairs_first,
 )
-from .shared_travel_times import allowed_travel_times
+from .shared_travel_times import allowed_travel_times, has_own_travel_time
 from .sparse_rows import SparseRows
 from .stored import BOOL, BYTE, FLOAT, INT, Array, Columns, Nullable, Record, Value, Words, as_type
 from .training_trips import find_training_trips, hash_training_trips, inner_fix_hashes
@@ -106,6 +107,7 @@ __all__ = [
     "ContextEffects",
     "ContextKey",
     "CostCache",
+    "CostConstants",
     "DisclosureRule",
     "DurationModel",
     "EndpointChoice",
@@ -144,6 +146,7 @@ __all__ = [
     "find_feature",
     "find_rare_features",
     "find_training_trips",
+    "has_own_travel_time",
     "hash_training_trips",
     "inner_fix_hashes",
     "map_feature_columns",

@@ -21,10 +21,7 @@ def allowed_travel_times(rule: DisclosureRule) -> Floats:
     if not table.size:
         return table
     period_count = len(model.periods.names)
-    is_own = _allowed_cells(rule, *_whole_passes(rule))
-    # Some of those trips may have had no times. A model of an earlier release cannot tell.
-    if len(model.passes.segment):
-        is_own &= _allowed_cells(rule, model.passes.segment, model.passes.trips_and_hours()[0])
+    is_own = has_own_travel_time(rule)
     is_allowed = is_own[ANY_PERIOD]
     any_time = np.where(is_allowed, table[ANY_PERIOD], _class_times(rule, is_allowed))
 
@@ -33,8 +30,19 @@ def allowed_travel_times(rule: DisclosureRule) -> Floats:
     period_ratio[~rule.allows_levels(rule.trip_period, period_count)] = 1
     # A ferry keeps to its timetable, however slow the roads are.
     ratio = np.where(model.network.is_ferry, 1, period_ratio[:, None])
-    by_period = np.where(is_own[:-1] & is_allowed, table[:-1], ratio * any_time)
+    by_period = np.where(is_own[:-1], table[:-1], ratio * any_time)
     return np.vstack([by_period, any_time]).round(2)
+
+
+def has_own_travel_time(rule: DisclosureRule) -> Bools:
+    """Mark the cells of the table of travel times that pass the rule, and so are not imputed."""
+    passes = rule.model.passes
+    is_own = _allowed_cells(rule, *_whole_passes(rule))
+    # Some of those trips may have had no times. A model of an earlier release cannot tell.
+    if len(passes.segment):
+        is_own &= _allowed_cells(rule, passes.segment, passes.trips_and_hours()[0])
+    is_own &= is_own[ANY_PERIOD].copy()
+    return is_own
 
 
 def _allowed_cells(rule: DisclosureRule, segments: Ints, trips: Ints) -> Bools:

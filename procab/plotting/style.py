@@ -8,6 +8,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from procab.network import Network
+from procab.simulate import is_simulated
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. The report repeats them.
 BLUE = "#0072b2"
@@ -32,6 +33,8 @@ RC_PARAMS = {
 
 def map_attribution(network: Network) -> str:
     """Return the copyright line for a picture of this map."""
+    if is_simulated(network):
+        return "A simulated town"
     # A table of links may be the user's own, or may have come from OSM by way of osmnx.
     return f"{'Any OSM' if network.links.link_ids else 'Map'} data © OpenStreetMap contributors"
 

@@ -1,16 +1,18 @@
 """The assembly of the report: its data, charts, scripts and style sheet go into one HTML page."""
 
 import base64
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from procab._util import ArgumentError, AssumptionWarning, Ledger, Tally, option
+from procab._util import ArgumentError, AssumptionWarning, Ledger, option
 from procab.analysis.evaluate import SECTIONS
+from procab.analysis.explain import StreetTests
 from procab.model import MIN_VEHICLES, SQUARE_M, FittedModel, TrainingSummary
 from procab.plotting import map_attribution
+from procab.report.account import held_out_account, training_account
 from procab.report.base_map import road_shapes
 from procab.report.charts import plot_calibration, plot_convergence, plot_destination_errors
+from procab.report.coverage import describe_coverage
 from procab.report.destinations import destination_squares
 from procab.report.map_errors import closed_roads, missing_roads
 from procab.report.pages import PageFiles
@@ -18,10 +20,11 @@ from procab.report.preferences import preference_tables
 from procab.report.privacy import PrivacyFilter
 from procab.report.repairs import repaired_places
 from procab.report.roads import road_figures
+from procab.simulate import is_simulated
 
 SHARED_MODEL_NOTE = (
-    "The report lacks the map errors and the intervals of the preferences, which need the training "
-    "trips. Its traffic is rounded to powers of two."
+    "The report lacks the map errors, the sought and avoided streets and the intervals of the "
+    "preferences, which need the training trips. Its traffic is rounded to powers of two."
 )
 
 
@@ -55,18 +58,22 @@ def render_report(
     privacy = PrivacyFilter(model, min_vehicles)
     model = privacy.model
     ledger.progress("Drawing the map", 0, None)
-    figures = road_figures(privacy.shown_model_and_times, privacy)
+    street_tests = StreetTests(model)
+    figures = road_figures(privacy, street_tests.of_all_trips)
+    errors = [
+        *missing_roads(model, privacy),
+        *closed_roads(model, privacy),
+        *repaired_places(privacy),
+    ]
+    simulated = is_simulated(model.network)
     # The page's scripts read this as JSON.
     map_data = {
         "shapes": road_shapes(model.network),
         "figures": figures,
         "square": SQUARE_M,
         "destinations": destination_squares(model, privacy),
-        "errors": [
-            *missing_roads(model, privacy),
-            *closed_roads(model, privacy),
-            *repaired_places(privacy),
-        ],
+        "errors": sorted(errors, key=lambda error: (-error["trips"], error["lines"])),
+        "osm_ways": not (simulated or model.network.links.link_ids),
         "trips": held_out.replays if held_out else [],
     }
     if privacy.caveat and min_vehicles > 1:
@@ -86,27 +93,16 @@ def render_report(
         "privacy": privacy,
         "shared_model_note": SHARED_MODEL_NOTE if model.is_shared else "",
         "training": privacy.shown_model.training,
-        "training_ledger": _training_ledger(model.training),
-        "preferences": preference_tables(privacy.shown_model, privacy),
+        "simulated": simulated,
+        "coverage": describe_coverage(privacy),
+        "account": training_account(model.training),
+        "held_out_account": held_out and held_out_account(held_out.ledger),
+        "preferences": preference_tables(privacy, street_tests),
         "held_out": held_out,
         "sections": SECTIONS,
         "charts": _chart_urls(model.training, held_out),
     }
     return PageFiles().render("report", values).html
-
-
-def _training_ledger(training: TrainingSummary) -> Ledger | None:
-    """Rebuild the ledger of the fit from the model's counts, if it has any."""
-    if not training.fixes:
-        return None
-
-    def tally(used: int, dropped: Mapping[str, int]) -> Tally:
-        return Tally(used + sum(dropped.values()), Counter(dropped))
-
-    return Ledger(
-        fixes=tally(training.fixes, training.dropped_fixes),
-        trips=tally(training.all_trips, training.dropped_trips),
-    )
 
 
 def _chart_urls(training: TrainingSummary, held_out: HeldOutResults | None) -> dict[str, str]:

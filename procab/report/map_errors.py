@@ -1,5 +1,6 @@
 """The map layer of likely map errors: where several training trips did what the map forbids."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from procab._util import Floats, Ints, distances, rows_by_value
+from procab.analysis.repairs import PLACE_URL
 from procab.io.writers import printable
 from procab.model import FittedModel
 from procab.network import Network
 from procab.report.coordinates import flat_integers
 from procab.report.privacy import PrivacyFilter
+from procab.simulate import is_simulated
 
 # One trip proves nothing, because the matcher errs too.
 MIN_TRIPS = 2
@@ -25,6 +28,32 @@ MAX_GAP_M = 1500.0
 MIN_TRAFFIC_SHARE = 0.1
 # The traffic at a point is that of the busiest road within this distance.
 TRAFFIC_RADIUS_M = 60.0
+
+
+def error_entry(
+    network: Network,
+    *,
+    kind: str,
+    name: str,
+    ways: Iterable[Any],
+    trips: int,
+    evidence: str,
+    point: Floats,
+    lines: list[list[int]],
+) -> dict[str, Any]:
+    """Make an entry of the layer, with the coordinates of `point` and a link to that place."""
+    lon, lat = network.shapes.unproject(point[None])[0].round(6).tolist()
+    return {
+        "kind": kind,
+        "name": printable(name),
+        "ways": [printable(str(way)) for way in dict.fromkeys(ways)],
+        "trips": trips,
+        "evidence": evidence,
+        "lat": lat,
+        "lon": lon,
+        "url": None if is_simulated(network) else PLACE_URL.format(lat=lat, lon=lon),
+        "lines": lines,
+    }
 
 
 def closed_roads(model: FittedModel, privacy: PrivacyFilter) -> list[dict[str, Any]]:
@@ -42,21 +71,30 @@ def closed_roads(model: FittedModel, privacy: PrivacyFilter) -> list[dict[str, A
         if trip_count < MIN_TRIPS:
             continue
         segments, passes = np.unique(driven[rows], return_counts=True)
-        busiest = segments[passes.argmax()]
-        entries.append(
-            {
-                "kind": "wrong way" if network.roads.accessible[busiest >> 1] else "closed road",
-                "name": printable(network.street_names(segments)[0]),
-                "way": printable(network.way_ids[busiest]),
-                "trips": trip_count,
-                "lines": [flat_integers(_segment_points(network, one)) for one in segments],
-            }
+        busiest = segments[[passes.argmax()]]
+        is_one_way = network.roads.accessible[busiest[0] >> 1]
+        length = network.shapes.length
+        fault = (
+            "against the map's one-way direction" if is_one_way else "although the map closes it"
         )
+        entry = error_entry(
+            network,
+            kind="wrong way" if is_one_way else "closed road",
+            name=network.street_names(segments)[0],
+            ways=network.way_ids[segments],
+            trips=trip_count,
+            evidence=f"{trip_count:,} trips drove some or all of these "
+            f"{length[np.unique(segments & ~1)].sum():,.0f} m, {fault}.",
+            point=network.shapes.point_at(busiest, length[busiest] / 2)[0],
+            lines=[flat_integers(_segment_points(network, one)) for one in segments],
+        )
+        entries.append(entry)
     return entries
 
 
 def missing_roads(model: FittedModel, privacy: PrivacyFilter) -> list[dict[str, Any]]:
     """List the places where the matched routes of several trips have the same gap."""
+    network = model.network
     errors = model.training.map_errors
     # Each gap is a line of two points.
     gaps = errors.gap_ends.reshape(-1, 2, 2)
@@ -69,15 +107,20 @@ def missing_roads(model: FittedModel, privacy: PrivacyFilter) -> list[dict[str, 
         line = _median_line(gaps[rows])
         trips_needed = max(MIN_TRIPS, MIN_TRAFFIC_SHARE * min(_traffic_near(model, line)))
         is_shown = trip_count >= trips_needed and privacy.allows(trip_ids[rows])
-        if is_shown and not _is_repaired(model.network, line):
-            entries.append(
-                {
-                    "kind": "missing road",
-                    "name": _nearest_street_name(model.network, line.mean(axis=0)),
-                    "trips": trip_count,
-                    "lines": [flat_integers(line)],
-                }
+        if is_shown and not _is_repaired(network, line):
+            entry = error_entry(
+                network,
+                kind="missing road",
+                name=_nearest_street_name(network, line.mean(axis=0)),
+                ways=_nearest_ways(network.drawn, line),
+                trips=trip_count,
+                evidence=f"{trip_count:,} trips crossed a gap of about "
+                f"{distances(line[:1], line[1:])[0]:,.0f} m between these ways, where no route on "
+                "the map fits their fixes.",
+                point=line.mean(axis=0),
+                lines=[flat_integers(line)],
             )
+            entries.append(entry)
     return entries
 
 
@@ -153,6 +196,14 @@ def _is_repaired(network: Network, line: Floats) -> bool:
     return bool((network.provenance.whole_road[near.road] < 0).any())
 
 
+def _nearest_ways(network: Network, points: Floats) -> list[Any]:
+    """List the way that is nearest to each point, if one is near."""
+    near = network.spatial_index.near(points, CLUSTER_RADIUS_M)
+    groups = np.split(np.arange(len(near.road)), near.indptr[1:-1])
+    nearest = [rows[near.distance[rows].argmin()] for rows in groups if len(rows)]
+    return list(network.way_ids[2 * near.road[nearest]])
+
+
 def _nearest_street_name(network: Network, point: Floats) -> str:
     """Return the name of the nearest named road, or "" if it is far away."""
     roads = network.roads
@@ -161,4 +212,4 @@ def _nearest_street_name(network: Network, point: Floats) -> str:
     if distance_m.min() > MAX_GAP_M / 2:
         return ""
     road = np.searchsorted(roads.shape_indptr, distance_m.argmin(), "right") - 1
-    return printable(roads.names[roads.name_index[road]])
+    return str(roads.names[roads.name_index[road]])

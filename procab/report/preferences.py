@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from procab._util import Floats, ProcabError
-from procab.analysis.explain import confidence_intervals, explain
+from procab.analysis.explain import StreetTests, confidence_intervals, explain
 from procab.context import VEHICLE
-from procab.model import FittedModel
-from procab.network import RepairKind
+from procab.model import CostConstants
+from procab.network import RepairKind, TurnKind
 from procab.report.privacy import PrivacyFilter
 
 # The axis of the error bars is this much wider than the range of the estimates.
 AXIS_PADDING = 1.25
+# Where hardly any traffic is expected, a larger change says no more.
+MAX_CHANGE_PERCENT = 1000
 
 
 class ErrorBar(NamedTuple):
@@ -34,9 +36,10 @@ class ErrorBar(NamedTuple):
     zero_percent: float
 
 
-def preference_tables(model: FittedModel, privacy: PrivacyFilter) -> dict[str, Any]:
+def preference_tables(privacy: PrivacyFilter, street_tests: StreetTests) -> dict[str, Any]:
     """Return the result of `explain` with error bars, less the vehicles and the private streets."""
-    explanation = explain(model)
+    model = privacy.shown_model
+    explanation = explain(model, streets=street_tests)
     roads = explanation["roads"]
     turns = explanation["turns"]
     unit = explanation["unit"]
@@ -51,12 +54,7 @@ def preference_tables(model: FittedModel, privacy: PrivacyFilter) -> dict[str, A
         clusters = f"{intervals.clustered_by} ({intervals.clusters:,})"
         interval_notes = {"no_intervals": "", "clusters": clusters}
 
-    def drop_private(street_lists: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            heading: [street for street in streets if street["name"] in privacy.shown_streets]
-            for heading, streets in street_lists.items()
-        }
-
+    tested = street_tests.of_all_trips
     return {
         **explanation,
         **interval_notes,
@@ -66,12 +64,67 @@ def preference_tables(model: FittedModel, privacy: PrivacyFilter) -> dict[str, A
         "turns": _error_bars(turns, limits[len(roads) :], unit),
         # A withheld attribute has no weight.
         "attributes": [row for row in explanation["attributes"] if row[f"{unit}_per_km"]],
-        "streets": drop_private(explanation["streets"]),
+        "turn_angles": _turn_angles(model.cost_constants),
+        "max_change": MAX_CHANGE_PERCENT,
+        "halving_cost": np.log(2) * explanation[f"{unit}_per_cost"],
+        "streets": _shown_streets(explanation["streets"], privacy),
+        "streets_tested": tested["name"].isin(privacy.shown_streets()).sum(),
         "context": [
-            level | {"streets": drop_private(level["streets"])}
+            level
+            | {
+                "streets": _shown_streets(
+                    level["streets"], privacy, (level["factor"], level["value"])
+                )
+            }
             for level in explanation["context"]
             if level["factor"] != VEHICLE
         ],
+    }
+
+
+def change_percent(km: Any, otherwise_km: Any) -> Any:
+    """Compute by how much some streets' traffic exceeds what was expected."""
+    return np.minimum(100 * (km / np.maximum(otherwise_km, 1e-9) - 1), MAX_CHANGE_PERCENT)
+
+
+def _turn_angles(constants: CostConstants) -> dict[str, str]:
+    """Give the range of angles of each kind of turn, by its label."""
+    straight = f"{constants.max_straight_degrees:.0f}°"
+    sharp = f"{constants.max_soft_degrees:.0f}°"
+    return {
+        TurnKind.STRAIGHT_ON.label: f"within {straight}",
+        TurnKind.LEFT.label: f"{straight} to {sharp}",
+        TurnKind.RIGHT.label: f"{straight} to {sharp}",
+        TurnKind.SHARP_LEFT.label: f"over {sharp}",
+        TurnKind.SHARP_RIGHT.label: f"over {sharp}",
+    }
+
+
+def _shown_streets(
+    lists: Mapping[str, Any], privacy: PrivacyFilter, level: tuple[str, str] | None = None
+) -> dict[str, list[dict[str, Any]]]:
+    """Keep the streets that may be listed, and give each its change and the distance shown.
+
+    The whole distance would tell, by subtraction, how much was driven on withheld segments.
+    """
+    network = privacy.model.network
+    roads = network.roads
+    km = privacy.passes * network.shapes.length / 1000
+    by_street = np.bincount(roads.name_index.repeat(2), km, len(roads.names))
+    km_shown = dict(zip(roads.names, by_street.tolist(), strict=True))
+    shown = privacy.shown_streets(level) if any(lists.values()) else set()
+    return {
+        heading: [
+            {
+                "name": street["name"],
+                "change": change_percent(street["km"], street["otherwise_km"]),
+                "z": street["z"],
+                "km": km_shown[street["name"]],
+            }
+            for street in streets
+            if street["name"] in shown
+        ]
+        for heading, streets in lists.items()
     }
 
 

@@ -5,18 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
-from procab._util import Bools, Ints
+from procab._util import Bools, Floats, Ints
 from procab.model import (
+    ANY_PERIOD,
     MIN_VEHICLES,
     UNNAMED,
     DisclosureRule,
     FittedModel,
     allowed_counts,
+    allowed_day_span,
     allowed_effects,
     allowed_gains,
     allowed_repair_counts,
     allowed_travel_times,
     allowed_weights,
+    has_own_travel_time,
     with_allowed_repairs,
     with_allowed_weekend,
     withheld_features,
@@ -74,22 +77,49 @@ class PrivacyFilter:
         return np.where(self.is_segment_shown, passes, 0)
 
     @cached_property
-    def repair_trips(self) -> list[int]:
-        """The trips that drove each repair, which likewise omit those to withheld places."""
+    def timed_passes(self) -> Floats:
+        """The timed passes behind each cell of the travel times; 0 where it fails the rule."""
         model = self.model
-        if self.min_vehicles == 1:
-            return [len(repair.trips) for repair in model.network.repairs]
+        period_count = len(model.periods.names)
+        counts = np.zeros((period_count + 1, model.network.segment_count))
+        if model.is_shared:
+            totals = model.pass_totals
+            np.add.at(counts, (totals.period, totals.segment), totals.passes)
+            counts[ANY_PERIOD] = counts.sum(axis=0)
+            return counts
+        segments = model.passes.segment
+        trip_ids, _ = model.passes.trips_and_hours()
+        np.add.at(counts, (self._rule.trip_period[trip_ids], segments), 1)
+        counts[ANY_PERIOD] = counts.sum(axis=0)
+        return counts if self._allows_all else counts * has_own_travel_time(self._rule)
+
+    @cached_property
+    def repair_counts(self) -> list[list[int]]:
+        """The trips and the vehicles of each repair, less the trips to withheld places."""
+        model = self.model
         counts = (
             model.training.repair_counts if model.is_shared else allowed_repair_counts(self._rule)
         )
-        return list(map(int, counts[:, 0]))
+        if self.min_vehicles == 1:
+            counts[:, 0] = [len(repair.trips) for repair in model.network.repairs]
+        return list(counts.tolist())
 
     @cached_property
-    def shown_streets(self) -> set[str]:
-        """The street names that may be listed. A street as a whole must pass the rule too."""
+    def day_span(self) -> Ints:
+        """The first and the last local day that may be told; empty if there is none."""
+        return allowed_day_span(self._rule)
+
+    def shown_streets(self, level: tuple[str, str] | None = None) -> set[str]:
+        """Find the street names that may be listed, for all trips or for a factor and its value.
+
+        A street needs a segment that is shown, and must also pass the rule as a whole.
+        """
         roads = self.model.network.roads
         segments, trip_ids = self._rule.passes
-        is_allowed = self.allows_groups(roads.name_index[segments >> 1], trip_ids, len(roads.names))
+        names = roads.name_index[segments >> 1]
+        if level:
+            names = np.where(np.isin(trip_ids, self._rule.trips_of_level(*level)), names, -1)
+        is_allowed = self.allows_groups(names, trip_ids, len(roads.names))
         shown = np.unique(roads.name_index[np.flatnonzero(self.is_segment_shown) >> 1])
         return {roads.names[name] for name in shown[is_allowed[shown]]}
 

@@ -1,106 +1,172 @@
-"""The traffic, costs and speeds that colour the roads of the page's map."""
+"""The layers that colour the roads of the page's map: traffic, preference, cost and speed.
+
+A road's own fitted cost is not among them. Cost can move from one segment to the next without
+changing any route, so its value there means nothing.
+"""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from procab._util import Floats
 from procab.analysis.explain import CostScale
 from procab.context import PERIOD
-from procab.model import ANY_PERIOD, ContextKey, CostCache, FittedModel
-from procab.predict.forecast import grid_cells
+from procab.learn import MAX_EXCESS_KMH
+from procab.model import ANY_PERIOD
+from procab.report.preferences import change_percent
 from procab.report.privacy import PrivacyFilter
 
-# Cost can move from a segment to the next without changing any route, and a short segment pays
-# for a whole junction. So costs are averaged over each street's part of a grid cell this wide.
-COST_CELL_M = 400.0
+# A segment has a speed if so many passes were timed there.
+MIN_TIMED_PASSES = 5
+
+Layer = dict[str, Any]
+Values = list[int | None]
 
 
-def road_figures(model: FittedModel, privacy: PrivacyFilter) -> dict[str, Any]:
-    """Compute the traffic, the cost and the speed of each road whose traffic may be shown.
+def road_figures(privacy: PrivacyFilter, streets: pd.DataFrame) -> dict[str, Any]:
+    """Compute the layers for the roads whose traffic may be shown. `streets` were tested.
 
     Returns:
-        The indices of those `roads`, their `passes`, and their `cost` and `speed` in each of the
-        `periods`. The first period is "any time". In the others, None means as in the first.
-        Costs are in `unit`. If that is metres, there are no speeds.
+        The indices of those `roads`, the names of the `periods`, and the `layers`. A layer has a
+        row of `values` for any time, and perhaps one for each period, which is None if it is the
+        same. A value is None where the data are too thin.
     """
-    network = model.network
-    passes = privacy.passes.astype(np.float64)
-    road_passes = _sum_directions(passes)
-    roads = np.flatnonzero(road_passes)
-    metres_driven = _sum_directions(passes * network.shapes.length)[roads]
-    cost_cache = CostCache(model)
-    street_costs = _StreetCosts(model, privacy)
-
-    def cost_per_km(*levels: int) -> list[int | None]:
-        cost = cost_cache.costs_for(ContextKey(levels)).walks.cost
-        return _round_or_none(street_costs.cost_per_km(cost)[roads])
-
-    def speeds_kmh(period: int) -> list[int | None] | None:
-        if street_costs.scale.unit == "metres":
-            return None
-        seconds = _sum_directions(passes * model.travel_time_s(period))[roads]
-        return _round_or_none(3.6 * metres_driven / np.where(seconds > 0, seconds, np.nan))
-
-    pooled_speeds = speeds_kmh(ANY_PERIOD)
-    periods: list[dict[str, Any]] = [
-        {"name": "any time", "cost": cost_per_km(), "speed": pooled_speeds}
-    ]
-    for period, name in enumerate(model.periods.names):
-        level = model.effects.level_index.get((PERIOD, name))
-        speeds = speeds_kmh(period)
-        periods.append(
-            {
-                "name": name,
-                "cost": None if level is None else cost_per_km(level),
-                "speed": None if speeds == pooled_speeds else speeds,
-            }
-        )
+    shown = _ShownRoads(privacy)
+    layers = [shown.traffic(), shown.preference(streets), shown.cost(), shown.speed()]
     return {
-        "roads": roads.tolist(),
-        "passes": _round_or_none(road_passes[roads]),
-        "periods": periods,
-        "timed": bool(model.travel_times.size),
-        "unit": street_costs.scale.unit,
+        "roads": shown.roads.tolist(),
+        "periods": ["any time", *privacy.model.periods.names],
+        "layers": [layer for layer in layers if layer],
     }
 
 
-class _StreetCosts:
-    """Averages turn costs, weighted by traffic, over the roads of one street in one grid cell.
+class _ShownRoads:
+    """Builds each layer, or None if the model has nothing to show in it."""
 
-    A turn counts for the road that it enters. Unnamed roads of one class count as one street.
-    """
+    def __init__(self, privacy: PrivacyFilter) -> None:
+        self._privacy = privacy
+        self._model = privacy.shown_model_and_times
+        self._network = self._model.network
+        self.roads = np.flatnonzero(privacy.passes.reshape(-1, 2).sum(axis=1))
 
-    def __init__(self, model: FittedModel, privacy: PrivacyFilter) -> None:
-        roads = model.network.roads
-        shapes = model.network.shapes
-        is_named = np.array(roads.names)[roads.name_index] != ""
-        street = np.where(is_named, roads.name_index, -1 - roads.road_class)
-        midpoints = shapes.point_at(2 * np.arange(len(roads)), shapes.length[::2] / 2)
-        keys = np.column_stack([street, grid_cells(midpoints, COST_CELL_M)])
-        _, self._road_group = np.unique(keys, axis=0, return_inverse=True)
+    def traffic(self) -> Layer:
+        trips = "the training trips"
+        if self._model.training.counted_trips:
+            trips = f"a sample of {self._model.training.whole_trips:,} training trips"
+        return {
+            "name": "Traffic",
+            "unit": "passes",
+            "scale": "counts",
+            "caption": f"How often {trips} drove each road, in both directions.",
+            "values": [_round_or_none(self._sum_directions(self._privacy.passes))],
+        }
 
-        _, to_segment = model.network.turn_segments
-        self._turn_group = self._road_group[to_segment >> 1]
-        self._turn_counts = model.training.turn_counts * privacy.is_segment_shown[to_segment]
-        self.scale = CostScale(model)
-        km = self._sum_by_group(shapes.length[to_segment] / 1000)
-        self._km_driven = np.where(km > 0, km, np.nan)
+    def preference(self, streets: pd.DataFrame) -> Layer | None:
+        streets = streets[streets["name"].isin(self._privacy.shown_streets())]
+        if streets.empty:
+            return None
+        change = change_percent(streets["km"], streets["otherwise_km"]) * streets["stands_out"]
+        by_street = pd.Series(change.to_numpy(), streets["name"])
+        by_road = by_street.reindex(self._network.street_names(2 * self.roads))
+        return {
+            "name": "Sought and avoided",
+            "unit": "%",
+            "scale": "diverging",
+            "caption": "How much more or less each street is driven, as a whole, than its kind of "
+            "road and its junctions explain. It is 0 if chance or other streets account for that.",
+            "values": [_round_or_none(by_road.to_numpy())],
+            "breaks": [-33, -5, 5, 50],
+            "labels": [
+                "avoided: over a third less",
+                "avoided",
+                "does not stand out",
+                "sought",
+                "sought: half as much again, or more",
+            ],
+            "thin": "too few trips to tell, or no name",
+        }
 
-    def cost_per_km(self, turn_cost: Floats) -> Floats:
-        """Compute what a kilometre of each road feels like; NaN without traffic."""
-        by_group = self.scale.per_cost * self._sum_by_group(turn_cost) / self._km_driven
-        return np.asarray(by_group[self._road_group])
+    def cost(self) -> Layer | None:
+        model = self._model
+        scale = CostScale(model)
+        if not scale.length_cost(model.weights_without_offsets).any():
+            return None
+        passes = self._privacy.passes
+        km_driven = self._sum_directions(passes * self._network.shapes.length / 1000)
 
-    def _sum_by_group(self, by_turn: Floats) -> Floats:
-        sums = np.bincount(self._turn_group, self._turn_counts * by_turn, len(self._road_group))
-        return sums.astype(np.float64)
+        def cost_per_km(weights: Floats) -> Values:
+            by_segment = np.full(self._network.segment_count, np.nan)
+            by_turn = np.where(scale.enters_rare_road, np.nan, scale.length_cost(weights))
+            by_segment[self._network.turn_segments[1]] = scale.per_cost * by_turn
+            total = self._sum_directions(np.where(passes > 0, passes * by_segment, 0))
+            # The sum over class, speed band and lanes may fail for an unusual combination.
+            return _round_or_none(_ratio(np.where(total > 0, total, np.nan), km_driven))
+
+        values = [cost_per_km(model.weights_without_offsets)]
+        for name in model.periods.names:
+            level = model.effects.level_index.get((PERIOD, name))
+            levels = np.array([] if level is None else [level], np.int64)
+            change = model.effects.weights.sum_rows(levels, len(model.weights))
+            values.append(cost_per_km(model.weights_without_offsets + change))
+        return _by_period(
+            values,
+            name="Learned cost",
+            unit="m/km" if scale.unit == "metres" else "s/km",
+            scale="rising",
+            caption=f"The {scale.unit} that a kilometre feels like on each kind of road, as under "
+            "Preferences, without its junctions. A single road's own cost cannot be measured.",
+            unchanged="The trips show no other preferences in this period.",
+            thin="too little of this kind was driven",
+        )
+
+    def speed(self) -> Layer | None:
+        model = self._model
+        network = self._network
+        if not model.travel_times.size:
+            return None
+        traffic = self._privacy.passes
+        lists_passes = len(model.passes.segment) or len(model.pass_totals)
+
+        def speeds_kmh(period: int) -> Values:
+            seconds = model.travel_time_s(period)
+            if lists_passes:
+                timed = self._privacy.timed_passes[period]
+            else:
+                # An older model learned also from the passes that are too fast to be true.
+                max_m = seconds * (network.free_flow_kmh + MAX_EXCESS_KMH) / 3.6
+                timed = np.where(network.shapes.length <= max_m, traffic, 0.0)
+            weight = traffic * (timed >= MIN_TIMED_PASSES)
+            metres = self._sum_directions(weight * network.shapes.length)
+            return _round_or_none(3.6 * _ratio(metres, self._sum_directions(weight * seconds)))
+
+        return _by_period(
+            list(map(speeds_kmh, [ANY_PERIOD, *range(len(model.periods.names))])),
+            name="Speed",
+            unit="km/h",
+            scale="falling",
+            caption="The mean speed behind the model's travel times, with waits at junctions. "
+            "Where passes are few, it leans towards that of similar roads.",
+            unchanged="It is no different in this period.",
+            thin="too few timed passes",
+        )
+
+    def _sum_directions(self, by_segment: Any) -> Floats:
+        """Add up the values of the two segments of each road that is shown."""
+        sums: Floats = by_segment.reshape(-1, 2)[self.roads].sum(axis=1, dtype=np.float64)
+        return sums
 
 
-def _sum_directions(by_segment: Floats) -> Floats:
-    """Add up the values of each road's two segments."""
-    return by_segment[::2] + by_segment[1::2]
+def _by_period(values: list[Values], **description: str) -> Layer:
+    """Make a layer of the values at any time, and of those in each period that differ."""
+    any_time, *periods = values
+    return {**description, "values": [any_time, *(None if v == any_time else v for v in periods)]}
 
 
-def _round_or_none(values: Floats) -> list[int | None]:
+def _ratio(numerators: Floats, denominators: Floats) -> Floats:
+    ratios: Floats = numerators / np.where(denominators > 0, denominators, np.nan)
+    return ratios
+
+
+def _round_or_none(values: Floats) -> Values:
     return [round(value) if np.isfinite(value) else None for value in values.tolist()]

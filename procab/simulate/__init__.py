@@ -8,5 +8,6 @@ A seed must always give the same files, so the order of the random draws must no
 
 from procab.simulate.files import write_simulation
 from procab.simulate.gps import GpsLogger
+from procab.simulate.town import is_simulated
 
-__all__ = ["GpsLogger", "write_simulation"]
+__all__ = ["GpsLogger", "is_simulated", "write_simulation"]

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from procab._util import EARTH_RADIUS_M, Floats
+from procab.network import Network
 
 # In the open Atlantic, so that nobody takes it for a real place.
 CENTRE_LAT = 36.0
@@ -42,6 +43,14 @@ Point = tuple[float, float]  # in blocks east and north of the centre
 class _Way(NamedTuple):
     points: list[Point]
     tags: dict[str, str]
+
+
+def is_simulated(network: Network) -> bool:
+    """Tell whether a map is made up, by its lying where these towns do, far from any land."""
+    if not network.has_coordinates:
+        return False
+    lonlat = network.shapes.unproject(np.zeros((1, 2)))
+    return bool((np.abs(lonlat - [CENTRE_LON, CENTRE_LAT]) < 1).all())
 
 
 def write_town(path: Path, blocks: int, rng: np.random.Generator) -> None:

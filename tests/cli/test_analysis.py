@@ -42,7 +42,7 @@ def test_bad_options_of_fit_are_refused(run, sample, tmp_path, arguments, status
 
 def test_explain_prints_tables_or_json(run, lively, sample, tmp_path):
     text = run("explain", lively / "town.procab", "--format", "table").stdout
-    for part in ("residential", "left", "accident", "Changes by weather", "most avoided"):
+    for part in ("residential", "left", "accident", "Changes by weather", "stand out from chance"):
         assert part in text
     plain = "--no-offsets", "--features", "time,turns", "--features", "km of residential"
     run("fit", sample / "train.csv", "--map", sample / "map.osm.pbf", "-o", tmp_path / "m", *plain)

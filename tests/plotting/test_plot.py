@@ -35,7 +35,7 @@ def test_each_command_plots_and_answers_as_ever(
     monkeypatch.chdir(sample)
     arguments = [model_file if word == "MODEL" else word for word in shlex.split(command)]
     assert run(*arguments, "--plot", tmp_path / "plot.svg").stdout == run(*arguments).stdout
-    assert {*words, "Map data © OpenStreetMap contributors"} <= set(words_of(tmp_path / "plot.svg"))
+    assert {*words, "A simulated town"} <= set(words_of(tmp_path / "plot.svg"))
 
 
 def test_names_stay_text(flawed, tmp_path):

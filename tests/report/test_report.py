@@ -1,24 +1,15 @@
-import json
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from accounts import files_without_account
-from bs4 import BeautifulSoup
+from reports import layer_of, report_of
 from sketch import along, grid, log, write_map
 
 import procab
 from procab import ProcabError
 from procab._util import AssumptionWarning
-
-
-def report_of(model, folder, *traces, **options):
-    """Write a report, and return its parsed page and the data of its maps."""
-    path = folder / "report.html"
-    model.report(path, *traces, **options)
-    page = BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
-    return page, json.loads(page.find(id="report-data").string)
 
 
 def marked_streets(data):
@@ -29,7 +20,7 @@ def marked_streets(data):
 
 def test_errors_of_the_map_are_found(flawed, tmp_path):
     _, data = report_of(flawed, tmp_path)
-    bridge, street = data["errors"]
+    bridge, street = sorted(data["errors"], key=lambda error: error["kind"])
     assert (street["kind"], street["name"], street["trips"]) == ("wrong way", "Back Street", 3)
     assert (bridge["kind"], bridge["trips"]) == ("missing road", 3)
     ((west, south, east, north),) = bridge["lines"]
@@ -130,16 +121,15 @@ def test_one_drivers_period_has_no_speeds_of_its_own(tmp_path):
     by_day = [log(route, vehicle=name, trip="day") for name in "abcdefgh"]
     by_night = [
         log(route, seconds=86_400 * day + 55_000 + 30 * np.arange(13), vehicle="owl", trip=str(day))
-        for day in range(3)
+        for day in (0, 1, 2, 3, 7)
     ]
     model = procab.fit(by_day + by_night, write_map(tmp_path, grid(5, 5)))
 
     def night_speeds(**options):
-        periods = report_of(model, tmp_path, **options)[1]["figures"]["periods"]
-        return next(period["speed"] for period in periods if period["name"] == "weekday night")
+        return layer_of(report_of(model, tmp_path, **options)[1], "Speed")["weekday night"]
 
-    assert night_speeds(min_vehicles=1)
-    assert night_speeds() is None
+    assert night_speeds(min_vehicles=1).notna().any()
+    assert night_speeds().isna().all()
 
 
 def test_a_shared_model_shows_the_same_places_and_says_what_it_lacks(flawed, tmp_path):
@@ -206,27 +196,16 @@ def test_held_out_trips_give_figures_but_are_not_shown(model, sample, tmp_path):
 def test_periods_have_their_own_costs_and_drivers_stay_unnamed(lively, tmp_path):
     model = procab.load(lively / "town.procab")
     page, data = report_of(model, tmp_path)
-    pooled, *periods = data["figures"]["periods"]
-    assert any(period["cost"] not in (None, pooled["cost"]) for period in periods)
+    assert layer_of(data, "Learned cost").std(axis=1).max() > 0
     assert "weather: rain" in page.main.get_text()
     assert "vehicle" in model.fitted.effects.factors
     assert not any(vehicle in str(page) for vehicle in model.fitted.training.vehicles)
 
 
-def test_the_ledger_is_that_of_the_fit(tmp_path):
-    drives = [along((0, 0), (800, 0), (800, 400)), along((0, 0), (200, 0)), along((0, 0), (0, 800))]
-    logs = [log(drive, vehicle="a", trip=str(number)) for number, drive in enumerate(drives)]
-    procab.fit(logs, write_map(tmp_path, grid(5, 5))).save(tmp_path / "model")
-    page, _ = report_of(procab.load(tmp_path / "model"), tmp_path)
-    rows = [row.get_text(" ") for row in page.select("#data tr")]
-    assert rows[:3] == ["Trips 3", "used 2", "dropped: too short 1"]
-    assert rows[3:] == ["Fixes 25", "used 22", "dropped: in trips too short 3"]
-
-
 def test_a_model_of_format_1_says_what_it_lacks(released_models, tmp_path):
     model = procab.load(released_models / "simulated-format-1.procab")
     page, data = report_of(model, tmp_path)
-    for words in ("which vehicle drove where", "There are no intervals", "holds no ledger"):
+    for words in ("which vehicle drove where", "There are no intervals", "what was dropped"):
         assert words in page.get_text()
     assert data["figures"]["roads"] == data["destinations"] == []
     _, data = report_of(model, tmp_path, min_vehicles=1)
@@ -265,6 +244,5 @@ def test_wrong_requests_are_refused(run, model, model_file, sample, tmp_path):
 
 def test_main_roads_are_drawn_cheaper(model, tmp_path):
     _, data = report_of(model, tmp_path)
-    kind = np.array(data["shapes"]["kinds"])[data["shapes"]["kind"]][data["figures"]["roads"]]
-    cost = pd.Series(data["figures"]["periods"][0]["cost"]).groupby(kind).median()
-    assert cost["trunk"] < cost["primary"] < cost["residential"]
+    cost = layer_of(data, "Learned cost")["any time"].groupby(level=1).median()
+    assert 0 < cost["trunk"] < cost["primary"] < cost["residential"]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from procab._util import Floats
+from procab._util import Bools, Floats
 from procab.core.maxent import Feature
 from procab.model import (
     ANY_PERIOD,
@@ -106,8 +106,14 @@ class CostScale:
         return round(self.per_cost * cost, 1) + 0.0  # Adding zero turns -0.0 into 0.0.
 
     def length_cost(self, weights: Floats) -> Floats:
-        """Compute the cost of the segment that each turn enters, by its kind and without the turn."""
+        """Compute the cost of the segment that each turn enters, by its kind of road alone."""
         return self._weighted_sum(weights, self._length_columns)
+
+    @cached_property
+    def enters_rare_road(self) -> Bools:
+        """For each turn, whether it enters a kind of road that was too seldom driven to price."""
+        is_rare = np.array([feature in self._rare for feature in self._features], np.float64)
+        return self.length_cost(is_rare) > 0
 
     def roads(self, weights: Floats) -> list[dict[str, Any]]:
         """List the cost and the travel time of a kilometre of each kind of road that was driven."""

@@ -13,7 +13,9 @@ from procab.context import VEHICLE, IncidentKind
 from procab.model import ROUTE_FEATURES, FittedModel
 
 
-def explain(model: FittedModel, ratios: Sequence[str] = (), streets: StreetTests | None = None) -> dict[str, Any]:
+def explain(
+    model: FittedModel, ratios: Sequence[str] = (), streets: StreetTests | None = None
+) -> dict[str, Any]:
     """Describe the model's costs, streets, context effects and validation, as plain JSON data."""
     logit = None
     if ratios or model.logit_statistics.cluster_count:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from procab._util import Ledger, indptr_from_starts
+from procab._util import Floats, Ints, Ledger, indptr_from_starts
 from procab.model import MIN_VEHICLES, DisclosureRule, FittedModel, allowed_repairs, repair_trips
 from procab.network import Network, Repair, RepairKind, added_segments, repair_name
 
@@ -63,33 +63,44 @@ def note_repairs(repairs: pd.DataFrame, ledger: Ledger, *, is_shared: bool) -> N
         )
 
 
-def _describe(network: Network, repair: Repair) -> dict[str, Any]:
-    """Give the columns that follow from the map. The line runs in the direction that is opened."""
+def repair_place(network: Network, repair: Repair) -> Floats:
+    """Find a turn's junction, or the middle of any other repair, on the map's plane."""
+    source, segments, start, end = _pieces(network, repair)
+    reached_m = np.cumsum(end - start)
+    place_m = reached_m[:1] if repair.kind == RepairKind.TURN_ALLOWED else reached_m[-1:] / 2
+    piece = np.searchsorted(reached_m, place_m)
+    offset = end[piece] - (reached_m[piece] - place_m)
+    point: Floats = source.shapes.point_at(segments[piece], offset)[0]
+    return point
+
+
+def _pieces(network: Network, repair: Repair) -> tuple[Network, Ints, Floats, Floats]:
+    """Return the network that a repair is drawn on, and its segments with their offsets."""
     source = network if repair.road else network.drawn
     segments = added_segments(network, repair) if repair.road else np.array(repair.segments)
-    shapes = source.shapes
     start = np.zeros(len(segments))
-    end = shapes.length[segments]
-    is_turn = repair.kind == RepairKind.TURN_ALLOWED
-    if is_turn:
+    end = source.shapes.length[segments]
+    if repair.kind == RepairKind.TURN_ALLOWED:
         start[0] = max(end[0] - TURN_ARM_M, 0)
         end[1] = min(end[1], TURN_ARM_M)
+    return source, segments, start, end
+
+
+def _describe(network: Network, repair: Repair) -> dict[str, Any]:
+    """Give the columns that follow from the map. The line runs in the direction that is opened."""
+    source, segments, start, end = _pieces(network, repair)
+    shapes = source.shapes
+    is_turn = repair.kind == RepairKind.TURN_ALLOWED
     # A shared model may lack a segment in the middle of a way.
     starts_line = np.append(True, ~source.are_consecutive(segments[:-1], segments[1:]))
     lines = shapely.get_parts(shapes.lines(segments, start, end, indptr_from_starts(starts_line)))
-
-    # The link leads to a turn's junction, or else to the middle.
-    reached_m = np.cumsum(end - start)
-    place_m = reached_m[:1] if is_turn else reached_m[-1:] / 2
-    piece = np.searchsorted(reached_m, place_m)
-    place = shapes.point_at(segments[piece], end[piece] - (reached_m[piece] - place_m))
-    lon, lat = shapes.unproject(place)[0]
+    lon, lat = shapes.unproject(repair_place(network, repair)[None])[0]
     return {
         "id": repair.number,
         "kind": repair.kind.value,
         "name": repair_name(network, repair),
         "ways": list(dict.fromkeys(source.way_ids[segments].tolist())),
-        "length_m": 0.0 if is_turn else round(reached_m[-1], 1),
+        "length_m": 0.0 if is_turn else round((end - start).sum(), 1),
         "two_way": bool(repair.road and repair.road.is_two_way),
         "url": PLACE_URL.format(lat=lat, lon=lon),
         "geometry": lines[0] if len(lines) == 1 else shapely.MultiLineString(list(lines)),
