@@ -5,6 +5,7 @@ from .fitting import fit, update
 from .matching import match, match_fixes, stream_matched_fixes, stream_matches, stream_trip_records
 from .matrices import write_omx
 from .model import HeldOut, Model, add_incidents, load
+from .navigation import Navigator, Positions, Table
 from .plotting import plot
 from .queries import make_query
 from .routing import MAX_ALTERNATIVES, answer_query, answer_routes, answer_table, fastest_route
@@ -19,6 +20,9 @@ __all__ = [
     "Download",
     "HeldOut",
     "Model",
+    "Navigator",
+    "Positions",
+    "Table",
     "add_incidents",
     "answer_query",
     "answer_routes",

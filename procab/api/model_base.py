@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 
     from procab.matching import Matcher, Matches, PreparedTrips
     from procab.model import Scenario
+    from procab.network import Guidance
     from procab.predict.forecast import Forecaster
-    from procab.predict.routing import FastestRouter
+    from procab.predict.routing import FastestRouter, ViaRouter
     from procab.traces import Trips
 
 
@@ -81,6 +82,18 @@ class ModelBase:
         from procab.predict.routing import FastestRouter
 
         return FastestRouter(self._cost_cache, self._locator)
+
+    @cached_property
+    def _via_router(self) -> "ViaRouter":
+        from procab.predict.routing import ViaRouter
+
+        return ViaRouter(self._route_predictor)
+
+    @cached_property
+    def _guidance(self) -> "Guidance":
+        from procab.network import Guidance
+
+        return Guidance(self.fitted.network)
 
     @cached_property
     def _matcher(self) -> "Matcher":

@@ -1,6 +1,7 @@
 from .calibration import GpsCalibration, calibrate
 from .checkpoints import MatchCheckpoints, remove_checkpoints
 from .failures import why_no_path
+from .fix_legs import cut_at_fixes
 from .frames import fix_frame, trip_frame
 from .inputs import PreparedTrips, TraceInputs, check_shifts, matched_batches
 from .live_shifts import ShiftMonitor
@@ -30,6 +31,7 @@ __all__ = [
     "are_on_map",
     "calibrate",
     "check_shifts",
+    "cut_at_fixes",
     "fix_frame",
     "matched_batches",
     "onto_repaired",

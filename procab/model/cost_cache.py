@@ -138,6 +138,11 @@ class CostCache:
         rows = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group)))
         yield from zip(rows[:-1], map(self.costs_for, group_of_key), strict=True)
 
+    def with_closures_of(self, time: float) -> ContextCosts:
+        """Return the costs of a trip without context, under the closures of a Unix time."""
+        (schedules,) = self.schedules_at(np.array([time]))
+        return self.costs_for(ContextKey((), self._active_incidents(time), schedules))
+
     def largest_groups(self, trip_context: TripContext) -> dict[ContextKey, Ints]:
         """Find the rows of the commonest context keys, as many keys as learning can afford.
 

@@ -2,6 +2,7 @@ from .area import AREA_MARGIN_KM, Area
 from .correspondence import Correspondence
 from .duplicates import find_duplicates
 from .link_data import LinkData, TurnData
+from .manoeuvres import Guidance, Intersection, Manoeuvre
 from .merging import Merger
 from .network import MIN_TOWN_STATES, Amount, Network
 from .profiles import PROFILES, profile_named
@@ -11,6 +12,7 @@ from .repairing import apply_repairs
 from .repairs import AddedRoad, Junction, Repair, RepairKind, renumber_repairs, select_repairs
 from .roads import ROAD_CLASSES, STREET_CLASSES, UNITS_PER_DEGREE, Roads
 from .schedules import Calendar, TimedClosures
+from .shapes import BEARING_SPAN_M
 from .spatial_index import NearbyRoads
 from .streets import MAX_SWERVE_M, Streets
 from .turn_tables import TURN_SCHEMA
@@ -24,6 +26,7 @@ from .turns import (
 
 __all__ = [
     "AREA_MARGIN_KM",
+    "BEARING_SPAN_M",
     "MAX_SOFT_TURN_DEGREES",
     "MAX_STRAIGHT_DEGREES",
     "MAX_SWERVE_M",
@@ -38,8 +41,11 @@ __all__ = [
     "Area",
     "Calendar",
     "Correspondence",
+    "Guidance",
+    "Intersection",
     "Junction",
     "LinkData",
+    "Manoeuvre",
     "Map",
     "Merger",
     "NearbyRoads",

@@ -101,3 +101,7 @@ class Roads:
 
     def __len__(self) -> int:
         return len(self.way)
+
+    def node_ids(self, points: Ints) -> Ints:
+        """Return the OSM id of each of some shape points; 0 if the map has none."""
+        return self.shape_nodes[points] if len(self.shape_nodes) else np.zeros_like(points)

@@ -1,7 +1,7 @@
 """The geometry of the roads, in a metric projection centred on them."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from pyproj import Proj
@@ -10,6 +10,7 @@ from procab._util import (
     Floats,
     Ints,
     distances,
+    group_ids,
     wrap_degrees,
 )
 from procab.io import Lines
@@ -34,6 +35,22 @@ def _degrees(roads: Roads) -> tuple[Floats, Floats]:
     """Return the shape points' longitudes, continuous across the antimeridian, and latitudes."""
     lon, lat = (roads.shape_points / UNITS_PER_DEGREE).T
     return lon[0] + wrap_degrees(lon - lon[0]), lat
+
+
+class Chords(NamedTuple):
+    """The straight lines between consecutive points of some pieces.
+
+    Attributes:
+        piece: The piece that each belongs to.
+        length_m: Its length.
+        from_point: The index of the shape point at its start, or else of the one behind that.
+        to_point: The index of the shape point at its end, or else of the one ahead of that.
+    """
+
+    piece: Ints
+    length_m: Floats
+    from_point: Ints
+    to_point: Ints
 
 
 class Shapes:
@@ -91,7 +108,7 @@ class Shapes:
     def turn_angle(self, from_segment: Ints, to_segment: Ints) -> Floats:
         """Compute the angle of each turn, in degrees to the right. A left turn is negative."""
         # A segment ends in the direction opposite to that in which its reverse starts.
-        bearing = self._start_bearing
+        bearing = self.start_bearing
         return wrap_degrees(bearing[to_segment] - bearing[from_segment ^ 1] - 180)
 
     def lines(
@@ -115,8 +132,31 @@ class Shapes:
         )
         return Lines(lonlat.round(7), line_indptr)
 
+    def chords(self, segment: Ints, start: Floats, end: Floats) -> Chords:
+        """List the lines between the points that `trace` gives. Each piece has at least one."""
+        along_start = self._along_at(segment, start)
+        along_end = self._along_at(segment, end)
+        ends = self._ends_of(segment, along_start)
+        each_alone = np.arange(len(segment) + 1)
+        indptr, traced = trace_lines(
+            self._places, self.cumulative_m, ends, along_start, along_end, each_alone
+        )
+        piece = group_ids(indptr - each_alone)
+        first = np.arange(len(piece)) + piece
+        before, after = traced[first], traced[first + 1]
+        middle = (before[:, 1] + after[:, 1]) / 2
+        lower = middle.astype(np.int64).clip(ends[piece, 0], ends[piece, 1] - 1)
+        is_backward = segment[piece] & 1
+        length_m = np.abs(after[:, 0] - before[:, 0])
+        return Chords(piece, length_m, lower + is_backward, lower + 1 - is_backward)
+
     @cached_property
-    def _start_bearing(self) -> Floats:
+    def _places(self) -> Floats:
+        """The cumulative distance and the index of each shape point, for interpolation."""
+        return np.column_stack([self.cumulative_m, np.arange(len(self.cumulative_m))])
+
+    @cached_property
+    def start_bearing(self) -> Floats:
         """The bearing with which each segment starts."""
         segments = np.arange(len(self.length))
         span = np.minimum(self.length / 2, BEARING_SPAN_M)

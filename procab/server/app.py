@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from procab._util import ProcabError
-from procab.server import descriptions, forecasts, limits, page, routes, state
+from procab.server import descriptions, forecasts, limits, osrm, page, routes, state
 from procab.server.access import Access
 from procab.server.calls import CALL, Call
 from procab.server.logs import log_failure
@@ -22,6 +22,7 @@ ROUTE_TABLES: list[Iterable[web.AbstractRouteDef]] = [
     forecasts.ROUTES,
     state.ROUTES,
     page.ROUTES,
+    osrm.ROUTES,
 ]
 DRAIN_POLL_S = 0.02
 # No other site may embed an answer, and no cache may keep one.

@@ -1,23 +1,26 @@
 from ._agreement import agreement_scores
 from .answers import RouteAnswers, answer_queries, describe_routes
 from .candidates import CandidateRoutes
-from .connectors import connect_places
+from .connectors import Connectors, connect_places
 from .endpoint_features import EndFeatures
 from .endpoints import EndpointChooser, EndpointPairs
 from .fastest import FastestRouter
 from .flows import assign_demand, flow_frame, segment_table
 from .locator import BAD_TIME_ERROR, QueryLocator
+from .matrix import Skimmer
 from .matrix_frames import skim_places
 from .normalisers import estimate_log_normalisers
 from .predictor import RoutePredictor
 from .queries import DESTINATION, ORIGIN, RouteQueries
 from .route_features import RouteFeatures
+from .via_points import ViaRouter
 
 __all__ = [
     "BAD_TIME_ERROR",
     "DESTINATION",
     "ORIGIN",
     "CandidateRoutes",
+    "Connectors",
     "EndFeatures",
     "EndpointChooser",
     "EndpointPairs",
@@ -27,6 +30,8 @@ __all__ = [
     "RouteFeatures",
     "RoutePredictor",
     "RouteQueries",
+    "Skimmer",
+    "ViaRouter",
     "agreement_scores",
     "answer_queries",
     "assign_demand",

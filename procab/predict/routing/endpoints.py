@@ -18,7 +18,7 @@ from procab._util import (
 from procab.core.paths import Walks
 from procab.model import ContextCosts, FittedModel
 from procab.predict.circuits import circuit_costs
-from procab.predict.routing.end_positions import SAME_POINT_M, EndScorer
+from procab.predict.routing.end_positions import SAME_POINT_M, EndPositions, EndScorer
 from procab.predict.routing.queries import DESTINATION, ORIGIN, RouteQueries, RowErrors
 from procab.predict.snap import SEARCHES, Search, SnapCandidates
 
@@ -157,9 +157,23 @@ class EndpointChooser:
         self, queries: RouteQueries, search: Search, context_costs: ContextCosts
     ) -> tuple[EndpointPairs, RowErrors]:
         """Return the pairs that a route joins, and the errors of points that are off the map."""
-        walks = context_costs.walks
         starts = self._ends.positions(queries, ORIGIN, search, context_costs)
         stops = self._ends.positions(queries, DESTINATION, search, context_costs)
+        errors = RowErrors()
+        if not search.skips_cut_off_roads:
+            errors = self._ends.snap_errors(queries, DESTINATION, stops.indptr)
+            errors |= self._ends.snap_errors(queries, ORIGIN, starts.indptr)
+        return self.pair_up(queries, starts, stops, context_costs), errors
+
+    def pair_up(
+        self,
+        queries: RouteQueries,
+        starts: EndPositions,
+        stops: EndPositions,
+        context_costs: ContextCosts,
+    ) -> EndpointPairs:
+        """Score the pairs of given positions that a route joins."""
+        walks = context_costs.walks
         start_rows, stop_rows, indptr = group_pairs(starts.indptr, stops.indptr)
         query = group_ids(indptr)
         start = starts.positions.take(start_rows)
@@ -194,12 +208,7 @@ class EndpointChooser:
             pair_cost[nested] = -_nest_maxima(-cost[nested], nest)
         score += self._ends.cost_weight * pair_cost
         pairs = EndpointPairs(queries, indptr, start, stop, is_circuit, cost, score, self._margin)
-
-        errors = RowErrors()
-        if not search.skips_cut_off_roads:
-            errors = self._ends.snap_errors(queries, DESTINATION, stops.indptr)
-            errors |= self._ends.snap_errors(queries, ORIGIN, starts.indptr)
-        return pairs.select(is_joined), errors
+        return pairs.select(is_joined)
 
 
 def _least_walk_costs(

@@ -15,11 +15,12 @@ from procab._util import (
 from procab.context import TripContext
 from procab.core.paths import Skims, SkimTable, Terminals, Walks
 from procab.io import hours_of_week
-from procab.model import CostCache
+from procab.model import ContextCosts, CostCache
 from procab.predict.routing.connectors import Connectors
-from procab.predict.routing.end_positions import SAME_POINT_M
+from procab.predict.routing.end_positions import SAME_POINT_M, EndScorer
 from procab.predict.routing.place_terminals import find_terminals
 from procab.predict.routing.queries import DESTINATION, ORIGIN, RowErrors
+from procab.predict.snap_limits import SnapLimits
 from procab.traces import EndKind, Ends
 
 
@@ -34,6 +35,9 @@ class Skimmer:
         origins: The connectors of the matrix's rows.
         destinations: Those of its columns.
         context: One row, with the time, the vehicle and the labels of all trips.
+        context_costs: The costs, if they are not those of that context.
+        scorer: A scorer of the model to reuse, since a new one takes longer than a small matrix.
+        limits: Which roads the connectors of the rows, and those of the columns, may stand for.
     """
 
     def __init__(
@@ -42,16 +46,31 @@ class Skimmer:
         origins: Connectors,
         destinations: Connectors,
         context: TripContext,
+        *,
+        context_costs: ContextCosts | None = None,
+        scorer: EndScorer | None = None,
+        limits: tuple[SnapLimits | None, SnapLimits | None] = (None, None),
     ) -> None:
         self._model = model = cost_cache.model
         self._connectors = origins, destinations
-        ((_, context_costs),) = cost_cache.groups(context)
+        if context_costs is None:
+            ((_, context_costs),) = cost_cache.groups(context)
         self._walks = context_costs.walks
         self._hour = hours_of_week(context.time, model.timezone)
         (period,) = context.period_indices(model.periods, model.timezone)
         by_segment = np.column_stack([model.travel_time_s(period), model.network.shapes.length])
+        scorer = scorer or EndScorer(model)
         self._starts, self._stops = (
-            find_terminals(model, each.ends, end, context.vehicle[0], context_costs, by_segment)
+            find_terminals(
+                model.network,
+                scorer,
+                each.ends,
+                end,
+                context.vehicle[0],
+                context_costs,
+                by_segment,
+                limits[end],
+            )
             for end, each in enumerate(self._connectors)
         )
         self._start_key, self._stop_key = _place_keys(origins.ends, destinations.ends)
@@ -64,6 +83,11 @@ class Skimmer:
         place = group_ids(self._connectors[end].indptr)
         errors = (self._starts, self._stops)[end].errors
         return {int(place[connector]): why for connector, why in errors.items()}
+
+    def nearest_positions(self, end: int) -> tuple[Ints, Floats]:
+        """Give the segment and the offset nearest to each connector at one end; -1 without any."""
+        places = (self._starts, self._stops)[end]
+        return places.nearest_segment, places.nearest_offset
 
     def rows(self, origins: Ints) -> Floats:
         """Compute the duration, the length and the logsum from some origins to all destinations.

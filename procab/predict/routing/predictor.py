@@ -86,11 +86,17 @@ class RoutePredictor:
         parts = []
         for batch in endpoint_batches:
             for endpoints, walks in batch.by_walks(context_costs.walks):
-                habitual, others = self._habitual_routes(endpoints, walks)
-                for best in (*habitual, *self._best_routes(others, walks)):
-                    parts += self._with_alternatives(best, count - 1)
+                parts.append(self.predict_between(endpoints, walks, count))
         routes = Routes.concatenate(parts)
         return routes.take(np.argsort(routes.row, kind="stable")), errors
+
+    def predict_between(self, endpoints: EndpointPairs, walks: Walks, count: int = 1) -> Routes:
+        """Find the routes of queries whose endpoint pairs are given."""
+        habitual, others = self._habitual_routes(endpoints, walks)
+        parts = []
+        for best in (*habitual, *self._best_routes(others, walks)):
+            parts += self._with_alternatives(best, count - 1)
+        return Routes.concatenate(parts)
 
     def _habitual_routes(
         self, endpoints: EndpointPairs, walks: Walks

@@ -75,6 +75,13 @@ class RouteQueries(NamedTuple):
         return cls(np.arange(len(trips)), origin, destination, no_heading, vehicle)
 
     @classmethod
+    def between_points(cls, origin: Floats, destination: Floats) -> "RouteQueries":
+        """Ask for routes between projected points, without a heading, a vehicle or a context."""
+        count = len(origin)
+        no_vehicle = np.full(count, "", object)
+        return cls(np.arange(count), origin, destination, np.full(count, np.nan), no_vehicle)
+
+    @classmethod
     def between_segments(
         cls, network: Network, first: Ints, last: Ints, vehicle: NDArray[np.object_]
     ) -> "RouteQueries":
