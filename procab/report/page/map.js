@@ -142,7 +142,7 @@ export class RoadMap {
 
   draw() {
     const pen = new Pen(this.canvas, this.view);
-    const thickness = Math.max(1, 4 * Math.min(pen.scale, Math.sqrt(pen.scale)));
+    const thickness = Math.max(0.7, 3.6 * Math.sqrt(pen.scale));
     ROAD_STYLES.forEach(([colour, width], rank) => {
       pen.roads(this.roads.byRank[rank], { colour, width: width * thickness });
     });

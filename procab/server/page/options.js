@@ -18,7 +18,7 @@ export class Options {
     const chosen = this.values.context;
     byId("context").replaceChildren(...Object.entries(model.context).map((column) => contextField(column, chosen)));
     byId("vehicle-choice").hidden = !(model.trusted && model.private);
-    byId("time-note").textContent = `This is the time in ${model.timezone}. Left empty, it is any time.`;
+    byId("time-note").textContent = `Local time (${model.timezone}), or empty for any.`;
   }
 
   /** The options that are set, as fields of `/api/route`. */

@@ -67,7 +67,7 @@ export class RouteMode {
 
   showAnswer(answer) {
     const hadFocus = byId("routes").contains(document.activeElement);
-    this.routes = answer ? routesOf(answer, this.positions) : [];
+    this.routes = answer ? routesOf(answer, this.positions, this.map.roads) : [];
     this.choose(0, hadFocus);
     if (!answer) return "";
     if (this.mayMoveMap && this.map.layer === this) {

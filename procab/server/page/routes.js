@@ -3,6 +3,7 @@
 import { BLUE, INK, WHITE } from "../../report/page/colours.js";
 import { element } from "../../report/page/dom.js";
 import { formatDistance, formatDuration, formatPercent } from "../../report/page/format.js";
+import { distanceTo, nearestWithin, pointsOf } from "../../report/page/geometry.js";
 import { LEGEND_LINE, sample } from "../../report/page/legend.js";
 
 const CHOSEN_STYLE = { colour: BLUE, width: 6, casing: WHITE };
@@ -11,22 +12,28 @@ const FASTEST_STYLE = { colour: INK, width: 2, dash: [5, 4] };
 // A smaller difference of times is not worth telling.
 const MIN_DIFFERENCE_S = 5;
 
-/** Say what sets a route apart from those listed before it. */
-function describeCourse(route, earlier) {
-  if (route.twin) return `the same as ${route.twin === earlier[0] ? "the " : ""}${route.twin.title.toLowerCase()}`;
-  const own = route.roads.filter((name) => !earlier.some((other) => other.roads.includes(name)));
-  return own.length ? `via ${own[Math.floor(own.length / 2)]}` : "";
+/** Name the street on which a route lies furthest from its rivals, or else its middle one. */
+function viaStreet(route, rivals, roads) {
+  const rivalLines = rivals.flatMap((rival) => rival.lines);
+  const middle = route.roads[Math.floor(route.roads.length / 2)];
+  if (!rivalLines.length) return middle;
+  const points = route.lines.flatMap(pointsOf);
+  const furthest = nearestWithin(0, points, (point) => -distanceTo(rivalLines, point));
+  const distanceToStreet = (name) => distanceTo((roads.streets.get(name) ?? []).map((road) => road.line), furthest);
+  return nearestWithin(Infinity, route.roads, distanceToStreet);
 }
 
 /** Decode an answer of `/api/route`. The fastest route comes last. */
-export function routesOf({ features, fastest }, positions) {
+export function routesOf({ features, fastest }, positions, roads) {
   const decode = ({ geometry, properties }, title) => ({ ...properties, title, lines: positions.toLines(geometry) });
   const routes = features.map((feature, row) => decode(feature, row ? `Alternative ${row}` : "Predicted route"));
   if (fastest) routes.push({ ...decode(fastest, "Fastest route"), isFastest: true });
-  for (const [row, route] of routes.entries()) {
-    const earlier = routes.slice(0, row);
-    route.twin = earlier.find((other) => String(other.lines) === String(route.lines));
-    route.subtitle = describeCourse(route, earlier);
+  for (const route of routes) {
+    const rivals = routes.filter((other) => String(other.lines) !== String(route.lines));
+    const via = viaStreet(route, rivals, roads);
+    // This is the first of the routes that take the same course, which may be the route itself.
+    route.twin = routes.find((other) => !rivals.includes(other));
+    route.subtitle = route.twin === route ? via && `via ${via}` : `same as ${route.twin.title.toLowerCase()}`;
   }
   return routes;
 }
