@@ -135,7 +135,7 @@ class Ledger:
             ['Speeds are taken as km/h.']
         """
         if sentence not in self.notes:
-            self.notes.append(sentence)
+            self.note(sentence)
             warn(sentence, category)
 
 

@@ -1,7 +1,7 @@
 """Read the queries, the zones and the context that users pass to a model."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ from procab.traces import Ends, Queries, Reading, period_key
 if TYPE_CHECKING:
     from procab.api.model_base import ModelBase
     from procab.predict.forecast import KnownDestination
-    from procab.traces import Places
+    from procab.traces import Places, QueryReader
 
 
 def load_queries(
@@ -33,12 +33,45 @@ def load_queries(
     demand: bool = False,
 ) -> Queries:
     """Read queries as a model needs them, and warn of context that it does not know."""
-    from procab.traces import read_queries
+    reader = _query_reader(cost_cache, columns, reading, ledger, has_zones=has_zones, demand=demand)
+    table = reader.read(as_queries(queries, reader.reading.columns))
+    ContextCheck(cost_cache, ledger).check([TripContext.from_queries(table)])
+    return table
+
+
+def arriving_queries(
+    cost_cache: CostCache,
+    columns: ColumnSpec | None,
+    reading: Reading | None,
+    ledger: Ledger,
+    *,
+    has_zones: bool,
+) -> Iterator[Queries]:
+    """Read queries like `load_queries`, but from standard input and as they arrive."""
+    from procab.traces import read_arriving_queries
+
+    reader = _query_reader(cost_cache, columns, reading, ledger, has_zones=has_zones, demand=False)
+    context_check = ContextCheck(cost_cache, ledger)
+    for queries in read_arriving_queries(reader):
+        if not queries.problem:
+            context_check.check([TripContext.from_queries(queries)])
+        yield queries
+
+
+def _query_reader(
+    cost_cache: CostCache,
+    columns: ColumnSpec | None,
+    reading: Reading | None,
+    ledger: Ledger,
+    *,
+    has_zones: bool,
+    demand: bool,
+) -> "QueryReader":
+    from procab.traces import QueryReader
 
     model = cost_cache.model
     reading = reading or Reading()
-    table = read_queries(
-        as_queries(queries, columns or reading.columns),
+    return QueryReader(
         replace(reading, columns=columns or reading.columns),
         model.timezone,
         ledger,
@@ -49,8 +82,6 @@ def load_queries(
         periods=model.periods.names,
         has_zones=has_zones,
     )
-    ContextCheck(cost_cache, ledger).check([TripContext.from_queries(table)])
-    return table
 
 
 def read_zones(zones: TableLike, reading: Reading | None, ledger: Ledger) -> "Places":

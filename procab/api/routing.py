@@ -1,7 +1,8 @@
 """Answer route queries as plain columns. The API, the command and the server all come here."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -18,7 +19,13 @@ from procab.api.accounting import warn_of_unanswered
 from procab.api.arguments import TableLike
 from procab.api.model_base import ModelBase
 from procab.api.points import Point
-from procab.api.queries import load_queries, make_locator, make_query, warn_of_default_speeds
+from procab.api.queries import (
+    arriving_queries,
+    load_queries,
+    make_locator,
+    make_query,
+    warn_of_default_speeds,
+)
 from procab.io import ColumnSpec, Results
 from procab.predict.routing import RouteAnswers, answer_queries
 from procab.traces import EndKind, Queries, Reading
@@ -95,24 +102,37 @@ def answer_table(
     reading: Reading | None,
     jobs: int | None,
     ledger: Ledger,
+    live: bool = False,
 ) -> Iterator[Results]:
-    """Give the batches of `Model.stream_routes`, and then warn if many queries have no route."""
+    """Give the batches of `Model.stream_routes`, and then warn if many queries have no route.
+
+    With `live`, the table is standard input, and its lines are answered as they arrive.
+    """
     _check_alternatives(alternatives)
-    queries = load_queries(
-        model._cost_cache, table, columns, reading, ledger, has_zones=zones is not None
-    )
-    batches = queries.batches(_batch_size(model.fitted.network.turns.size, int(alternatives)))
+    costs = model._cost_cache
+    has_zones = zones is not None
+    parts: Iterable[Queries]
+    if live:
+        parts = arriving_queries(costs, columns, reading, ledger, has_zones=has_zones)
+    else:
+        parts = [load_queries(costs, table, columns, reading, ledger, has_zones=has_zones)]
+    size = _batch_size(model.fitted.network.turns.size, int(alternatives))
     answer = _prepare(model, alternatives, zones, legal, reading, ledger)
-    # Starting a thread would take longer than a few queries do.
-    threads = min(resolve_jobs(jobs), len(batches))
+    threads = resolve_jobs(jobs)
 
     def tables() -> Iterator[Results]:
         errors: Counter[str] = Counter()
-        for answers in parallel_map(answer, batches, threads):
-            errors.update(answers.errors.values())
-            ledger.progress("Predicting routes", int(answers.table.index[-1]) + 1, len(queries))
-            yield answers.table
-        warn_of_unanswered(errors, len(queries), "queries")
+        total = 0
+        for queries in parts:
+            total += len(queries)
+            batches = queries.batches(size)
+            # Starting a thread would take longer than a few queries do.
+            for answers in parallel_map(answer, batches, min(threads, len(batches))):
+                errors.update(answers.errors.values())
+                done = int(answers.table.index[-1]) + 1
+                ledger.progress("Predicting routes", done, total)
+                yield replace(answers.table, ends_part=done == total)
+        warn_of_unanswered(errors, total, "queries")
 
     return tables()
 

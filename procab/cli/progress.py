@@ -23,15 +23,27 @@ def print_message(*lines: str) -> None:
         click.echo(printable(line), err=True)
 
 
+class _PrintingLedger(Ledger):
+    """A ledger that prints each note as it is made."""
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            print_message(sentence)
+        super().note(sentence)
+
+
 @contextmanager
-def progress_and_summary(quiet: bool, *, log_stages: bool = False) -> Iterator[Ledger]:
+def progress_and_summary(
+    quiet: bool, *, log_stages: bool = False, notes_at_once: bool = False
+) -> Iterator[Ledger]:
     """Yield a ledger whose progress is shown while the block runs, and print its summary after.
 
     Args:
         quiet: Show nothing.
         log_stages: If standard error is not a terminal, print a line as each stage begins.
+        notes_at_once: Do not keep the notes for the summary, since the input may never end.
     """
-    ledger = Ledger()
+    ledger = _PrintingLedger() if notes_at_once and not quiet else Ledger()
     verbose = click.get_current_context().meta.get(VERBOSE_KEY, False)
     if quiet and verbose:
         raise click.UsageError("Give either --quiet or --verbose.")
@@ -42,7 +54,7 @@ def progress_and_summary(quiet: bool, *, log_stages: bool = False) -> Iterator[L
             display.enter_context(stage_lines(ledger, timed=verbose))
         yield ledger
     if not quiet:
-        print_message(*format_ledger(ledger))
+        print_message(*format_ledger(ledger)[len(ledger.notes) if notes_at_once else 0 :])
 
 
 @contextmanager

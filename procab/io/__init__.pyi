@@ -63,7 +63,15 @@ from .columns import (
     seconds_per_unit,
 )
 from .crs import crs_remedy, parse_crs, refuse_file_references, to_degrees, wgs84
-from .files import LOG_SUFFIXES, STANDARD_STREAM, SUPPORTED_FORMATS, Source, read_error
+from .files import (
+    COMPRESSIONS,
+    LOG_SUFFIXES,
+    STANDARD_STREAM,
+    SUPPORTED_FORMATS,
+    Source,
+    join_blocks,
+    read_error,
+)
 from .folders import files_at, find_sources
 from .geometry import read_polygons
 from .header import (
@@ -80,6 +88,7 @@ from .header import (
 )
 from .ids import plain_id, read_ids
 from .lines import Lines
+from .pipes import Arrivals, is_input_live
 from .positions import read_positions
 from .results import Batch, NullableInts, Results, Text, as_frame, count_inputs, errors_of
 from .spill import DiskList, partition_on_disk
@@ -94,7 +103,7 @@ from .time_columns import (
     is_time_name,
     resolve_date_column,
 )
-from .time_text import time_format_remedy
+from .time_text import DateOrder, time_format_remedy
 from .times import (
     DATE_PATTERN,
     TimeParser,
@@ -107,6 +116,7 @@ from .zones import choose_zone, describe_zone, stated_zone
 
 __all__ = [
     "ARCHIVE_ERRORS",
+    "COMPRESSIONS",
     "DATE_PATTERN",
     "DAY_S",
     "DELIMITERS",
@@ -140,10 +150,12 @@ __all__ = [
     "WALKING_HEADER",
     "WAY_NAMES",
     "ZONE_QUERY_SCHEMA",
+    "Arrivals",
     "Batch",
     "Column",
     "ColumnError",
     "ColumnSpec",
+    "DateOrder",
     "DiskList",
     "EmptyFileError",
     "Entries",
@@ -188,10 +200,12 @@ __all__ = [
     "hours_of_week",
     "is_comment",
     "is_filled",
+    "is_input_live",
     "is_time_name",
     "is_vehicle_name",
     "iso_time",
     "iso_times",
+    "join_blocks",
     "level_name",
     "load_table",
     "local_date",

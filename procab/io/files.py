@@ -85,6 +85,13 @@ class Source:
             stem, suffix = splitext(stem)
         return cls(name, stem, suffix.lower(), **fields)
 
+    @classmethod
+    def from_bytes(cls, content: bytes, suffix: str = "") -> Self:
+        """Describe bytes that have been read from standard input."""
+        return cls(
+            "standard input", "stdin", suffix, lambda: io.BufferedReader(io.BytesIO(content))
+        )
+
     def companion(self, ending: str) -> "Source | None":
         """Find the file that has another suffix, or SQLite's log for the `ending` "-wal"."""
         start = splitext(self.name)[0]

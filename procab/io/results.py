@@ -38,10 +38,12 @@ class Results:
             `NullableInts`, or an array of pandas from the user's own table. The column `geometry`
             is `Lines`, or an array of shapely's objects.
         index: The label of each row in a frame, such as the row of the input that it answers.
+        ends_part: Whether all input so far is answered, so that the next batch may come late.
     """
 
     columns: dict[str, Any]
     index: Ints
+    ends_part: bool = False
 
     def __len__(self) -> int:
         return len(self.index)

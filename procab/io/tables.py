@@ -23,12 +23,12 @@ from procab.io.table import OWN_PREFIX, EmptyFileError, Table
 
 
 def load_table(
-    given: PathLike | pd.DataFrame, schema: Schema, columns: ColumnSpec | None = None
+    given: PathLike | Source | pd.DataFrame, schema: Schema, columns: ColumnSpec | None = None
 ) -> Table:
-    """Read one whole table from a path or a DataFrame. A file must have only one that fits."""
+    """Read one whole table from a file or a DataFrame. A file must have only one that fits."""
     if isinstance(given, pd.DataFrame):
         return table_from_frame(given, "the table", schema, columns)
-    name = Source.from_path(given).name
+    name = given.name if isinstance(given, Source) else Source.from_path(given).name
     parts = _read_parts(given, schema, columns)
     if not parts:
         raise InputError(f"There is no table in {name}. {SUPPORTED_FORMATS}")
@@ -42,9 +42,12 @@ def load_table(
     return assign_roles(replace(parts[0], part=""), schema, columns)
 
 
-def _read_parts(given: PathLike, schema: Schema, columns: ColumnSpec | None) -> list[Table]:
+def _read_parts(
+    given: PathLike | Source, schema: Schema, columns: ColumnSpec | None
+) -> list[Table]:
     """Read each sheet or layer, and in a folder or an archive each file or data set, whole."""
-    sources = [source for source in find_sources([given]) if source.is_log]
+    found = [given] if isinstance(given, Source) else find_sources([given])
+    sources = [source for source in found if source.is_log]
     parts: dict[str, list[Table]] = {}
     for source in sources:
         source.partitions = source.partitions if source.found_in_folder else {}

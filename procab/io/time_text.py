@@ -41,6 +41,11 @@ class DateOrder:
         self._has_early_days = False
         self._matters = False
 
+    @property
+    def is_open(self) -> bool:
+        """Whether some dates wait for a later one to show the order."""
+        return self._matters and not (self._is_day_first or self._is_month_first)
+
     def observe(self, column: Column) -> bool:
         """Take note of a column's dates, and tell whether all so far can be read."""
         if pa.types.is_temporal(column.type):

@@ -44,11 +44,13 @@ class TimeParser:
         is_settled: Whether later rows can no longer change how a row is read.
     """
 
-    def __init__(self, time_format: str | None, *, is_live: bool = False) -> None:
+    def __init__(
+        self, time_format: str | None, *, is_live: bool = False, date_order: DateOrder | None = None
+    ) -> None:
         self._unit_s = UNIT_SECONDS.get(time_format or "")
         self._pattern = None if self._unit_s else time_format
         self._clock = LocalClock(may_run_backwards=not is_live)
-        self._date_order = DateOrder()
+        self._date_order = date_order or DateOrder()
         self._counts_days: bool | None = None
         self._decimals = 0
         self.is_settled = False
@@ -191,11 +193,15 @@ class TimeParser:
 
 
 def read_absolute_times(
-    table: Table, get_zone: Callable[[], str], time_format: str | None
+    table: Table,
+    get_zone: Callable[[], str],
+    time_format: str | None,
+    date_order: DateOrder | None = None,
 ) -> Floats:
     """Parse the times of a table whose rows are independent, such as departures, as Unix seconds.
 
     A cell gives NaN unless it has both a date and a time of day. All do without the role `time`.
+    The parts of one table share a `date_order`.
     """
     if "time" not in table.roles:
         return np.full(len(table), np.nan)
@@ -210,7 +216,7 @@ def read_absolute_times(
         table = table.assign({table.roles["time"]: pa.array(text.mask(is_incomplete, ""))})
         if is_mostly_iso(table.column("time")):
             time_format = None
-    seconds = TimeParser(time_format).parse(table, get_zone, None)
+    seconds = TimeParser(time_format, date_order=date_order).parse(table, get_zone, None)
     return np.where(seconds >= MIN_UNIX_TIME_S, seconds, np.nan)
 
 

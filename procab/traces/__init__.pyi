@@ -8,7 +8,8 @@ from .logs_on_cluster import FilesOnCluster
 from .overlaps import find_duplicate_trips
 from .places import Places, read_places
 from .queries import EndKind, Ends, Queries, period_key
-from .query_tables import read_queries
+from .query_stream import read_arriving_queries
+from .query_tables import QueryReader
 from .reading import Reading
 from .records import RECORD_VERSION, TripRecords, check_routes, damaged_record_error
 from .sources import TraceReader, Traces, as_fixes
@@ -39,6 +40,7 @@ __all__ = [
     "OnlineSegmenter",
     "Places",
     "Queries",
+    "QueryReader",
     "Reading",
     "SegmentedLogs",
     "SpanFinder",
@@ -62,8 +64,8 @@ __all__ = [
     "no_trips_error",
     "parse_holdout",
     "period_key",
+    "read_arriving_queries",
     "read_places",
-    "read_queries",
     "read_trips",
     "unique_ids",
 ]

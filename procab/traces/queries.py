@@ -76,6 +76,7 @@ class Queries:
         trips: How often it is made.
         extra_columns: The columns that are passed through to the answers, as they were written.
             Each is an array or `Text`. The values of the model's context are among them.
+        problem: Why the line that these stand for cannot be read at all, if it cannot.
     """
 
     row: Ints
@@ -89,6 +90,7 @@ class Queries:
     vehicle: NDArray[np.object_]
     trips: Floats
     extra_columns: Mapping[str, Any]
+    problem: str = ""
 
     @classmethod
     def between(
@@ -130,7 +132,9 @@ class Queries:
     def join(cls, parts: Sequence[Self]) -> Self:
         """Stack queries whose extra columns have the same names, and are all `Text`."""
         names = ("id", "heading", "time", "bad_time", "period", "vehicle", "trips")
-        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in names
+        }
         return cls(
             row=np.arange(len(arrays["id"])),
             origins=Ends.join([part.origins for part in parts]),

@@ -1,14 +1,15 @@
 """Reading of route queries: tables of origins and destinations."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from procab._util import (
     AssumptionWarning,
+    Bools,
     Floats,
     InputError,
     Ints,
@@ -21,6 +22,9 @@ from procab.io import (
     NO_COLUMN,
     QUERY_SCHEMA,
     ZONE_QUERY_SCHEMA,
+    DateOrder,
+    Schema,
+    Source,
     Table,
     array_of,
     choose_zone,
@@ -39,23 +43,13 @@ from procab.traces.reading import Reading
 POINT_ROLES = (*QUERY_SCHEMA.required, "from_heading")
 
 
-def read_queries(
-    queries: PathLike | pd.DataFrame,
-    reading: Reading,
-    zone: str,
-    ledger: Ledger,
-    *,
-    timed: bool,
-    demand: bool,
-    vehicles: Collection[str] = (),
-    context: Collection[str] = (),
-    periods: Sequence[str] = (),
-    has_zones: bool = False,
-) -> Queries:
-    """Read route queries. A column that the answers do not depend on is not interpreted.
+@dataclass(eq=False)
+class QueryReader:
+    """Reads one table of route queries, whole or in parts.
 
-    Args:
-        queries: A file or a DataFrame.
+    A column that the answers do not depend on is not interpreted.
+
+    Attributes:
         reading: The user's options.
         zone: The time zone of times without an offset, unless `reading` names another.
         ledger: Receives what was assumed.
@@ -65,59 +59,122 @@ def read_queries(
         context: The model's context columns, which are given no other role.
         periods: The names of the model's periods of the week.
         has_zones: Whether there is a table of zones for the queries to refer to.
+        date_order: What the parts so far have shown of the order of day and month.
     """
-    table = load_table(queries, ZONE_QUERY_SCHEMA if has_zones else QUERY_SCHEMA, reading.columns)
-    if not len(table):
-        raise InputError(f"{table.name} has no queries.")
-    table.issue_warnings(ledger)
-    given = named_columns(reading.columns)
-    usual_roles = table.roles
-    if timed and "time" not in given:
-        table = find_departure(table, _free_columns(table, context), ledger)
-    if "vehicle" not in given:
-        table = find_vehicle(table, _free_columns(table, context), vehicles, ledger)
-    if demand and "trips" not in given:
-        table = find_demand(table, _free_columns(table, context), vehicles, ledger)
-    roles = table.roles
 
-    parsed: dict[str, Any] = {"ids": table.text("id") if "id" in roles else None}
-    ends = {
-        prefix: read_ends(
-            table, reading, _kinds_of_end(table, prefix, given, has_zones, ledger), prefix
+    reading: Reading
+    zone: str
+    ledger: Ledger
+    _: KW_ONLY
+    timed: bool
+    demand: bool
+    vehicles: Collection[str] = ()
+    context: Collection[str] = ()
+    periods: Sequence[str] = ()
+    has_zones: bool = False
+    date_order: DateOrder = field(default_factory=DateOrder, init=False)
+    # The roles that the cells of earlier parts have shown, and not the names of the columns.
+    _found_roles: dict[str, str] = field(default_factory=dict, init=False)
+
+    @property
+    def schema(self) -> Schema:
+        return ZONE_QUERY_SCHEMA if self.has_zones else QUERY_SCHEMA
+
+    def read(self, queries: PathLike | Source | pd.DataFrame) -> Queries:
+        """Read a whole file or DataFrame."""
+        table = load_table(queries, self.schema, self.reading.columns)
+        if not len(table):
+            raise InputError(f"{table.name} has no queries.")
+        parsed = self.parse(table)
+        if not isinstance(queries, pd.DataFrame):
+            return parsed
+        # The user's own cells keep their types.
+        copied = parsed.extra_columns
+        own = {str(name): array_of(cells) for name, cells in queries.items() if str(name) in copied}
+        return replace(parsed, extra_columns={**copied, **own})
+
+    def parse(self, table: Table, rows_before: int = 0) -> Queries:
+        """Interpret some rows, whose columns have the roles that their names give them."""
+        ledger = self.ledger
+        table.issue_warnings(ledger)
+        given = named_columns(self.reading.columns)
+        usual_roles = table.roles
+        table = self._find_roles(table, given)
+        roles = table.roles
+        origins, destinations = (
+            read_ends(
+                table,
+                self.reading,
+                _kinds_of_end(table, prefix, given, self.has_zones, ledger),
+                prefix,
+            )
+            for prefix in ("from_", "to_")
         )
-        for prefix in ("from_", "to_")
-    }
-    parsed["heading"] = _read_headings(table, ledger)
-    if "from_heading" not in roles | dict(given):
-        _warn_of_unused_heading(_free_columns(table, context), ledger)
-    parsed["trips"] = (
-        np.asarray(read_amounts(table, "trips")) if demand and "trips" in roles else 1.0
-    )
-    parsed["vehicle"] = table.text("vehicle") if "vehicle" in roles else ""
-    time = np.full(len(table), np.nan)
-    bad_time = np.zeros(len(table), bool)
-    if timed and "time" in roles:
-        get_zone = partial(choose_zone, roles["time"], reading.timezone, zone, ledger)
-        time = np.asarray(read_absolute_times(table, get_zone, reading.time_format))
+        heading = _read_headings(table, ledger)
+        if "from_heading" not in roles | dict(given):
+            _warn_of_unused_heading(_free_columns(table, self.context), ledger)
+        trips = (
+            np.asarray(read_amounts(table, "trips")) if self.demand and "trips" in roles else 1.0
+        )
+        time, bad_time = self._read_times(table, is_usual="time" in usual_roles | self._found_roles)
+        is_context = normalise_name(roles.get("period", "")) in map(normalise_name, self.context)
+        has_periods = self.timed and "period" in roles and not is_context
+        self._found_roles |= dict(roles.items() - usual_roles.items())
+        return Queries.between(
+            origins,
+            destinations,
+            ids=table.text("id") if "id" in roles else None,
+            heading=heading,
+            time=time,
+            bad_time=bad_time,
+            period=_read_periods(table, self.periods, time, ledger) if has_periods else -1,
+            vehicle=table.text("vehicle") if "vehicle" in roles else "",
+            trips=trips,
+            extra_columns={
+                name: array_of(table.rows[name])
+                for name in copied_columns(table.column_names, roles)
+            },
+            rows_before=rows_before,
+        )
+
+    def _find_roles(self, table: Table, given: Collection[str]) -> Table:
+        """Seek the departure, the vehicle and the demand among columns of unusual names."""
+        found = {
+            role: name for role, name in self._found_roles.items() if name in table.column_names
+        }
+        kept = {role: name for role, name in table.roles.items() if name not in found.values()}
+        table = replace(table, roles=kept | found)
+        if self.timed and "time" not in given:
+            table = find_departure(table, _free_columns(table, self.context), self.ledger)
+        if "vehicle" not in given:
+            table = find_vehicle(
+                table, _free_columns(table, self.context), self.vehicles, self.ledger
+            )
+        if self.demand and "trips" not in given:
+            table = find_demand(
+                table, _free_columns(table, self.context), self.vehicles, self.ledger
+            )
+        return table
+
+    def _read_times(self, table: Table, *, is_usual: bool) -> tuple[Floats, Bools]:
+        """Read the departures, and flag those that are there but unreadable."""
+        if not (self.timed and "time" in table.roles):
+            return np.full(len(table), np.nan), np.zeros(len(table), bool)
+        get_zone = partial(
+            choose_zone, table.roles["time"], self.reading.timezone, self.zone, self.ledger
+        )
+        time = read_absolute_times(table, get_zone, self.reading.time_format, self.date_order)
         bad_time = np.isnan(time) & table.has_value("time")
-        if "time" not in usual_roles and np.isnan(time).all():
+        if not is_usual and np.isnan(time).all():
             remedy = f"Complete it, or give {option('columns', {'time': NO_COLUMN})} for any time."
             table.refuse_cells("time", bad_time, f"is no date and time of day. {remedy}")
-    parsed |= {"time": time, "bad_time": bad_time}
-    is_context = normalise_name(roles.get("period", "")) in map(normalise_name, context)
-    has_periods = timed and "period" in roles and not is_context
-    parsed["period"] = _read_periods(table, periods, time, ledger) if has_periods else -1
-    used = {roles[role] for role in ("id", *POINT_ROLES) if role in roles}
-    # The user's own cells keep their types.
-    own = {}
-    if isinstance(queries, pd.DataFrame):
-        own = {str(name): cells for name, cells in queries.items()}
-    extra_columns = {
-        name: array_of(own[name] if name in own else table.rows[name])
-        for name in table.column_names
-        if name not in used
-    }
-    return Queries.between(ends["from_"], ends["to_"], extra_columns=extra_columns, **parsed)
+        return time, bad_time
+
+
+def copied_columns(names: Sequence[str], roles: Mapping[str, str]) -> list[str]:
+    """List the columns that are passed through to the answers."""
+    used = {roles.get(role) for role in ("id", *POINT_ROLES)}
+    return [name for name in names if name not in used]
 
 
 def _kinds_of_end(

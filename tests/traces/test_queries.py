@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from procab import AssumptionWarning, InputError, Ledger, Reading
-from procab.traces import read_queries
+from procab.traces import QueryReader
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -26,9 +26,8 @@ UNIX_TIME = 1714980600
 def read(extra, columns=None, *, timed=True, demand=False, **known):
     table = ENDS.assign(**extra)
     reading = Reading(columns=columns)
-    return read_queries(
-        table, reading, "Europe/Lisbon", Ledger(), timed=timed, demand=demand, **known
-    )
+    reader = QueryReader(reading, "Europe/Lisbon", Ledger(), timed=timed, demand=demand, **known)
+    return reader.read(table)
 
 
 @pytest.mark.parametrize(

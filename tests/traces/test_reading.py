@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import procab
 from procab import InputError, Ledger
-from procab.traces import read_queries
+from procab.traces import QueryReader
 
 CLEAN = """vehicle,time,lat,lon
 007,2024-07-13T10:00:00Z,41.15,-8.61
@@ -235,8 +235,8 @@ def demand(tmp_path, *cells, lat="41,15"):
     rows = (f"{lat};-8;41;-9;{cell}\n" for cell in cells)
     path = tmp_path / "demand.csv"
     path.write_text("from_lat;from_lon;to_lat;to_lon;trips\n" + "".join(rows), "utf-8")
-    queries = read_queries(path, procab.Reading(), "UTC", Ledger(), timed=False, demand=True)
-    return queries.trips
+    reader = QueryReader(procab.Reading(), "UTC", Ledger(), timed=False, demand=True)
+    return reader.read(path).trips
 
 
 @pytest.mark.parametrize("mark", [".", " ", "\N{NO-BREAK SPACE}", "'"])

@@ -1,11 +1,8 @@
 """`procab follow`."""
 
-import io
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
-from typing import cast
 
 import click
 
@@ -87,10 +84,10 @@ def _read_line_batches() -> Iterator[list[str]]:
 
     An overlong line is truncated, but stays long enough for the tracker to refuse it.
     """
+    from procab.io import Arrivals
     from procab.io.readers import line_blocks
     from procab.traces import MAX_LINE_LENGTH
 
-    stream = cast(io.BufferedReader, sys.stdin.buffer)
-    blocks = iter(partial(stream.read1, MAX_READ_BYTES), b"")
+    blocks = Arrivals(MAX_READ_BYTES)
     for lines in line_blocks(blocks, "The stream", MAX_CHARACTER_BYTES * (MAX_LINE_LENGTH + 1)):
         yield lines.decode().split("\n")[:-1]

@@ -11,6 +11,7 @@ from procab.cli import options, plotting, views
 from procab.cli.output_checks import Output, check_outputs
 from procab.cli.progress import progress_and_summary
 from procab.cli.results import write_answers
+from procab.io import STANDARD_STREAM, is_input_live
 from procab.io.writers import OutputFormat, choose_format
 
 if TYPE_CHECKING:
@@ -80,6 +81,7 @@ def command(
     QUERIES has the columns from_lat, from_lon, to_lat and to_lon. An end may be from_link,
     from_node or from_zone instead, and likewise to_. It may also have id, time, vehicle,
     from_heading and the model's context columns. Other columns are copied to the output.
+    With - for QUERIES, each line of standard input is answered as it arrives.
 
     \b
       procab predict-route city.procab --from 41.15,-8.61 --to 41.16,-8.63
@@ -100,7 +102,9 @@ def command(
     chosen_format = choose_format(output_format, output, OutputFormat.GEOJSONL)
     outputs = [Output(output, format=chosen_format), plot.output]
     check_outputs(outputs, model_path, *incidents.files, zones, *files)
-    with progress_and_summary(quiet) as ledger:
+    # A file is put in place only at the end, so it gains nothing from early answers.
+    is_live = not (partial or output) and files == (STANDARD_STREAM,) and is_input_live()
+    with progress_and_summary(quiet, notes_at_once=is_live) as ledger:
         model = options.load_model(model_path, incidents, reading, ledger)
         plot.check(model)
         if chosen_format is OutputFormat.GPX:
@@ -130,7 +134,7 @@ def command(
             routes = [route]
         else:
             routes = api.answer_table(
-                model, files[0], alternatives=alternatives, jobs=jobs, **settings
+                model, files[0], alternatives=alternatives, jobs=jobs, live=is_live, **settings
             )
         write_answers(
             plot.collect_first(routes),

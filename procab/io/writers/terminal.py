@@ -64,6 +64,7 @@ def encode_table(frames: "Iterable[Batch]", view: TableView, *, for_file: bool) 
 
     rows: list[list[str]] = []
     total = 0
+    has_rendered = False
     for frame in frames:
         total += len(frame)
         room = len(frame) if for_file else MAX_SCREEN_ROWS - len(rows)
@@ -71,9 +72,18 @@ def encode_table(frames: "Iterable[Batch]", view: TableView, *, for_file: bool) 
             frame.rows() if isinstance(frame, Results) else frame.head(room).to_dict("records")
         )
         rows += (_row_cells(row, view) for row in itertools.islice(shown, room))
-    yield render_table(list(view), rows, for_file=for_file).encode()
+        if isinstance(frame, Results) and frame.ends_part and not for_file:
+            yield _render_rows(view, rows, total, for_file=for_file)
+            rows, total, has_rendered = [], 0, True
+    if total or not has_rendered:
+        yield _render_rows(view, rows, total, for_file=for_file)
+
+
+def _render_rows(view: TableView, rows: list[list[str]], total: int, *, for_file: bool) -> bytes:
+    text = render_table(list(view), rows, for_file=for_file)
     if total > len(rows):
-        yield f"... and {total - len(rows):,} more rows. Use -o or a pipe for all.\n".encode()
+        text += f"... and {total - len(rows):,} more rows. Use -o or a pipe for all.\n"
+    return text.encode()
 
 
 def _column_widths(columns: Sequence[Sequence[str]], room: int) -> list[int]:

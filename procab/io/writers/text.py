@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from procab._util import Bools, parallel_map
+from procab._util import Bools, OutputError, parallel_map
 from procab.io.arrow_columns import is_arrow_nested
 from procab.io.writers.cells import csv_lines
 from procab.io.writers.json_arrow import from_series
@@ -25,7 +25,23 @@ def csv(frames: Iterable[pd.DataFrame], jobs: int | None = 1) -> Iterator[bytes]
         header = [pd.DataFrame([list(table.columns)], dtype="str")] if number == 0 else []
         return csv_lines([*header, table])
 
-    return parallel_map(encode, enumerate(frames), jobs)
+    return parallel_map(encode, enumerate(_under_one_header(frames)), jobs)
+
+
+def _under_one_header(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Give each batch the columns of the first. Those of live JSON lines may differ."""
+    header = None
+    for frame in frames:
+        header = frame.columns if header is None else header
+        if frame.columns.equals(header):
+            yield frame
+        elif len(new := frame.columns.difference(header)):
+            raise OutputError(
+                f"The header of the CSV is written already, and lacks {new[0]!r}. Give every "
+                "line the same keys, or write GeoJSON."
+            )
+        else:
+            yield frame.reindex(columns=header)
 
 
 def has_geometry(frame: pd.DataFrame) -> bool:

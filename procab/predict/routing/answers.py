@@ -62,6 +62,8 @@ def answer_queries(
             is_fixed[end, found] = batch.is_fixed(end)
         parts.append(routes)
         errors |= located.table_errors({}) | routing_errors
+    if queries.problem:
+        errors = dict.fromkeys(errors, queries.problem)
     routes = parts[0]
     if len(parts) > 1:
         routes = Routes.concatenate(parts)

@@ -14,7 +14,7 @@ from procab._util import ArgumentError, AssumptionWarning, DroppedDataWarning, I
 from procab.context.attributes import ATTRIBUTE_SCHEMA
 from procab.context.incident_file import INCIDENT_SCHEMA
 from procab.io import FIX_SCHEMA, load_table
-from procab.traces import read_queries
+from procab.traces import QueryReader
 
 LONG_ID = 1372636951620000321
 LINE = DRIVE[["lon", "lat"]].to_numpy().tolist()
@@ -251,8 +251,11 @@ def test_queries_in_every_form(tmp_path):
     ends = line.to_crs(UTM).get_coordinates().to_numpy()[[0, -1]].ravel()
     (tmp_path / "e.csv").write_text(f"id,from_x,from_y,to_x,to_y\n007,{','.join(map(str, ends))}")
     for path in tmp_path.iterdir():
-        found = read_queries(path, Reading(crs=UTM), "UTC", Ledger(), timed=False, demand=False)
-        table = found.table.assign(from_lat=found.origins.lat, from_lon=found.origins.lon)
+        reader = QueryReader(Reading(crs=UTM), "UTC", Ledger(), timed=False, demand=False)
+        found = reader.read(path)
+        table = pd.DataFrame(
+            {"id": found.id, "from_lat": found.origins.lat, "from_lon": found.origins.lon}
+        )
         table = table.assign(to_lat=found.destinations.lat, to_lon=found.destinations.lon)
         assert table[list(query)].to_dict("records") == [pytest.approx(query, abs=1e-7)]
 
