@@ -83,6 +83,8 @@ class ModelSource:
         with muted_warnings():
             loaded = await asyncio.to_thread(self.load, ledger)
         lacks_private = loaded.whole.fitted.is_shared and not served.current.whole.fitted.is_shared
+        if lacks_private:
+            LOG.info(f"Waiting up to {MAX_PAIR_WAIT_S:g} s for the private file of {self._path}.")
         deadline = time.monotonic() + MAX_PAIR_WAIT_S * lacks_private
         while self._stamps() == stamps:
             if time.monotonic() >= deadline:

@@ -32,9 +32,9 @@ class Server:
         address, port = listener.getsockname()[:2]
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         self._stop: Future[None] = Future()
-        serving = service.run(listener, self._stop)
-        self._thread = threading.Thread(target=asyncio.run, args=[serving], daemon=True)
-        self._thread.start()
+        # Before Python 3.13, a thread counts as finished once a `join` of it was interrupted.
+        self._stopped: Future[None] = Future()
+        threading.Thread(target=self._run, args=[listener, service], daemon=True).start()
 
     def __enter__(self) -> Self:
         return self
@@ -51,7 +51,7 @@ class Server:
             ...     threading.Timer(0.01, server.close).start()
             ...     server.wait()
         """
-        self._thread.join()
+        self._stopped.result()
 
     def close(self) -> None:
         """Stop listening, and return once the requests under way are answered.
@@ -61,7 +61,16 @@ class Server:
         """
         with suppress(InvalidStateError):
             self._stop.set_result(None)
-        self._thread.join()
+        self.wait()
+
+    def _run(self, listener: socket.socket, service: Service) -> None:
+        try:
+            with listener:
+                asyncio.run(service.run(listener, self._stop))
+        except Exception as error:
+            self._stopped.set_exception(error)
+        else:
+            self._stopped.set_result(None)
 
 
 def serve(

@@ -1,5 +1,9 @@
 """Ask a running server."""
 
+import socket
+import time
+from urllib.parse import urlsplit
+
 import requests
 
 TOKEN = "the-token-of-the-tests"
@@ -18,3 +22,21 @@ def ask(server, path, body=None, method=None, **options):
 def features(response):
     assert response.status_code == 200, response.text
     return response.json()["features"]
+
+
+def connect(server):
+    return socket.create_connection(("127.0.0.1", urlsplit(server.url).port), timeout=120)
+
+
+def raw(server, request):
+    """Send bytes as they are, and return the first line of the answer."""
+    with connect(server) as connection, connection.makefile("rb") as answer:
+        connection.sendall(request)
+        return answer.readline()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
