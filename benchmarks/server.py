@@ -208,7 +208,10 @@ def osrm_server(peers, roads):
         options = "--ip", "127.0.0.1", "--port", port, "--verbosity", "ERROR"
         with running(home / "bin/osrm-routed", graph, *options) as process:
             while process.poll() is None:
-                with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
+                with (
+                    suppress(ConnectionRefusedError),
+                    socket.create_connection(("127.0.0.1", port)),
+                ):
                     break
                 time.sleep(0.1)
             yield Server(port, psutil.Process(process.pid))

@@ -25,13 +25,13 @@ STAND_INS = {
 
 
 def pipelines_of(page):
-    """Those that begin with procab, each as the words of its commands. None may download."""
+    """Those that begin with procab, each as the words of its commands. None downloads or serves."""
     script = "".join(re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
     lines = script.replace("\\\n", "").replace("|\n", "|").splitlines()
     return [
         [shlex.split(command, comments=True) for command in line.split(" |")]
         for line in lines
-        if line.startswith("procab ") and not line.startswith("procab download")
+        if line.startswith("procab ") and not line.startswith(("procab download", "procab serve"))
     ]
 
 

@@ -9,12 +9,13 @@ from aiohttp.typedefs import Handler
 from procab._util import ProcabError
 from procab.server import descriptions, forecasts, limits, osrm, page, routes, state
 from procab.server.access import Access
-from procab.server.calls import CALL, Call
+from procab.server.calls import CALL, READING, Call
 from procab.server.logs import log_failure
 from procab.server.models import ServedModels
 from procab.server.responses import RefusalError, overloaded
 from procab.server.tracking import Tracking
 from procab.server.workers import Workers
+from procab.traces import Reading
 
 ROUTE_TABLES: list[Iterable[web.AbstractRouteDef]] = [
     descriptions.ROUTES,
@@ -86,8 +87,11 @@ class Gate:
         return await handler(request)
 
 
-def make_app(gate: Gate, models: ServedModels, tracking: Tracking) -> web.Application:
+def make_app(
+    gate: Gate, models: ServedModels, tracking: Tracking, reading: Reading
+) -> web.Application:
     app = web.Application(middlewares=[gate.handle], client_max_size=limits.MAX_BODY_BYTES)
+    app[READING] = reading
     app[state.MODELS] = models
     app[state.TRACKING] = tracking
     for table in ROUTE_TABLES:

@@ -5,6 +5,7 @@ from aiohttp import web
 from procab.api import Model
 from procab.server.access import Access
 from procab.server.workers import Workers
+from procab.traces import Reading
 
 
 class Call:
@@ -32,3 +33,5 @@ class Call:
 
 
 CALL = web.RequestKey("call", Call)
+# The options with which the server reads fixes and times: `request.app[READING]`.
+READING = web.AppKey("reading", Reading)

@@ -4,11 +4,13 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
 from aiohttp import web
 
 from procab._util import __version__
 from procab.io.writers import to_json
 from procab.model import FittedModel
+from procab.network import UNITS_PER_DEGREE
 from procab.server.calls import CALL
 from procab.server.responses import json_response
 
@@ -34,11 +36,10 @@ async def openapi(request: web.Request) -> web.Response:
 
 def _describe(fitted: FittedModel) -> dict[str, Any]:
     network = fitted.network.drawn
-    shapes = network.shapes
     bounds = None
     if network.has_coordinates:
-        lonlat = shapes.unproject(shapes.xy)
-        bounds = [*lonlat.min(axis=0).round(6), *lonlat.max(axis=0).round(6)]
+        points = network.roads.shape_points
+        bounds = np.concatenate([points.min(axis=0), points.max(axis=0)]) / UNITS_PER_DEGREE
     return {
         "private": not fitted.is_shared,
         "trips": fitted.training.whole_trips,

@@ -11,7 +11,7 @@ from procab._util import Ledger
 from procab.api import Model
 from procab.io.writers import geojson_features
 from procab.server import limits
-from procab.server.calls import CALL
+from procab.server.calls import CALL, READING
 from procab.server.fields import Fields, Record, too_big
 from procab.server.responses import feature_collection, json_response
 
@@ -47,7 +47,9 @@ async def _forecast(
     request: web.Request, fields: Fields, stream: Callable[..., Iterator[Any]], **options: Any
 ) -> web.Response:
     call = request[CALL]
-    predict = partial(stream, call.model, legal=fields.flag("legal"), **options)
+    predict = partial(
+        stream, call.model, legal=fields.flag("legal"), reading=request.app[READING], **options
+    )
     return json_response(await call.run(_answer_trips, predict, fields.fixes()))
 
 

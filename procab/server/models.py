@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -47,9 +48,10 @@ class ServedModels:
         current: The models, with the incidents.
     """
 
-    def __init__(self, loaded: Models) -> None:
+    def __init__(self, loaded: Models, reading: Reading) -> None:
         self.current = _with_incidents(loaded, ())
         self._loaded = loaded
+        self._reading = reading
         self._incidents: dict[str, _Incident] = {}
         self._ids = itertools.count(1)
         self._lock = asyncio.Lock()
@@ -65,7 +67,7 @@ class ServedModels:
         async with self._lock:
             if len(self._incidents) >= limits.MAX_INCIDENTS:
                 raise too_big(f"The server holds {limits.MAX_INCIDENTS:,} incidents", 429)
-            incident = await self._workers.run(_locate, self._loaded, record, ledger)
+            incident = await self._workers.run(_locate, self._loaded, record, self._reading, ledger)
             if not len(incident.located[0]):
                 raise RefusalError(400, "NoSegment", "The incident is on no road of the map.")
             key = str(next(self._ids))
@@ -83,7 +85,9 @@ class ServedModels:
         """Serve other models, with the same incidents. Return how many are off the new map."""
         async with self._lock:
             incidents = {
-                key: await self._workers.run(_locate, loaded, incident.record, Ledger())
+                key: await self._workers.run(
+                    _locate, loaded, incident.record, self._reading, Ledger()
+                )
                 for key, incident in self._incidents.items()
             }
             await self._change(loaded, incidents)
@@ -98,12 +102,12 @@ class ServedModels:
         self._incidents = incidents
 
 
-def _locate(loaded: Models, record: Record, ledger: Ledger) -> _Incident:
+def _locate(loaded: Models, record: Record, reading: Reading, ledger: Ledger) -> _Incident:
     """Find an incident in each model. Their networks differ by the repairs that are private."""
     table = pd.DataFrame([record])
-    zone = loaded.whole.fitted.timezone
+    zone = reading.timezone or loaded.whole.fitted.timezone
     located = [
-        read_incidents(table, model.fitted.network, Reading(timezone=zone), zone, notes)
+        read_incidents(table, model.fitted.network, replace(reading, timezone=zone), zone, notes)
         for model, notes in zip(loaded.each, (ledger, Ledger()), strict=False)
     ]
     return _Incident(record, located)

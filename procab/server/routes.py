@@ -7,10 +7,10 @@ from aiohttp import web
 from procab._util import Ledger, rows_by_value
 from procab.api import MAX_ALTERNATIVES, Model, answer_routes, fastest_route, make_query
 from procab.io.writers import geojson_features
-from procab.server.calls import CALL
+from procab.server.calls import CALL, READING
 from procab.server.fields import End, Fields
 from procab.server.responses import feature_collection, json_response
-from procab.traces import Queries
+from procab.traces import Queries, Reading
 
 ROUTES = web.RouteTableDef()
 FIELDS = ("from", "to", "time", "vehicle", "context", "alternatives", "legal", "fastest")
@@ -22,6 +22,7 @@ class _Question(NamedTuple):
     time: str | None
     vehicle: str | None
     context: dict[str, str]
+    reading: Reading | None = None
 
     def to_query(self, model: Model, ledger: Ledger) -> Queries:
         return make_query(
@@ -31,6 +32,7 @@ class _Question(NamedTuple):
             time=self.time,
             vehicle=self.vehicle,
             context=self.context,
+            reading=self.reading,
             ledger=ledger,
         )
 
@@ -48,6 +50,7 @@ async def route(request: web.Request) -> web.Response:
         fields.text("time"),
         fields.text("vehicle"),
         fields.labels("context"),
+        request.app[READING],
     )
     settings = call.model, fields.count("alternatives", MAX_ALTERNATIVES), fields.flag("legal")
     if fields.flag("fastest"):

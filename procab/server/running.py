@@ -14,6 +14,7 @@ from procab.context import IncidentTables
 from procab.server.access import Access
 from procab.server.reloading import ModelSource
 from procab.server.service import BACKLOG, Service
+from procab.traces import Reading
 
 
 class Server:
@@ -83,6 +84,7 @@ def serve(
     allow_origin: str | Iterable[str] = (),
     incidents: IncidentTables = None,
     close: int | str | Iterable[int | str] | None = None,
+    reading: Reading | None = None,
     jobs: int | None = None,
     ledger: Ledger | None = None,
 ) -> Server:
@@ -101,6 +103,7 @@ def serve(
         allow_origin: The other sites whose pages may call it, such as "https://maps.example".
         incidents: Incidents that hold for as long as it runs, as for `Model.with_incidents`.
         close: Ways to close for that long, likewise.
+        reading: How to read the fixes, times and incidents that it is given.
         jobs: The number of threads. None or -1 uses all cores.
         ledger: Receives the notes of loading the model.
 
@@ -123,11 +126,13 @@ def serve(
     ways = [] if close is None else as_list(close)
 
     def adjust(loaded: Model, notes: Ledger) -> Model:
-        return loaded.with_incidents(tables, close=ways, ledger=notes) if tables or ways else loaded
+        if not (tables or ways):
+            return loaded
+        return loaded.with_incidents(tables, close=ways, reading=reading, ledger=notes)
 
     ledger = ledger or Ledger()
     source = ModelSource(model, adjust, is_local=access.is_local)
-    service = Service(source, access, resolve_jobs(jobs), ledger)
+    service = Service(source, access, reading or Reading(), resolve_jobs(jobs), ledger)
     if not access.is_local:
         ledger.note(access.description)
     return Server(_listen(host, port), service)

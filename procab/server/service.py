@@ -11,11 +11,12 @@ from procab._util import Ledger
 from procab.server import limits
 from procab.server.access import Access
 from procab.server.app import Gate, make_app
-from procab.server.logs import silent_logger
+from procab.server.logs import log_loop_failure, silent_logger
 from procab.server.models import ServedModels
 from procab.server.reloading import ModelSource
 from procab.server.tracking import Tracking
 from procab.server.workers import Workers
+from procab.traces import Reading
 
 BACKLOG = 1024
 # The time in which the last answers must be written out.
@@ -25,16 +26,19 @@ MAX_FLUSH_S = 2.0
 class Service:
     """The parts of one server. Making it loads the model."""
 
-    def __init__(self, source: ModelSource, access: Access, threads: int, ledger: Ledger) -> None:
+    def __init__(
+        self, source: ModelSource, access: Access, reading: Reading, threads: int, ledger: Ledger
+    ) -> None:
         self._source = source
-        self._models = ServedModels(source.load(ledger))
+        self._models = ServedModels(source.load(ledger), reading)
         self._workers = Workers(threads)
-        self._tracking = Tracking(self._models)
+        self._tracking = Tracking(self._models, reading)
         self._gate = Gate(self._models, access, self._workers)
-        self._app = make_app(self._gate, self._models, self._tracking)
+        self._app = make_app(self._gate, self._models, self._tracking, reading)
 
     async def run(self, listener: socket.socket, stop: Future[None]) -> None:
         """Answer requests until `stop` is done, and then finish those under way."""
+        asyncio.get_running_loop().set_exception_handler(log_loop_failure)
         runner = web.AppRunner(
             self._app,
             access_log=None,

@@ -121,7 +121,8 @@ def test_outsiders_get_the_shared_files_answers(start, run, small_fleet, is_file
     server = start(path if is_file else procab.load(path), token=TOKEN)
     home = procab.load(path).places(vehicle="car").geometry.iloc[0]
     fixes = [
-        {"vehicle": "car", "lat": home.y - 0.002 + step * 0.0004, "lon": home.x} for step in range(3)
+        {"vehicle": "car", "lat": home.y - 0.002 + step * 0.0004, "lon": home.x}
+        for step in range(3)
     ]
     (log := tmp_path / "trip.csv").write_text(
         "vehicle,lat,lon\n" + "".join("{vehicle},{lat},{lon}\n".format(**fix) for fix in fixes)

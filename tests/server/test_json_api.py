@@ -1,7 +1,10 @@
 """The answers of the JSON API, against those of the commands and against its description."""
 
 import json
+import re
+import shlex
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -214,3 +217,20 @@ def test_a_body_is_json_whatever_its_type_and_is_limited_without_a_length(server
     assert "not JSON" in ask(server, "/api/route", method="POST", data=ENDS).json()["message"]
     chunks = iter([b" " * 2**16] * 17)
     assert ask(server, "/api/route", method="POST", data=chunks).status_code == 413
+
+
+def test_the_manuals_examples_run(start, model_file, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/server.md").read_text("utf-8")
+    server = start(model_file)
+    commands = re.findall(r"^curl (.*(?:\n  .*)*)", page, re.MULTILINE)
+    assert len(commands) > 5
+    for words in map(shlex.split, commands):
+        (path,) = (word.partition(":5000")[2] for word in words if ":5000" in word)
+        body = json.loads(words[-1]) if "-d" in words else None
+        response = ask(server, path, body, words[1] if words[0] == "-X" else None)
+        assert response.ok
+        assert '"error"' not in response.text
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    (script,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(script.replace('"city.procab"', repr(str(model_file))), {})
+    assert float(capsys.readouterr().out) > 0

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from serving import BEARER, ENDS, TOKEN, ask, features, wait_until
 
+import procab
 from procab.predict.forecast.tracker import MAX_VEHICLES
 from procab.server import limits, reloading
 
@@ -71,6 +72,20 @@ def test_callers_may_write_times_in_different_ways(start, model):
     for vehicle, time in enumerate(["2024-03-06T12:41:00Z", 1709728860, "2024-03-06 09:41"] * 2):
         (answer,) = track(server, [{"vehicle": vehicle, "time": time, "lat": 36, "lon": -40}])
         assert answer["properties"]["time"] == "2024-03-06T12:41:00Z"
+
+
+def test_the_options_for_reading_apply_to_all_that_is_posted(start, model):
+    reading = procab.Reading(columns={"vehicle": "Wagen", "time": "Wann"}, timezone="Asia/Tokyo")
+    server = start(model, reading=reading)
+    fixes = [{"Wagen": "a", "Wann": "2024-03-06 21:41", "lat": 36, "lon": -40}]
+    assert track(server, fixes)[0]["properties"]["time"] == "2024-03-06T12:41:00Z"
+    assert features(ask(server, "/api/turn", {"fixes": fixes}))[0]["properties"]["vehicle"] == "a"
+    way = route(server)[0]["properties"]["ways"][1]
+    span = {"start": "2024-03-06T21:00", "end": "2024-03-06T22:00"}
+    assert ask(server, "/api/incidents", {"kind": "closure", "way": way, **span}).ok
+    for time in ("2024-03-06T12:30Z", "2024-03-06T21:30"):
+        (feature,) = features(ask(server, "/api/route", ENDS | {"time": time}))
+        assert way not in feature["properties"]["ways"]
 
 
 def test_a_vehicle_beyond_the_limit_waits_for_a_silent_one(start, model, fixes, monkeypatch):
@@ -154,18 +169,15 @@ def test_a_replaced_model_is_taken_up_without_dropping_a_request(start, run, pat
     assert route(server) != outsiders
 
 
-def test_incidents_outlast_the_model(start, run, path, other, caplog):
-    def ways(*options):
-        return run("predict-route", other, *OPTIONS, *options).features[0]["properties"]["ways"]
-
-    first = ways()[2]
-    second = next(way for way in ways("--close", first) if way not in ways())
-    server = start(path, close=first)
-    assert ask(server, "/api/incidents", {"kind": "closure", "way": second}).ok
+@pytest.mark.parametrize("is_posted", [True, False])
+def test_a_closure_outlasts_the_model(start, run, path, other, caplog, is_posted):
+    way = run("predict-route", other, *OPTIONS).features[0]["properties"]["ways"][1]
+    server = start(path, close=None if is_posted else way)
+    if is_posted:
+        assert ask(server, "/api/incidents", {"kind": "closure", "way": way}).ok
     copy_model(other, path)
     wait_until(lambda: "Took up" in caplog.text)
-    closed = run("predict-route", other, *OPTIONS, "--close", f"{first},{second}").features
-    assert route(server) == closed
+    assert route(server) == run("predict-route", other, *OPTIONS, "--close", way).features
 
 
 @pytest.mark.parametrize("suffix", ["", ".private"])
@@ -181,7 +193,9 @@ def test_a_half_written_file_is_not_taken_up(start, path, other, caplog, suffix)
     assert ask(server, "/api/model").json()["private"]
 
 
-def test_a_model_waits_for_its_private_file_but_not_for_ever(start, path, other, caplog, monkeypatch):
+def test_a_model_waits_for_its_private_file_but_not_for_ever(
+    start, path, other, caplog, monkeypatch
+):
     monkeypatch.setattr(reloading, "MAX_PAIR_WAIT_S", 3600)
     server = start(path)
     old = route(server)

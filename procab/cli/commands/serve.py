@@ -61,6 +61,7 @@ class _MessageHandler(logging.Handler):
     help="Another site whose pages may call the server, as in https://maps.example. Repeatable.",
 )
 @options.closures
+@options.log_reading
 @options.jobs
 @click.option("-q", "--quiet", is_flag=True, help="Print only the address, and what goes wrong.")
 def command(
@@ -72,6 +73,7 @@ def command(
     allow_origin: tuple[str, ...],
     incidents: tuple[str, ...],
     close: list[str],
+    reading: "procab.Reading",
     jobs: int | None,
     quiet: bool,
 ) -> None:
@@ -100,10 +102,12 @@ def command(
         allow_origin=allow_origin,
         incidents=incidents,
         close=close,
+        reading=reading,
         jobs=jobs,
         ledger=ledger,
     )
     gc.set_threshold(GC_THRESHOLD)
+    _allow_many_connections()
     with server:
         try:
             for note in ledger.notes:
@@ -114,6 +118,15 @@ def command(
             # A stop is this command's usual end. A second signal does not wait.
             forget_stop_signal()
             log.info("Stopping, once the requests under way are answered.")
+
+
+def _allow_many_connections() -> None:
+    """Raise the limit on open files, whose usual 1,024 would leave connections unanswered."""
+    with suppress(ImportError, OSError, ValueError):
+        import resource
+
+        _, highest = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (highest, highest))
 
 
 def _read_token(path: str | None) -> str | None:
