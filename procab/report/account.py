@@ -1,11 +1,15 @@
 """The account of the input: what became of every fix and trip, with the reasons in plain words."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from procab._util import Ledger
-from procab.model import TrainingSummary
+from procab._util import Ledger, Tally
 
+EMPTY_NOTE = "The model's file does not say what was dropped. Fit it again for that."
+PARTIAL_NOTE = (
+    "The model is from an earlier release, so these counts begin after cleaning. It does not know "
+    "how many rows were dropped before that, as unreadable, repeated or parked. Fit it again for a "
+    "full account."
+)
 # These go by the ledger's words for them.
 FIX_REASONS = {
     "no position": "The position is missing, unreadable or out of range.",
@@ -35,88 +39,36 @@ TRIP_REASONS = {
     "too cyclic": "The trip loops, or goes far round, so it is no route to one destination.",
     "without a permitted turn": "The trip makes no turn that the map allows.",
 }
-
-
-class Dropped(NamedTuple):
-    """The fixes or trips that were dropped for one reason, and what that reason means."""
-
-    reason: str
-    meaning: str
-    number: int
-
-
-class Counts(NamedTuple):
-    """What became of some `things`, which are "fixes" or "trips". The commonest reason is first."""
-
-    things: str
-    used: int
-    dropped: list[Dropped]
-
-    @property
-    def read(self) -> int:
-        return self.used + sum(each.number for each in self.dropped)
+MEANINGS = {
+    "fixes": FIX_REASONS | {f"in trips {reason}": words for reason, words in TRIP_REASONS.items()},
+    "trips": TRIP_REASONS,
+}
 
 
 class Account(NamedTuple):
-    """The counts of some input, and sentences on what they leave out."""
+    """The tallies of some input's "fixes" and "trips", and sentences on what they leave out."""
 
-    counts: list[Counts]
+    tallies: dict[str, Tally]
     notes: list[str]
 
 
-def training_account(training: TrainingSummary) -> Account:
-    """Give the account that the model stores. Older formats have a part of it, or none."""
-    fixes = _count_fixes(training.fixes, training.dropped_fixes)
-    trips = _count_trips(training.all_trips, training.dropped_trips)
-    if training.inputs:
-        return _account(fixes, trips, training.inputs)
-    if not training.fixes:
-        return Account(
-            [], ["The model's file does not say what was dropped. Fit it again for that."]
-        )
-    note = (
-        "The model is from an earlier release, so these counts begin after cleaning. It does not "
-        "know how many rows were dropped before that, as unreadable, repeated or parked. Fit it "
-        "again for a full account."
-    )
-    return Account([fixes, trips], [note])
-
-
-def held_out_account(ledger: Ledger) -> Account:
-    """Give the account of the logs that the report's accuracy is measured on."""
-    fixes = _count_fixes(ledger.fixes.used, ledger.fixes.dropped)
-    trips = _count_trips(ledger.trips.used, ledger.trips.dropped)
-    return _account(fixes, trips, ledger.inputs)
-
-
-def _account(fixes: Counts, trips: Counts, inputs: Mapping[str, int]) -> Account:
-    if set(inputs) == {"paths"}:
-        return Account([trips], ["The trips came as paths of links, which have no fixes."])
+def describe_input(ledger: Ledger) -> Account:
+    """Give the account in a ledger. That of an older model is partial, or empty."""
+    tallies = {"fixes": ledger.fixes, "trips": ledger.trips}
+    if not ledger.inputs:
+        return Account(tallies, [PARTIAL_NOTE]) if ledger.fixes.read else Account({}, [EMPTY_NOTE])
+    if set(+ledger.inputs) == {"paths"}:
+        note = "The trips came as paths of links, which have no fixes."
+        return Account({"trips": ledger.trips}, [note])
     notes = []
-    if records := inputs.get("records"):
+    if records := ledger.inputs["records"]:
         notes.append(
             f"Of the trips, {records:,} came as trip records, which were cleaned and matched "
             "before. The rows that were dropped then are not counted here."
         )
-    if paths := inputs.get("paths"):
+    if paths := ledger.inputs["paths"]:
         notes.append(
             f"Of the trips, {paths:,} came as paths of links. The count of fixes includes the "
             "points that stand in for those."
         )
-    return Account([fixes, trips], notes)
-
-
-def _count_fixes(used: int, dropped: Mapping[str, int]) -> Counts:
-    in_trips = {f"in trips {reason}": meaning for reason, meaning in TRIP_REASONS.items()}
-    return _counts("fixes", used, dropped, in_trips | FIX_REASONS)
-
-
-def _count_trips(used: int, dropped: Mapping[str, int]) -> Counts:
-    return _counts("trips", used, dropped, TRIP_REASONS)
-
-
-def _counts(
-    things: str, used: int, dropped: Mapping[str, int], meanings: Mapping[str, str]
-) -> Counts:
-    rows = [Dropped(reason, meanings.get(reason, ""), number) for reason, number in dropped.items()]
-    return Counts(things, used, sorted(rows, key=lambda row: (-row.number, row.reason)))
+    return Account(tallies, notes)

@@ -9,7 +9,7 @@ from procab.analysis.evaluate import SECTIONS
 from procab.analysis.explain import StreetTests
 from procab.model import MIN_VEHICLES, SQUARE_M, FittedModel, TrainingSummary
 from procab.plotting import map_attribution
-from procab.report.account import held_out_account, training_account
+from procab.report.account import MEANINGS, describe_input
 from procab.report.base_map import road_shapes
 from procab.report.charts import plot_calibration, plot_convergence, plot_destination_errors
 from procab.report.coverage import describe_coverage
@@ -95,8 +95,9 @@ def render_report(
         "training": privacy.shown_model.training,
         "simulated": simulated,
         "coverage": describe_coverage(privacy),
-        "account": training_account(model.training),
-        "held_out_account": held_out and held_out_account(held_out.ledger),
+        "account": describe_input(model.account),
+        "meanings": MEANINGS,
+        "held_out_account": held_out and describe_input(held_out.ledger),
         "preferences": preference_tables(privacy, street_tests),
         "held_out": held_out,
         "sections": SECTIONS,

@@ -14,12 +14,12 @@ from sketch import along, grid, latlon, log, way, write_map
 from special_streets import fit_town
 
 import procab
-from procab.api.accounting import HELD_OUT_FIXES, HELD_OUT_TRIPS
+from procab.api.accounting import HELD_OUT_TRIPS, KNOWN_TRIPS
 from procab.learn.selection import BETWEEN_LEGS, RejectionReason
 from procab.matching import Unmatched
 from procab.matching.link_paths import BROKEN_PATH_REASON
 from procab.model import TimedPasses
-from procab.report.account import held_out_account
+from procab.report.account import MEANINGS
 from procab.traces import DropReason
 
 pytestmark = pytest.mark.filterwarnings("ignore::procab.ProcabWarning")
@@ -68,15 +68,11 @@ def test_every_row_of_the_logs_is_accounted_for(tmp_path):
 
 
 def test_every_reason_is_explained():
-    ledger = procab.Ledger()
+    whole = [*RejectionReason, HELD_OUT_TRIPS, KNOWN_TRIPS]
     unmatched = [reason.label for reason in Unmatched]
-    in_trips = [f"in trips {reason}" for reason in (*RejectionReason, "used in training")]
-    for reason in (*DropReason, *unmatched, *in_trips, BETWEEN_LEGS, HELD_OUT_FIXES):
-        ledger.fixes.drop(reason, 1)
-    for reason in (*RejectionReason, DropReason.REPEATED, BROKEN_PATH_REASON, HELD_OUT_TRIPS):
-        ledger.trips.drop(reason, 1)
-    for counts in held_out_account(ledger).counts:
-        assert [row.reason for row in counts.dropped if not row.meaning] == []
+    in_trips = [f"in trips {reason}" for reason in whole]
+    assert {*whole, DropReason.REPEATED, BROKEN_PATH_REASON} <= MEANINGS["trips"].keys()
+    assert {*DropReason, *unmatched, *in_trips, BETWEEN_LEGS} <= MEANINGS["fixes"].keys()
 
 
 def test_the_account_says_where_it_begins(released_models, tmp_path):

@@ -14,8 +14,8 @@ from procab._util import Floats, Ints
 from procab.core.maxent import ObservedPaths
 from procab.core.paths import Walks
 
-# So many routes are drawn in all, but for each observed path a number within this range.
-TOTAL_DRAWS = 50_000
+# About so many arcs are drawn in all, but for each observed path a number of routes in this range.
+TOTAL_ARCS = 3_000_000
 DRAWS_PER_PATH = (10, 40)
 # A candidate is selected if its z-score is still this high once the stronger ones are fitted.
 MIN_REMAINING_Z = 2.5
@@ -44,7 +44,7 @@ class RouteTotals:
     @classmethod
     def sample(cls, walks: Walks, paths: ObservedPaths, columns: sparse.csr_array) -> Self:
         """Draw routes between the ends of each path. `columns` has a row for each arc."""
-        draws = int(np.clip(TOTAL_DRAWS // len(paths), *DRAWS_PER_PATH))
+        draws = int(np.clip(TOTAL_ARCS // len(paths.arcs), *DRAWS_PER_PATH))
         ends = paths.origin.repeat(draws), paths.destination.repeat(draws)
         drawn = _group_matrix(*walks.draw(*ends, seed=0), columns.shape[0]) @ columns
         observed = _group_matrix(paths.arcs, paths.indptr, columns.shape[0]) @ columns

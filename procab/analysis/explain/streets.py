@@ -19,7 +19,8 @@ from procab.core.maxent import ObservedPaths
 from procab.core.paths import DivergenceError, Walks
 from procab.model import DisclosureRule, FittedModel
 
-MAX_TRIPS = 10_000
+# Of more turns than this, a sample of the trips is tested.
+MAX_TURNS = 600_000
 # A street is tested if so many trips drove on it, or were expected to.
 MIN_TRIPS = 10
 # The probability that chance alone makes any street stand out (Bonferroni's correction).
@@ -74,7 +75,7 @@ class StreetTests:
     def _test(self, walks: Walks, paths: ObservedPaths, features: Floats) -> pd.DataFrame:
         """Test each street, allowing for these features having been fitted to the same paths."""
         trips, trip = np.unique(self._model.training.first_leg(paths.trip), return_inverse=True)
-        step = len(trips) // MAX_TRIPS + 1
+        step = len(paths.arcs) // MAX_TURNS + 1
         paths = replace(paths, trip=trip).take(np.flatnonzero(trip % step == 0))
         columns = sparse.hstack([self._km_by_street, sparse.csr_array(features)], format="csr")
         totals = RouteTotals.sample(walks, paths, columns)

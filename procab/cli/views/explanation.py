@@ -39,7 +39,9 @@ def format_explanation(explanation: JsonObject, *, for_file: bool) -> str:
             f"Streets that stand out from chance: {listed:,} of the {tested:,} with enough trips.\n"
         )
     elif not explanation["logit"]:
-        parts.append("No street can be tested: that needs more trips, or the private file.\n")
+        parts.append(
+            "No street can be tested: that needs names, enough trips and the private file.\n"
+        )
     if not explanation["converged"]:
         parts.append("The fit did not converge, so these figures are not reliable.\n")
     if explanation["weekend"] != ["Saturday", "Sunday"]:
