@@ -43,13 +43,13 @@ class AnalysisMethods(ModelBase):
 
         Returns:
             A dict that JSON can hold. `roads`, `turns`, `attributes` and `incidents` list what each
-            kind costs; `streets` lists those that drivers seek and avoid; `context` has the changes
-            by period, vehicle and column; `validation` says what they gained. `weekend` names the
-            days that the periods treat as the weekend. `logit` is the table of coefficients of a
-            model fitted without offsets, and otherwise None. `unit` is
-            "seconds", "metres" or, on a map without lengths, "links". It is part of the keys of the
-            costs, as in `seconds_per_km`. A road or turn that is marked `rare` was driven too
-            little for its cost to be trusted.
+            kind costs; `streets` lists those that drivers clearly seek and avoid, of so many
+            `streets_tested`; `context` has the changes by period, vehicle and column; `validation`
+            says what they gained. `weekend` names the days that the periods treat as the weekend.
+            `logit` is the table of coefficients of a model fitted without offsets, and otherwise
+            None. `unit` is "seconds", "metres" or, on a map without lengths, "links". It is part of
+            the keys of the costs, as in `seconds_per_km`. A road or turn that is marked `rare` was
+            driven too little for its cost to be trusted.
 
         Raises:
             ArgumentError: A ratio cannot be estimated, as for `Model.ratios`.
