@@ -10,7 +10,7 @@ from procab._util import Bools, Floats, Ints, parallel_map
 from procab.core.paths import Walks
 from procab.learn.partial_trips import PartialTrip, map_partial_trips
 from procab.model import DESTINATION_FEATURES, CostCache
-from procab.predict.forecast import BAYES_WEIGHTS, DEPARTURE_KEYS, DestinationPredictor
+from procab.predict.forecast import BAYES_WEIGHTS, DEPARTURE_KEYS, STATIC_KEYS, DestinationPredictor, PositionColumns
 
 # Each choice set holds the true goal, and this many that are sampled by their probability.
 SAMPLED_GOALS = 95
@@ -102,7 +102,7 @@ def _sample_choice_sets(
 
     # The partial trips of one trip mostly share their departure.
     departures = {position.departure: position for position in positions}
-    at_departure = features.at_departure(list(departures.values()))
+    at_departure = features.at_departure(PositionColumns.of(list(departures.values())))
     departure = np.array([list(departures).index(position.departure) for position in positions])
 
     log_prior = at_departure[DEPARTURE_KEYS.index("log_prior")].values[departure]
@@ -112,18 +112,14 @@ def _sample_choice_sets(
     sampled = list(map(_sample_goals, proposal, [each.cut_fix for each in partial_trips]))
     chosen = np.column_stack([true_goal, sampled])
 
-    at_fix, pace_factors = features.at_each_fix(positions, log_likelihoods)
-    on_state = features.on_states(np.array([position.state for position in positions]))
-    columns = [
-        *(term.at(np.zeros_like(trips), chosen) for term in features.static),
-        *(term.at(departure, chosen) for term in at_departure),
-        *(term.at(trips, chosen) for term in (*on_state, *at_fix)),
-    ]
-    # The last two are the bases of the features that are multiplied by the pace.
-    by_pace = [factor[:, None] * base for base in columns[-2:] for factor in pace_factors.T]
+    values = features.progress_values(PositionColumns.of(positions), log_likelihoods, chosen)
+    for key, feature in zip(STATIC_KEYS, features.static, strict=True):
+        values[key] = feature.at(np.zeros_like(trips), chosen)
+    for key, feature in zip(DEPARTURE_KEYS, at_departure, strict=True):
+        values[key] = feature.at(departure, chosen)
     choice_sets = map(
         _ChoiceSets,
-        np.stack([*columns[:-2], *by_pace], axis=1, dtype=np.float32),
+        np.stack([values[feature.key] for feature in DESTINATION_FEATURES], axis=1, dtype=np.float32),
         log_proposal[trips[:, None], chosen],
         (goals.points[chosen] - goals.points[true_goal, None]).mT,
         chosen < goals.on_map.stop,

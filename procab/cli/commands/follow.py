@@ -15,7 +15,7 @@ from procab.cli.results import describe_unanswered
 from procab.io import STANDARD_STREAM
 
 # Lines that have already arrived are answered as one batch, which is quicker than one by one.
-MAX_READ_BYTES = 16_384
+MAX_READ_BYTES = 65_536
 MAX_CHARACTER_BYTES = 4  # in UTF-8
 
 

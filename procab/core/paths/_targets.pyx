@@ -66,7 +66,15 @@ cdef extern from *:
         }
         EACH_LANE total[lane] += sums[lane];
     }
+
+    VECTORISED int64_t count_below(const double* x, double limit, Py_ssize_t size) {
+        int64_t count = 0;
+        for (Py_ssize_t i = 0; i < size; i++) count += x[i] < limit;
+        return count;
+    }
     """
+    int64_t count_below(const double* x, double limit, Py_ssize_t size) noexcept nogil
+
     # Back substitution: for each row in turn, sums[row] += weight[i] * sums[head[i]]
     void substitute_lanes(
         double* sums, const int64_t* indptr, const int32_t* head, const double* weight, Py_ssize_t size
@@ -134,13 +142,14 @@ cdef class TargetSelection:
                     copied += 1
         self.target_index = np.asarray(self.index_of)[targets]
 
-    def rows(self, const int64_t[::1] origins):
-        """Compute Z from each origin (rows) to each target (columns)."""
+    def rows(self, const int64_t[::1] origins, double tiny):
+        """Compute Z from each origin (rows) to each target (columns). Count each row's tiny sums."""
         cdef int32_t[::1] ancestors = np.empty(self.up.tree.height, np.int32)
         cdef double[::1] reached = np.empty(self.up.tree.height)
         cdef Py_ssize_t size = self.indptr.shape[0] - 1
         cdef double[:, ::1] sums = aligned_zeros(size + 1, LANES)
         cdef double[:, ::1] result = np.empty((origins.shape[0], self.target_index.shape[0]))
+        cdef int64_t[::1] tiny_counts = np.empty(origins.shape[0], np.int64)
         cdef Py_ssize_t sweep, first, count, lane, depth, index, target
         with nogil:
             for sweep in range((origins.shape[0] + LANES - 1) // LANES):
@@ -157,7 +166,9 @@ cdef class TargetSelection:
                 for target in range(result.shape[1]):
                     for lane in range(count):
                         result[first + lane, target] = sums[self.target_index[target], lane]
-        return np.asarray(result)
+                for lane in range(first, first + count):
+                    tiny_counts[lane] = count_below(&result[lane, 0], tiny, result.shape[1])
+        return np.asarray(result), np.asarray(tiny_counts)
 
     def mixtures(
         self, const double[:, ::1] weights, const int64_t[::1] rows, const int64_t[::1] origins

@@ -27,9 +27,10 @@ class TargetSums:
 
     def log_rows(self, origins: Ints) -> Floats:
         """Compute `log Z[origins][:, states]`."""
-        sums = self._selection.rows(self._walks.hierarchy.ranks_of(origins))
-        tiny_counts = (sums < MIN_RELIABLE_SUM).sum(axis=1, dtype=np.int32)
-        log_sums = safe_log(sums)
+        ranks = self._walks.hierarchy.ranks_of(origins)
+        sums, tiny_counts = self._selection.rows(ranks, MIN_RELIABLE_SUM)
+        with np.errstate(divide="ignore"):
+            log_sums = np.log(sums, out=sums)
         for row, (origin, tiny) in enumerate(
             zip(origins.tolist(), tiny_counts.tolist(), strict=True)
         ):

@@ -11,7 +11,7 @@
 
 from procab.predict.forecast.arrival import ArrivalPredictor
 from procab.predict.forecast.destination import DestinationPredictor, PointEstimate
-from procab.predict.forecast.destination_features import BAYES_WEIGHTS, DEPARTURE_KEYS, GoalValues
+from procab.predict.forecast.destination_features import BAYES_WEIGHTS, DEPARTURE_KEYS, STATIC_KEYS
 from procab.predict.forecast.forecast import Forecast
 from procab.predict.forecast.frames import (
     append_idle_vehicles,
@@ -22,7 +22,7 @@ from procab.predict.forecast.frames import (
 from procab.predict.forecast.goals import PLACE_RADIUS_M, Goals, grid_cells
 from procab.predict.forecast.inference import Predictors
 from procab.predict.forecast.places import geometric_median
-from procab.predict.forecast.position import TripLocator, TripPosition
+from procab.predict.forecast.position import PositionColumns, TripLocator, TripPosition
 from procab.predict.forecast.posterior import DestinationPosterior
 from procab.predict.forecast.prior import DestinationPrior, new_place_share
 from procab.predict.forecast.similarity import TripSimilarity
@@ -33,16 +33,17 @@ __all__ = [
     "BAYES_WEIGHTS",
     "DEPARTURE_KEYS",
     "PLACE_RADIUS_M",
+    "STATIC_KEYS",
     "ArrivalPredictor",
     "DestinationPosterior",
     "DestinationPredictor",
     "DestinationPrior",
     "Forecast",
     "Forecaster",
-    "GoalValues",
     "Goals",
     "KnownDestination",
     "PointEstimate",
+    "PositionColumns",
     "Predictors",
     "Tracker",
     "TripLocator",

@@ -1,8 +1,15 @@
 from procab._util import Floats, Ints
 
-def best_discs(
-    indptr: Ints, members: Ints, probability: Floats, negligible: Floats, count: int
-) -> tuple[Ints, Ints, Floats]: ...
+class Discs:
+    def __init__(self, indptr: Ints, members: Ints, order: Ints) -> None: ...
+    @property
+    def indptr(self) -> Ints: ...
+    @property
+    def members(self) -> Ints: ...
+    def choose(
+        self, probability: Floats, negligible_share: float, count: int
+    ) -> tuple[Ints, Ints, Floats]: ...
+
 def geometric_medians(
-    points: Floats, weights: Floats, min_weight: Floats, tolerance: float, max_steps: int
+    points: Floats, weights: Floats, negligible_share: float, tolerance: float, max_steps: int
 ) -> Floats: ...

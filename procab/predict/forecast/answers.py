@@ -89,8 +89,8 @@ class PlaceAnswers:
 
     def _nearest_name(self, place: Place) -> str:
         names = self._goal_names
-        indptr, members = self._goals.discs
-        inside = members[indptr[place.centre] : indptr[place.centre + 1]]
+        discs = self._goals.discs
+        inside = np.asarray(discs.members)[discs.indptr[place.centre] : discs.indptr[place.centre + 1]]
         distance_m = distances(self._goals.points[inside], self._goals.points[place.likeliest])
         nearest_first = inside[np.argsort(distance_m, kind="stable")]
         return next((names[goal] for goal in nearest_first if names[goal]), "")

@@ -13,7 +13,7 @@ from procab._util import Floats, Ints, LRUCache
 from procab.core.paths import TargetSums, Walks
 from procab.model import ANY_PERIOD, FittedModel
 from procab.predict.circuits import log_circuit_sum
-from procab.predict.forecast import _cells
+from procab.predict.forecast import _arrival
 from procab.predict.forecast.destination import (
     MAX_STATE_CACHE_VALUES,
     DestinationPredictor,
@@ -87,22 +87,12 @@ class ArrivalPredictor:
         offsets: Floats,
     ) -> Floats:
         """Compute each trip's expected time to each position, from its two rows of `log Z`."""
-        seconds = _expected_seconds(log_sums, timed_log_sums)
+        rest_s, slowdown = self._rest_and_slowdown(positions)
+        with np.errstate(invalid="ignore"):
+            seconds: Floats = (log_sums - timed_log_sums) * (1 / COST_PER_SECOND)
         seconds -= self._seconds_to_segment_end(states, offsets)
-        return self._from_vehicles(positions, seconds)
-
-    def seconds_to_goals(self, positions: Sequence[TripPosition], walks: Walks) -> Floats:
-        """Compute each trip's expected time to each goal on the map.
-
-        A goal that is out of reach gets the time to the end of the present segment.
-        """
-        states = np.array([position.state for position in positions])
-        seconds = cached_rows(
-            self._goal_time_cache,
-            [(walks.serial, state) for state in states.tolist()],
-            lambda missing: self._states_to_goals(states[missing], walks),
-        )
-        return self._from_vehicles(positions, seconds)
+        seconds = np.maximum(seconds + rest_s[:, None], 0) * slowdown[:, None]
+        return seconds
 
     def seconds_to_known(
         self, position: TripPosition, walks: Walks, posterior: DestinationPosterior
@@ -121,18 +111,20 @@ class ArrivalPredictor:
         self, positions: Sequence[TripPosition], walks: Walks, goal_probabilities: Floats
     ) -> Floats:
         """Compute each arrival's CDF at each bin edge, given that the trip ends on the map."""
-        bins = self.calibration.to_log_scale(self.seconds_to_goals(positions, walks))
-        bins -= np.float32(self._bin_edges[0])
-        bins *= 1 / LOG_BIN_WIDTH
-        density = _cells.smoothed_histograms(
-            bins, goal_probabilities, BIN_COUNT, self._error_kernel
+        states = np.array([position.state for position in positions])
+        seconds = cached_rows(
+            self._goal_time_cache,
+            [(walks.serial, state) for state in states.tolist()],
+            lambda missing: self._states_to_goals(states[missing], walks),
         )
-        # The convolution adds the kernel's radius at either end.
-        at_edges = density.cumsum(axis=1)[
-            :, KERNEL_RADIUS_BINS - 1 : KERNEL_RADIUS_BINS + BIN_COUNT
-        ]
-        cdfs: Floats = at_edges / np.maximum(at_edges[:, -1:], np.finfo(float).tiny)
-        return cdfs
+        return _arrival.cdfs(
+            seconds,
+            *self._rest_and_slowdown(positions),
+            goal_probabilities,
+            self.calibration.shift_s,
+            self._bin_edges,
+            self._error_kernel,
+        )
 
     def cdf_at(self, cdf: Floats, seconds: float) -> float:
         """Read from one of the `cdfs` the probability of having arrived after this long."""
@@ -144,7 +136,13 @@ class ArrivalPredictor:
         """Predict each trip's arrival when its destination is unknown."""
         cdfs = self.cdfs(positions, walks, goal_probabilities)
         levels = self.calibration.levels
-        return self._to_etas(np.array([np.interp(levels, cdf, self._bin_edges) for cdf in cdfs]))
+        # Each level is interpolated within the last bin that begins at or below it.
+        bins = (cdfs[:, None, 1:-1] <= levels[:, None]).sum(axis=2)
+        trips = np.arange(len(cdfs))[:, None]
+        below = cdfs[trips, bins]
+        mass = np.maximum(cdfs[trips, bins + 1] - below, 1e-300)
+        share = np.minimum(np.maximum(levels - below, 0) / mass, 1)
+        return self._to_etas(self._bin_edges[bins] + share * LOG_BIN_WIDTH)
 
     def eta_to_known(
         self, position: TripPosition, walks: Walks, posterior: DestinationPosterior
@@ -173,21 +171,16 @@ class ArrivalPredictor:
         timed_targets = self._timed_target_cache.get(
             walks.serial, lambda: TargetSums(self.timed_walks(walks), self._goals.state[on_map])
         )
-        log_sums = self._destinations.log_sums(states, walks)[:, on_map]
-        seconds = _expected_seconds(log_sums, timed_targets.log_rows(states))
-        seconds -= self._beyond_goal_s
-        seconds[log_sums == -np.inf] = 0
-        return seconds.astype(np.float32)
+        log_sums = self._destinations.log_sums(states, walks)
+        timed_log_sums = timed_targets.log_rows(states)
+        return _arrival.seconds_to_goals(log_sums, timed_log_sums, COST_PER_SECOND, self._beyond_goal_s)
 
-    def _from_vehicles(self, positions: Sequence[TripPosition], seconds: Floats) -> Floats:
-        """Add the rest of each vehicle's segment to its row of times, and scale it to its hour."""
+    def _rest_and_slowdown(self, positions: Sequence[TripPosition]) -> tuple[Floats, Floats]:
+        """Give the seconds to the end of each vehicle's segment, and the factor for its hour."""
         states = np.array([position.state for position in positions])
         offsets = np.array([position.offset for position in positions])
         slowdown = self._slowdown_by_hour[[position.hour for position in positions]]
-        seconds += self._seconds_to_segment_end(states, offsets).astype(seconds.dtype)[:, None]
-        np.maximum(seconds, 0, out=seconds)
-        seconds *= slowdown.astype(seconds.dtype)[:, None]
-        return seconds
+        return self._seconds_to_segment_end(states, offsets), slowdown
 
     def _seconds_to_segment_end(self, states: Ints, offsets: Floats) -> Floats:
         seconds: Floats = self._state_time_s[states] * (1 - offsets / self._state_length[states])
@@ -205,9 +198,3 @@ def _slowdown_by_hour(model: FittedModel) -> Floats:
     period_of_hour = np.append(model.periods.period_of_hour, ANY_PERIOD)
     slowdown: Floats = total_s[period_of_hour] / total_s[ANY_PERIOD]
     return slowdown
-
-
-def _expected_seconds(log_sums: Floats, timed_log_sums: Floats) -> Floats:
-    """Compute the expected seconds from the end of one state to the ends of others."""
-    with np.errstate(invalid="ignore"):
-        return (log_sums - timed_log_sums) * (1 / COST_PER_SECOND)

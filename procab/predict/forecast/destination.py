@@ -9,6 +9,7 @@ import numpy as np
 from procab._util import Floats, Ints, LRUCache
 from procab.core.paths import TargetSums, Walks
 from procab.model import DEFAULT_CACHE_SIZE, FittedModel
+from procab.predict.forecast import _posterior
 from procab.predict.forecast.destination_features import (
     DestinationFeatures,
     DestinationWeights,
@@ -16,7 +17,7 @@ from procab.predict.forecast.destination_features import (
 )
 from procab.predict.forecast.goals import Goals
 from procab.predict.forecast.places import geometric_medians
-from procab.predict.forecast.position import TripPosition
+from procab.predict.forecast.position import PositionColumns, TripPosition
 from procab.predict.forecast.prior import DestinationPrior
 
 # Arrays with a value for each goal are cached for the states that vehicles were last on, and for
@@ -24,8 +25,8 @@ from procab.predict.forecast.prior import DestinationPrior
 MAX_STATE_CACHE_VALUES = 6_000_000
 MAX_TRIP_CACHE_VALUES = 3_000_000
 # Trips are forecast in blocks, whose arrays have about this many values and so stay in the CPU's
-# cache. The size of a block is a multiple of the trips that the kernels take at once.
-BLOCK_VALUES = 75_000
+# last cache. The size of a block is a multiple of the trips that the kernels take at once.
+BLOCK_VALUES = 300_000
 BLOCK_MULTIPLE = 8
 MAX_BLOCK_TRIPS = 256
 
@@ -67,7 +68,6 @@ class DestinationPredictor:
             self._weights = DestinationWeights.from_keys(model.destination_weights)
         self._target_cache = LRUCache[TargetSums](maxsize)
         self._log_sum_cache = LRUCache[Floats](MAX_STATE_CACHE_VALUES // len(self.goals))
-        self._state_score_cache = LRUCache[Floats](MAX_STATE_CACHE_VALUES // len(self.goals))
         self._departure_score_cache = LRUCache[Floats](MAX_TRIP_CACHE_VALUES // len(self.goals))
 
     @cached_property
@@ -82,32 +82,27 @@ class DestinationPredictor:
 
     def predict(self, positions: Sequence[TripPosition], walks: Walks) -> Floats:
         """Compute the posterior probability of each goal."""
-        log_likelihoods = self.log_likelihoods(positions, walks)
-        scores = cached_rows(
+        columns = PositionColumns.of(positions)
+        rows = self.log_likelihoods(positions, walks)
+        departure_scores = cached_rows(
             self._departure_score_cache,
             [position.departure for position in positions],
             lambda missing: self._departure_scores([positions[trip] for trip in missing]),
         )
-        if self._weights is None:
-            scores += log_likelihoods
-        else:
-            self._add_progress_scores(scores, self._weights, positions, log_likelihoods)
-            scores = scores.astype(np.float64)
-            scores[log_likelihoods == -np.inf] = -np.inf
+        scores = np.array(departure_scores)
+        if self._weights:
+            self.features.add_progress_scores(scores, self._weights, columns, rows)
         # A vehicle beyond the map may come back, and the goals on the map share that probability.
-        is_off_map = np.array([position.off_map for position in positions])
-        scores[is_off_map, self.goals.on_map.stop :] = -np.inf
-        total = np.where(is_off_map, self.model.trip_ends.return_probability, 1)
-        scores -= scores.max(axis=1, keepdims=True)
-        probabilities: Floats = np.exp(scores, out=scores)
-        probabilities *= (total / probabilities.sum(axis=1))[:, None]
-        return probabilities
+        goal_counts = np.where(columns.off_map, self.goals.on_map.stop, len(self.goals))
+        totals = np.where(columns.off_map, self.model.trip_ends.return_probability, 1.0)
+        _posterior.softmax(rows, 0 if self._weights else 1, scores, goal_counts, totals)
+        return rows
 
     def targets(self, walks: Walks) -> TargetSums:
         """Prepare the sums over walks to all goals, or fetch them from the cache."""
         return self._target_cache.get(walks.serial, lambda: TargetSums(walks, self.goals.state))
 
-    def log_sums(self, states: Ints, walks: Walks) -> Floats:
+    def log_sums(self, states: Ints, walks: Walks) -> list[Floats]:
         """Give `log Z[state, G]` for each of these states and each goal."""
         return cached_rows(
             self._log_sum_cache,
@@ -118,20 +113,8 @@ class DestinationPredictor:
     def log_likelihoods(self, positions: Sequence[TripPosition], walks: Walks) -> Floats:
         """Compute each goal's `log(Z[state, G] / Z[first_state, G])`, less the largest of them."""
         states = np.array([(position.state, position.first_state) for position in positions])
-        from_here, from_start = np.split(self.log_sums(states.T.ravel(), walks), 2)
-        is_dead_end = from_here[:, self.goals.on_map].max(axis=1) == -np.inf
-        with np.errstate(invalid="ignore"):
-            # A goal that is out of reach from both gives NaN, which `fmax` replaces.
-            log_likelihoods: Floats = np.subtract(from_here, from_start, out=from_start)
-            np.fmax(log_likelihoods, -np.inf, out=log_likelihoods)
-            largest = log_likelihoods.max(axis=1)
-            log_likelihoods -= largest[:, None]
-        # After a gap or a forbidden move no walk may lead here. Then the start tells nothing.
-        is_cut = largest == np.inf
-        log_likelihoods[is_cut] = np.where(from_here[is_cut] > -np.inf, 0, -np.inf)
-        # In a dead end, or on a stub that leaves the map, the trip ends nearby or is mismatched.
-        log_likelihoods[is_dead_end] = 0
-        return log_likelihoods
+        log_sums = self.log_sums(states.ravel(), walks)
+        return _posterior.log_likelihoods(log_sums[::2], log_sums[1::2], self.goals.on_map.stop)
 
     def estimates(
         self, goal_probabilities: Floats, kind: PointEstimate = PointEstimate.MEDIAN
@@ -156,46 +139,25 @@ class DestinationPredictor:
 
     def _departure_scores(self, positions: Sequence[TripPosition]) -> Floats:
         """Compute the part of each goal's score that stays the same throughout a trip."""
+        columns = PositionColumns.of(positions)
         if self._weights is None:
-            origins = np.array([position.origin for position in positions])
-            hours = [position.hour for position in positions]
-            vehicles = [position.vehicle for position in positions]
-            distance_m = self.prior.similarity.origin_distances(origins)
-            return np.log(self.prior.given_distances(distance_m, hours, vehicles))
+            return np.log(self.prior.given_departures(columns.origin, columns.hour, columns.vehicle))
         scores = self._static_score.repeat(len(positions), axis=0)
-        values = self.features.at_departure(positions)
+        values = self.features.at_departure(columns)
         return add_weighted_sum(scores, self._weights.at_departure, values)
 
     @cached_property
     def _static_score(self) -> Floats:
         assert self._weights is not None
-        return add_weighted_sum(self._zero_scores(1), self._weights.static, self.features.static)
-
-    def _add_progress_scores(
-        self,
-        scores: Floats,
-        weights: DestinationWeights,
-        positions: Sequence[TripPosition],
-        log_likelihoods: Floats,
-    ) -> None:
-        """Add the part of each goal's score that depends on how far the trip has come."""
-        states = np.array([position.state for position in positions])
-
-        def state_scores(trips: list[int]) -> Floats:
-            values = self.features.on_states(states[trips])
-            return add_weighted_sum(self._zero_scores(len(trips)), weights.on_state, values)
-
-        scores += cached_rows(self._state_score_cache, states.tolist(), state_scores)
-        values, pace_factors = self.features.at_each_fix(positions, log_likelihoods)
-        add_weighted_sum(scores, weights.at_each_fix(pace_factors), values)
-
-    def _zero_scores(self, trip_count: int) -> Floats:
-        return np.zeros((trip_count, len(self.goals)), np.float32)
+        zeros = np.zeros((1, len(self.goals)), np.float32)
+        return add_weighted_sum(zeros, self._weights.static, self.features.static)
 
 
 def cached_rows(
     cache: LRUCache[Floats], keys: Sequence[Hashable], compute: Callable[[list[int]], Floats]
-) -> Floats:
-    """Stack the row of each key in a new matrix. `compute` gives those that are not cached."""
+) -> list[Floats]:
+    """Give the row of each key, which is read-only. `compute` gives those that are not cached."""
     # A view would keep the other rows of its matrix alive.
-    return np.array(cache.get_many(keys, lambda missing: map(np.copy, compute(missing))))
+    return cache.get_many(
+        keys, lambda missing: [np.frombuffer(row.tobytes(), row.dtype) for row in compute(missing)]
+    )

@@ -6,6 +6,7 @@ import numpy as np
 
 from procab._util import Bools, Floats, Ints, indptr_from_sizes, run_starts
 from procab.model import FittedModel
+from procab.predict.forecast._places import Discs
 
 # Users are told of places, which are discs of this radius round a goal.
 PLACE_RADIUS_M = 300.0
@@ -80,14 +81,14 @@ class Goals:
         return np.unique(cell, return_inverse=True)[1]
 
     @cached_property
-    def discs(self) -> tuple[Ints, Ints]:
-        """The goals within `PLACE_RADIUS_M` of each goal on the map, as indptr and members."""
+    def discs(self) -> Discs:
+        """The goals within `PLACE_RADIUS_M` of each goal on the map."""
         from scipy.spatial import KDTree
 
-        tree = KDTree(self.points[self.on_map])
+        tree = KDTree(self.points[self.on_map], leafsize=4)
         near = tree.sparse_distance_matrix(tree, PLACE_RADIUS_M, output_type="ndarray")
         centre, member = np.divmod(np.sort(near["i"] * len(self) + near["j"]), len(self))
-        return indptr_from_sizes(np.bincount(centre)), member.astype(np.int32)
+        return Discs(indptr_from_sizes(np.bincount(centre)), member.astype(np.int32), tree.indices)
 
 
 def grid_cells(points: Floats, width: float) -> Ints:

@@ -244,7 +244,7 @@ def _likeliest_goals(meetings: list[_Meeting], forecasts: list[Forecast]) -> lis
     first = forecasts[0]
     via = np.array([meeting.likeliest for meeting in meetings])
     if first.destination is None:
-        scores = first.predictors.destinations.log_sums(via, first.walks)
+        scores = np.array(first.predictors.destinations.log_sums(via, first.walks))
     else:
         scores = first.walks.log_table(via, first.posterior.state)
     for forecast, rows in rows_by_value(forecasts).items():

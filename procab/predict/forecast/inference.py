@@ -15,7 +15,7 @@ from procab.predict.forecast.arrival import ArrivalPredictor, Eta
 from procab.predict.forecast.destination import DestinationPredictor, PointEstimate
 from procab.predict.forecast.places import Place, likeliest_places
 from procab.predict.forecast.position import TripPosition
-from procab.predict.forecast.posterior import DestinationPosterior, are_far, near_goal_weights
+from procab.predict.forecast.posterior import DestinationPosterior, near_goal_weights
 from procab.predict.forecast.turn import Junction, TurnPredictor
 
 
@@ -117,9 +117,9 @@ class GoalInference:
     def log_values(self, trips: Ints, states: Ints) -> Floats:
         """Compute `DestinationPosterior.log_values` for pairs that are in order of their trips."""
         targets = self.predictors.destinations.targets(self.walks)
-        weights = near_goal_weights(self._probabilities_ahead, self._log_sums)
+        weights, far_counts = near_goal_weights(self._probabilities_ahead, self._log_sums)
         log_values = targets.log_mixtures(weights, trips, states)
-        for trip in np.flatnonzero(are_far(self._log_sums).any(axis=1)).tolist():
+        for trip in np.flatnonzero(far_counts).tolist():
             pairs = np.flatnonzero(trips == trip)
             if len(pairs) and not self.positions[trip].off_map:
                 posterior = self.posterior(trip)
@@ -129,7 +129,7 @@ class GoalInference:
         return log_values
 
     @lazy_property
-    def _log_sums(self) -> Floats:
+    def _log_sums(self) -> list[Floats]:
         return self.predictors.destinations.log_sums(self.states, self.walks)
 
     @lazy_property
@@ -137,6 +137,7 @@ class GoalInference:
         """The goals' probabilities, less those that a closure during the trip has cut off."""
         if self._past_walks is self.walks:
             return self.goal_probabilities
-        probabilities = np.where(self._log_sums > -np.inf, self.goal_probabilities + 1e-300, 0)
+        is_reachable = np.array(self._log_sums) > -np.inf
+        probabilities = np.where(is_reachable, self.goal_probabilities + 1e-300, 0)
         probabilities /= np.maximum(probabilities.sum(axis=1, keepdims=True), 1e-300)
         return probabilities

@@ -1,5 +1,6 @@
 """Summarise a posterior over thousands of goals as one point, or as a few places."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -41,11 +42,10 @@ def geometric_medians(points: Floats, weights: Floats) -> Floats:
     """Find the geometric median for each row of weights. Columns without a point are ignored."""
     if weights.shape[1] < len(points):
         raise ValueError("every point needs a weight")
-    weights = np.ascontiguousarray(weights, np.float64)
     return _places.geometric_medians(
         np.ascontiguousarray(points, np.float64),
-        weights,
-        _negligible_weights(weights[:, : len(points)]) / 10,
+        np.ascontiguousarray(weights, np.float64),
+        NEGLIGIBLE_SHARE,
         MEDIAN_TOLERANCE_M,
         MAX_MEDIAN_STEPS,
     )
@@ -53,21 +53,10 @@ def geometric_medians(points: Floats, weights: Floats) -> Floats:
 
 def likeliest_places(goals: Goals, goal_probabilities: Floats) -> list[list[Place]]:
     """Find at least one place for each trip, likeliest first. No goal counts for two of them."""
-    indptr, members = goals.discs
-    negligible = _negligible_weights(goal_probabilities[:, goals.on_map])
-    discs = _places.best_discs(indptr, members, goal_probabilities, negligible, MAX_PLACES)
+    discs = goals.discs.choose(goal_probabilities, NEGLIGIBLE_SHARE, MAX_PLACES)
     totals = discs[-1]
-    order = np.arange(len(totals))[:, None], np.argsort(-totals, axis=1, kind="stable")
-    counts = np.maximum((totals >= MIN_PLACE_PROBABILITY).sum(axis=1), 1).tolist()
-    by_trip = zip(*(column[order].tolist() for column in discs), strict=True)
-    return [
-        list(map(Place, *columns))[:count] for columns, count in zip(by_trip, counts, strict=True)
-    ]
-
-
-def _negligible_weights(weights: Floats) -> Floats:
-    """Choose each row's threshold, which stays below its largest weight however flat they are."""
-    thresholds: Floats = np.minimum(
-        NEGLIGIBLE_SHARE * weights.sum(axis=1), weights.max(axis=1) / 10
-    )
-    return thresholds
+    counts = np.maximum((totals >= MIN_PLACE_PROBABILITY).sum(axis=1), 1)
+    trip, rank = np.nonzero(np.arange(MAX_PLACES) < counts[:, None])
+    disc = np.argsort(-totals, axis=1, kind="stable")[trip, rank]
+    places = map(Place, *(column[trip, disc].tolist() for column in discs))
+    return [list(itertools.islice(places, count)) for count in counts.tolist()]

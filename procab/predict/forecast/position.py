@@ -1,6 +1,7 @@
 """Find where a trip under way began and where it is at its last fix."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -54,6 +55,27 @@ class TripPosition(NamedTuple):
     def departure(self) -> tuple[int, float, str, int]:
         """A key for all that stays the same throughout the trip."""
         return self.first_state, self.first_offset, self.vehicle, self.hour
+
+
+class PositionColumns(NamedTuple):
+    """The fields of some `TripPosition`s that inference needs, with a row for each trip."""
+
+    origin: Floats
+    state: Ints
+    offset: Floats
+    point: Floats
+    off_map: Bools
+    vehicle: Sequence[str]
+    hour: Ints
+    speed_mps: Floats
+    elapsed_s: Floats
+
+    @classmethod
+    def of(cls, positions: Sequence[TripPosition]) -> Self:
+        columns = dict(zip(TripPosition._fields, zip(*positions, strict=True), strict=True))
+        return cls._make(
+            columns[name] if name == "vehicle" else np.array(columns[name]) for name in cls._fields
+        )
 
 
 class _RoadPoint(NamedTuple):

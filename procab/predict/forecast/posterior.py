@@ -1,5 +1,6 @@
 """Sum the road ahead over a posterior of goals (Ziebart 2010, algorithm 11.4)."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from procab._util import Bools, Floats, Ints
 from procab.core.paths import Walks, safe_log
 from procab.predict.circuits import log_circuit_sum
+from procab.predict.forecast import _posterior
 from procab.predict.forecast.position import TripPosition
 from procab.predict.snap import SnapCandidates
 
@@ -78,7 +80,7 @@ class DestinationPosterior(NamedTuple):
         Its exponential times `Z[present state, state]` is the expected number of visits. One solve
         gives it for all goals but the far ones.
         """
-        weight = near_goal_weights(self.probability, self.log_sum)
+        (weight,), _ = near_goal_weights(self.probability[None], [self.log_sum])
         if states is None:
             log_values = walks.log_mixture(self.state, weight)
         else:
@@ -88,7 +90,8 @@ class DestinationPosterior(NamedTuple):
 
     def with_far_goals(self, log_values: Floats, walks: Walks, states: Ints | None) -> Floats:
         """Add the terms of the far goals to the `log_values` of the others."""
-        far = np.flatnonzero(are_far(self.log_sum) & (self.probability > 0))
+        is_far = (self.log_sum <= MIN_LOG_SUM) & (self.log_sum > -np.inf)
+        far = np.flatnonzero(is_far & (self.probability > 0))
         chosen = far[np.argsort(-self.probability[far], kind="stable")[:MAX_FAR_GOALS]]
         for goal in chosen:
             share = self.probability[goal] / self.probability[chosen].sum()
@@ -101,16 +104,9 @@ class DestinationPosterior(NamedTuple):
         return log_values
 
 
-def are_far(log_sums: Floats) -> Bools:
-    return (log_sums <= MIN_LOG_SUM) & (log_sums > -np.inf)
+def near_goal_weights(probability: Floats, log_sums: Sequence[Floats]) -> tuple[Floats, Ints]:
+    """Compute each trip's `q[G] / Z[present state, G]`, and count its far goals.
 
-
-def near_goal_weights(probability: Floats, log_sums: Floats) -> Floats:
-    """Compute `q[G] / Z[present state, G]`, or zero for a goal that is far or out of reach."""
-    weights: Floats = np.negative(log_sums)
-    is_left_out = weights >= -MIN_LOG_SUM
-    weights[is_left_out] = 0
-    np.exp(weights, out=weights)
-    weights *= probability
-    weights[is_left_out] = 0
-    return weights
+    The weight is zero for a goal that is far or out of reach.
+    """
+    return _posterior.near_goal_weights(probability, log_sums, MIN_LOG_SUM)

@@ -1,17 +1,14 @@
 """The prior over goals: where a trip may end, given only how it began."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 
 from procab._util import Floats, Ints
 from procab.model import NEW_PLACE, ORIGIN_KERNELS, TIME_KERNELS, VEHICLE_KERNELS, FittedModel
-from procab.predict.forecast import _cells
+from procab.predict.forecast import _posterior
 from procab.predict.forecast.goals import Goals
 from procab.predict.forecast.similarity import UNKNOWN, TripSimilarity
-
-if TYPE_CHECKING:
-    from scipy.sparse import csc_array
 
 # Each trip and the base distribution keep this share, so that no goal is ever ruled out.
 MIN_SHARE = 1e-15
@@ -43,7 +40,8 @@ class DestinationPrior:
         self._by_hours = np.einsum("k,kij", time_weights, self.similarity.time_kernels)
 
         end_goals = goals.of_end[~ends.left_map]
-        self._smoothing = _smoothing_matrix(model, goals, np.unique(end_goals))
+        self._neighbours = _neighbours(model, goals, np.unique(end_goals))
+        self._spread_share = constants.spread_share
         self._new_place_share = new_place_share(model, goals.points[end_goals])
         state_length = network.shapes.length[network.state_segment]
         length = np.minimum(state_length, constants.max_state_length_m)
@@ -52,23 +50,25 @@ class DestinationPrior:
 
     def given_origin(self, origin: Floats, hour: int = UNKNOWN, vehicle: str = "") -> Floats:
         """Compute the probability of each goal for a trip from this point."""
-        distance_m = self.similarity.origin_distances(origin[None])
-        probability: Floats = self.given_distances(distance_m, [hour], [vehicle])[0]
+        probability: Floats = self.given_departures(origin[None], np.array([hour]), [vehicle])[0]
         return probability
 
-    def given_distances(self, distance_m: Floats, hours: list[int], vehicles: list[str]) -> Floats:
-        """Compute each trip's probability of each goal, from its distances to training origins."""
-        goals = self._goals
-        weight = self._trip_shares(distance_m, hours, vehicles)
-        probability = _cells.sum_by_cell(goals.of_end, weight, len(goals))
-        smoothed = (self._smoothing @ probability.T).T
-        probability[:, goals.on_map] = (1 - self._new_place_share) * smoothed[:, goals.on_map]
-        base_share = np.maximum(1 - probability.sum(axis=1, keepdims=True), MIN_SHARE)
-        probability += base_share * self.base_distribution
-        return probability
+    def given_departures(self, origins: Floats, hours: Ints, vehicles: Sequence[str]) -> Floats:
+        """Compute each trip's probability of each goal."""
+        return _posterior.mix_ends(
+            self._trip_shares(origins, hours, vehicles),
+            self._goals.of_end,
+            self._neighbours,
+            self._spread_share,
+            1 - self._new_place_share,
+            self._goals.on_map.stop,
+            self.base_distribution,
+            MIN_SHARE,
+        )
 
-    def _trip_shares(self, distance_m: Floats, hours: list[int], vehicles: list[str]) -> Floats:
+    def _trip_shares(self, origins: Floats, hours: Ints, vehicles: Sequence[str]) -> Floats:
         """Weigh the training trips. What their shares lack of 1 is the base distribution's."""
+        distance_m = self.similarity.origin_distances(origins)
         if self._is_shared:
             return np.full(distance_m.shape, 1 / (distance_m.shape[1] + self._withheld_ends + 1))
         any_origin, nearby_origin, same_origin = (self._weights[key] for key in ORIGIN_KERNELS)
@@ -84,18 +84,13 @@ class DestinationPrior:
         return weight
 
 
-def _smoothing_matrix(model: FittedModel, goals: Goals, observed: Ints) -> "csc_array":
-    """Build the matrix that spreads part of each observed goal's mass over the nearest states."""
-    from scipy.sparse import csc_array
+def _neighbours(model: FittedModel, goals: Goals, observed: Ints) -> Ints:
+    """List each observed goal and then the goals of its nearest states, over which it is spread."""
     from scipy.spatial import KDTree
 
-    constants = model.destination_constants
-    count = min(constants.spread_states, len(goals.state_points))
+    count = min(model.destination_constants.spread_states, len(goals.state_points))
     _, neighbours = KDTree(goals.state_points).query(goals.points[observed], range(1, count + 1))
-    rows = np.column_stack([observed, goals.of_state[neighbours]]).ravel()
-    columns = np.repeat(observed, count + 1)
-    shares = [1 - constants.spread_share] + [constants.spread_share / count] * count
-    return csc_array((np.tile(shares, len(observed)), (rows, columns)), (len(goals), len(goals)))
+    return np.column_stack([observed, goals.of_state[neighbours]]).astype(np.int32)
 
 
 def new_place_share(model: FittedModel, end_points: Floats) -> float:

@@ -50,14 +50,11 @@ class TripSimilarity:
         shares = np.unique(self.vehicle, return_counts=True)[1] / count
         self._same_vehicle_probability = float((shares**2).sum())
 
-    def origin_distances(self, origins: Floats, ends: Ints | slice = slice(None)) -> Floats:
-        """Measure the metres from a point, or from each of several, to these trips' origins.
-
-        `ends` are rows of `trip_ends`. They lie along the last axis of the result.
-        """
+    def origin_distances(self, origins: Floats) -> Floats:
+        """Measure the metres from a point, or from each of several, to the training trips' origins."""
         origins = origins.astype(np.float32)
-        east = self._origin_x[ends] - origins[..., :1]
-        north = self._origin_y[ends] - origins[..., 1:]
+        east = self._origin_x - origins[..., :1]
+        north = self._origin_y - origins[..., 1:]
         metres: Floats = np.sqrt(east * east + north * north)
         return metres
 
@@ -91,9 +88,13 @@ class TripSimilarity:
         kernels[:, :UNKNOWN, :UNKNOWN] = known
         return kernels
 
+    def vehicle_numbers(self, names: Sequence[str]) -> Ints:
+        """Look up each vehicle's index; `UNKNOWN` if it made none of the trips."""
+        return np.array([self._vehicle_numbers.get(name, UNKNOWN) for name in names])
+
     def same_vehicle(self, names: Sequence[str]) -> Floats:
         """Mark each vehicle's trips with 1. An unknown one gets the mean for two training trips."""
-        numbers = np.array([self._vehicle_numbers.get(name, UNKNOWN) for name in names])
+        numbers = self.vehicle_numbers(names)
         is_own: Floats = (self.vehicle == numbers[:, None]).astype(np.float32)
         is_own[numbers == UNKNOWN] = self._same_vehicle_probability
         return is_own

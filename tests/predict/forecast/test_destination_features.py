@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from planted import position_on
 
 from procab.model import DESTINATION_FEATURES
-from procab.predict.forecast import DestinationPredictor
+from procab.predict.forecast import DEPARTURE_KEYS, STATIC_KEYS, DestinationPredictor, PositionColumns
 
 KEYS = [feature.key for feature in DESTINATION_FEATURES]
 
@@ -25,18 +25,17 @@ def position(model):
 
 @pytest.fixture(scope="module")
 def values(model, position):
-    """Each goal's value by key, assuming as fitting does that they come in the order of `KEYS`."""
+    """Each goal's value by key, as fitting takes them."""
     predictor = DestinationPredictor(model.fitted)
     features = predictor.features
     log_likelihoods = predictor.log_likelihoods([position], model.fitted.walks)
-    at_fix, (pace_factors,) = features.at_each_fix([position], log_likelihoods)
-    at_departure = features.at_departure([position])
-    on_state = features.on_states(np.array([position.state]))
-    terms = [*features.static, *at_departure, *on_state, *at_fix]
-    goals = np.arange(len(predictor.goals))
-    *plain, log_km, is_close = (term.at(np.array([0]), goals[None])[0] for term in terms)
-    rows = [*plain, *np.outer(pace_factors, log_km), *np.outer(pace_factors, is_close)]
-    return dict(zip(KEYS, rows, strict=True))
+    columns = PositionColumns.of([position])
+    goals = np.arange(len(predictor.goals))[None]
+    rows = features.progress_values(columns, log_likelihoods, goals)
+    terms = [*features.static, *features.at_departure(columns)]
+    for key, term in zip(STATIC_KEYS + DEPARTURE_KEYS, terms, strict=True):
+        rows[key] = term.at(np.array([0]), goals)
+    return {key: row for key, (row,) in rows.items()}
 
 
 @pytest.mark.parametrize("key", KEYS)
