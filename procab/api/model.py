@@ -210,7 +210,9 @@ class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
 def add_incidents(model: Model, parts: Iterable[Incidents]) -> Model:
     """Copy a model with further incidents, which have been located on its network."""
     incidents = Incidents.join([model._cost_cache.incidents, *parts])
-    return Model(model.fitted, incidents, model.baseline or model, model._scenario)
+    copy = Model(model.fitted, incidents, model.baseline or model, model._scenario)
+    copy._original = model._original or model
+    return copy
 
 
 def load(path: PathLike, *, private: bool = True, ledger: Ledger | None = None) -> Model:

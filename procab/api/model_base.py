@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from procab.matching import Matcher, Matches, PreparedTrips
     from procab.model import Scenario
     from procab.network import Guidance
-    from procab.predict.forecast import Forecaster
+    from procab.predict.forecast import Forecaster, Predictors
     from procab.predict.routing import FastestRouter, ViaRouter
     from procab.traces import Trips
 
@@ -43,6 +43,8 @@ class ModelBase:
         self._cost_cache = CostCache(fitted, incidents)
         self._has_incidents = incidents is not None
         self._scenario = scenario
+        # A copy with other incidents shares the parts of its original that do not depend on them.
+        self._original: Self | None = None
         self.baseline: Self | None = baseline
 
     @property
@@ -99,14 +101,22 @@ class ModelBase:
     def _matcher(self) -> "Matcher":
         from procab.matching import Matcher
 
+        if self._original:
+            return self._original._matcher
         return Matcher(self.fitted.network, self.fitted.gps_calibration, self.fitted.route_prior)
+
+    @cached_property
+    def _predictors(self) -> "Predictors":
+        from procab.predict.forecast import Predictors
+
+        return self._original._predictors if self._original else Predictors(self.fitted)
 
     @cached_property
     def _forecaster(self) -> "Forecaster":
         from procab.predict.forecast import Forecaster
 
         self.fitted.network.require_coordinates("trips under way cannot be forecast")
-        return Forecaster(self._cost_cache, with_hazards=self._has_incidents)
+        return Forecaster(self._cost_cache, self._predictors, with_hazards=self._has_incidents)
 
     @cached_property
     def _costs_as_driven(self) -> CostCache:

@@ -287,17 +287,25 @@ class ForecastMethods(ModelBase):
         return model._answer_trips(predict, model._matcher, traces, reading, jobs, ledger)
 
     def tracker(
-        self, *, legal: bool = False, reading: Reading | None = None, ledger: Ledger | None = None
+        self,
+        *,
+        resume: "Tracker | None" = None,
+        legal: bool = False,
+        reading: Reading | None = None,
+        ledger: Ledger | None = None,
     ) -> "Tracker":
         """Make a tracker, which follows many vehicles and gives a forecast for each live fix.
 
         Args:
+            resume: A tracker of another model, or of this one under other incidents. It is moved to
+                this model with its vehicles and their trips, and keeps its `reading` and `ledger`.
+                That cannot be done if the mode of travel or the time zone differs.
             legal: Keep to the map as drawn, and use none of the model's `repairs`.
             reading: How to read the fixes, and the length of a stop that ends a trip.
             ledger: Receives a note on each assumption, and on unknown vehicles and context.
 
         Returns:
-            A new tracker that knows no vehicle yet.
+            The tracker `resume` if it was moved; or else a new one, which knows no vehicle yet.
 
         Raises:
             ArgumentError: The `columns` of `reading` name an unknown role.
@@ -312,4 +320,6 @@ class ForecastMethods(ModelBase):
         from procab.predict.forecast import Tracker
 
         model = self._for_roads(legal=legal)
+        if resume is not None and resume._move_to(model._forecaster, model._matcher):
+            return resume
         return Tracker(model._forecaster, model._matcher, reading or Reading(), ledger or Ledger())

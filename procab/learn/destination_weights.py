@@ -10,7 +10,13 @@ from procab._util import Bools, Floats, Ints, parallel_map
 from procab.core.paths import Walks
 from procab.learn.partial_trips import PartialTrip, map_partial_trips
 from procab.model import DESTINATION_FEATURES, CostCache
-from procab.predict.forecast import BAYES_WEIGHTS, DEPARTURE_KEYS, STATIC_KEYS, DestinationPredictor, PositionColumns
+from procab.predict.forecast import (
+    BAYES_WEIGHTS,
+    DEPARTURE_KEYS,
+    STATIC_KEYS,
+    DestinationPredictor,
+    PositionColumns,
+)
 
 # Each choice set holds the true goal, and this many that are sampled by their probability.
 SAMPLED_GOALS = 95
@@ -119,7 +125,9 @@ def _sample_choice_sets(
         values[key] = feature.at(departure, chosen)
     choice_sets = map(
         _ChoiceSets,
-        np.stack([values[feature.key] for feature in DESTINATION_FEATURES], axis=1, dtype=np.float32),
+        np.stack(
+            [values[feature.key] for feature in DESTINATION_FEATURES], axis=1, dtype=np.float32
+        ),
         log_proposal[trips[:, None], chosen],
         (goals.points[chosen] - goals.points[true_goal, None]).mT,
         chosen < goals.on_map.stop,

@@ -13,7 +13,6 @@ from procab.core.paths import Walks
 from procab.learn.trip_ends import leaves_map
 from procab.matching import Matcher, Matches
 from procab.model import ContextKey, CostCache
-from procab.predict import UnanswerableError
 from procab.predict.forecast import TripLocator, TripPosition
 
 MAX_PARTIAL_TRIPS = 3000
@@ -65,6 +64,7 @@ def sample_partial_trips(cost_cache: CostCache, matches: Matches) -> Iterator[Pa
     trip_context = TripContext.from_trips(prefixes)
     locator = TripLocator(Matches.join(list(matcher.stream(prefixes))), model, trip_context)
 
+    positions, _ = locator.positions()
     _, last_piece = matches.routable_end_pieces(network)
     left_map = leaves_map(matches, network, last_piece)
     end_state = matches.states(network)[last_piece]
@@ -72,11 +72,8 @@ def sample_partial_trips(cost_cache: CostCache, matches: Matches) -> Iterator[Pa
     remaining_s: Floats = trips.last("time")[trip_of_cut] - trips.column("time")[cut_fix]
     for context_key, cuts in cost_cache.largest_groups(trip_context).items():
         for cut, trip in zip(cuts, trip_of_cut[cuts], strict=True):
-            try:
-                position = locator.position(cut)
-            except UnanswerableError:
-                continue
-            if not position.off_map:
+            position = positions.get(cut)
+            if position and not position.off_map:
                 yield PartialTrip(
                     trip=trip,
                     cut_fix=cut_fix[cut],

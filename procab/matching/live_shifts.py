@@ -20,13 +20,14 @@ class ShiftMonitor:
 
     Attributes:
         message: The shift, its likely cause and the remedy; empty while none is known.
+        network: The map, which may be replaced.
     """
 
-    __slots__ = ("_count", "_network", "_next_search", "_positions", "message")
+    __slots__ = ("_count", "_next_search", "_positions", "message", "network")
 
     def __init__(self, network: Network) -> None:
         self.message = ""
-        self._network = network
+        self.network = network
         self._positions = array("d")
         self._count = 0
         self._next_search = 0
@@ -43,7 +44,7 @@ class ShiftMonitor:
             self._check()
 
     def _check(self) -> None:
-        network = self._network
+        network = self.network
         xy = network.shapes.project(*np.array(self._positions).reshape(-1, 2).T)
         xy = xy[np.isfinite(xy).all(axis=1)]
         latest = xy[-CHECK_INTERVAL_FIXES:]

@@ -9,6 +9,7 @@ import numpy as np
 from procab._util import Bools, Floats, Ints, rows_by_value
 from procab.context import PERIOD, IncidentKind, Incidents, TripContext
 from procab.core.paths import DivergenceError, Walks
+from procab.io import MIN_UNIX_TIME_S
 from procab.model.fitted import FittedModel
 from procab.network import Calendar, Network, find_duplicates
 
@@ -108,25 +109,37 @@ class CostCache:
             for factor, values in values_by_factor.items()
         ]
         times = trip_context.time if now is None else now
-        keys = []
-        for time, schedules, *levels in zip(
-            times, self.schedules_at(times), *levels_by_factor, strict=True
-        ):
-            known_levels = tuple(level for level in levels if level is not None)
-            keys.append(ContextKey(known_levels, self._active_incidents(time), schedules))
-        return keys
+        rows = list(zip(*levels_by_factor, strict=True))
+        known = {row: tuple(level for level in row if level is not None) for row in set(rows)}
+        levels = map(known.__getitem__, rows)
+        return list(map(ContextKey, levels, self.incidents_at(times), self.schedules_at(times)))
+
+    def incidents_at(self, times: Floats) -> list[tuple[int, ...]]:
+        """List the incidents in force at each Unix time."""
+        incidents = self.incidents
+        if not len(incidents):
+            return [()] * len(times)
+        # The same incidents are in force from one start or end to the next.
+        changes = np.unique(np.concatenate([incidents.start, incidents.end, [MIN_UNIX_TIME_S]]))
+        spans = np.where(np.isnan(times), 0, changes.searchsorted(times, "right"))
+        _, first_rows, span_ids = np.unique(spans, return_index=True, return_inverse=True)
+        active = [
+            tuple(np.flatnonzero(incidents.are_active(slice(None), time)).tolist())
+            for time in times[first_rows]
+        ]
+        return [active[span] for span in span_ids.tolist()]
 
     def schedules_at(self, times: Floats) -> list[tuple[int, ...]]:
         """List the schedules in force at each Unix time. At an unknown time there are none."""
         if not (len(self._schedules) and np.isfinite(times).any()):
             return [()] * len(times)
         in_force = self._calendar.in_force(times)
-        schedules: list[tuple[int, ...]] = [()] * len(times)
-        for rows in rows_by_value(map(bytes, in_force)).values():
-            shared = tuple(self._schedules[in_force[rows[0]]].tolist())
-            for row in rows:
-                schedules[row] = shared
-        return schedules
+        patterns = in_force.view(f"V{in_force.shape[1]}").ravel().tolist()
+        schedules = {
+            pattern: tuple(self._schedules[np.frombuffer(pattern, bool)].tolist())
+            for pattern in set(patterns)
+        }
+        return [schedules[pattern] for pattern in patterns]
 
     def groups(self, trip_context: TripContext) -> Iterator[tuple[Ints, ContextCosts]]:
         """Yield the rows of each distinct context key, with its costs."""
@@ -159,11 +172,6 @@ class CostCache:
         network = self.model.network
         schedules = [network.timed_closures.schedules[index] for index in self._schedules]
         return Calendar(schedules, self.model.timezone, network.shapes.centre)
-
-    def _active_incidents(self, time: float) -> tuple[int, ...]:
-        if not len(self.incidents):
-            return ()
-        return tuple(np.flatnonzero(self.incidents.are_active(slice(None), time)).tolist())
 
 
 def _heeded_schedules(model: FittedModel, enforce_closures: bool) -> Ints:

@@ -17,6 +17,7 @@ Answer = dict[str, Any]
 
 DURATION_COLUMNS = ["duration_s", "duration_low_s", "duration_high_s"]
 ROUTE_COLUMNS = ["probability", "length_m", *DURATION_COLUMNS, "roads", "ways", "repairs"]
+POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 
 # The descriptions of each network's repairs so far, by index. Naming one takes a search of the map.
 _repair_answers: WeakKeyDictionary[Network, dict[int, Answer]] = WeakKeyDictionary()
@@ -25,6 +26,16 @@ _repair_answers: WeakKeyDictionary[Network, dict[int, Answer]] = WeakKeyDictiona
 def round_probability(probability: float) -> float:
     """Round to six significant digits, so that a tiny probability does not become zero."""
     return float(f"{probability:.6g}")
+
+
+def round_probabilities(probabilities: Floats) -> Floats:
+    """Do as `round_probability` does, for an array."""
+    # Powers of ten up to the 22nd are exact, so the quotient is the number nearest to the decimal.
+    is_plain = probabilities > 1e-16
+    scale = POWERS_OF_TEN[5 - np.floor(np.log10(np.where(is_plain, probabilities, 1))).astype(int)]
+    rounded: Floats = np.rint(probabilities * scale) / scale
+    rounded[~is_plain] = list(map(round_probability, probabilities[~is_plain].tolist()))
+    return rounded
 
 
 def route_answers(

@@ -86,18 +86,22 @@ def _build_frames(
     positions, _ = TripLocator(matcher.match(prefixes), forecaster.model, trip_context).positions()
     under_way = TripsUnderWay(forecaster, prefixes, trip_context)
     for block in under_way.blocks(positions, ignore_destination=True):
-        for row, forecast in zip(*block, strict=True):
-            frames[row] |= _describe_posterior(forecaster, forecast)
+        answers = zip(
+            block.trips, block.forecasts(), *forecaster.places.describe(block), strict=True
+        )
+        for row, forecast, places, off_map in answers:
+            frames[row] |= _describe_posterior(forecast)
+            frames[row]["places"] = _describe_places(forecast, [place["name"] for place in places])
+            frames[row]["offMap"] = round(off_map, 2)
     return frames
 
 
-def _describe_posterior(forecaster: Forecaster, forecast: Forecast) -> dict[str, Any]:
+def _describe_posterior(forecast: Forecast) -> dict[str, Any]:
     """Summarise the posterior over destinations for one frame.
 
     `squares` lists x, y and the probability in thousandths, for each of the likeliest squares.
     """
-    predictor = forecaster.predictors.destinations
-    answer = forecaster.places.describe(forecast)
+    predictor = forecast.predictors.destinations
     on_map = predictor.goals.on_map
     goal_squares = predictor.goals.points[on_map] // SQUARE_M
     # Complex numbers are quicker to sort than rows.
@@ -111,8 +115,6 @@ def _describe_posterior(forecaster: Forecaster, forecast: Forecast) -> dict[str,
     return {
         "squares": flat_integers(np.column_stack([centres, thousandths[likeliest]])),
         "estimate": flat_integers(predictor.estimates(forecast.goal_probabilities[None])[0]),
-        "places": _describe_places(forecast, [place["name"] for place in answer["places"]]),
-        "offMap": round(answer["off_map"], 2),
     }
 
 

@@ -45,7 +45,10 @@ class VehicleStatus(StrEnum):
 
     @property
     def is_driving(self) -> bool:
-        return self in (VehicleStatus.BEGINS, VehicleStatus.UNDER_WAY)
+        return self in _DRIVING
+
+
+_DRIVING = (VehicleStatus.BEGINS, VehicleStatus.UNDER_WAY)
 
 
 class _Snapshot(NamedTuple):
@@ -253,7 +256,9 @@ class StreamCheck:
 
 def _is_redundant(before: Fix, fix: Fix, after: Fix) -> bool:
     """Tell whether the middle one of three fixes adds too little to be kept in the window."""
-    is_standing = max(fix.metres_from(before), after.metres_from(before)) < MIN_SPACING_M
+    is_standing = (
+        fix.metres_from(before) < MIN_SPACING_M and after.metres_from(before) < MIN_SPACING_M
+    )
     return is_standing or fix.time - before.time < MIN_SPACING_S
 
 

@@ -44,27 +44,22 @@ class Fix(NamedTuple):
         vehicle: The vehicle's id; empty if the stream names none.
         trip: The trip's label; empty if there is none.
         occupied: Whether the vehicle has a passenger; None if the stream does not say.
-        numbers: The Unix time and then `FIX_NUMBER_COLUMNS`, with NaN for those that are missing.
+        time: The Unix time.
+        lat: The latitude.
+        lon: The longitude.
+        numbers: The time and then `FIX_NUMBER_COLUMNS` as packed doubles, with NaN for those that
+            are missing. The fixes of a window are joined into an array many times.
         context: The remaining fields, as text.
     """
 
     vehicle: str
     trip: str
     occupied: bool | None
-    numbers: tuple[float, ...]
+    time: float
+    lat: float
+    lon: float
+    numbers: bytes
     context: dict[str, str]
-
-    @property
-    def time(self) -> float:
-        return self.numbers[0]
-
-    @property
-    def lat(self) -> float:
-        return self.numbers[1]
-
-    @property
-    def lon(self) -> float:
-        return self.numbers[2]
 
     def metres_from(self, other: "Fix") -> float:
         """Compute the distance on a local plane, which is exact enough at short range."""
@@ -180,15 +175,24 @@ class FixReader:
 
 def _to_rows(fixes: dict[str, Any]) -> Iterator[Fix]:
     """Turn the columns from `FixParser` into a `Fix` for each row."""
-    columns = {name: np.asarray(column).tolist() for name, column in fixes.items()}
-    context_names = [name for name in columns if name.startswith(CONTEXT_PREFIX)]
-    for values in zip(*columns.values(), strict=True):
-        row = dict(zip(columns, values, strict=True))
-        numbers = tuple(row.get(name, math.nan) for name in ("time", *FIX_NUMBER_COLUMNS))
-        context = {name.removeprefix(CONTEXT_PREFIX): row[name] for name in context_names}
-        yield Fix(
-            row.get("vehicle", ""), row.get("trip", ""), row.get("occupied"), numbers, context
-        )
+    count = len(fixes["void"])
+
+    def column(name: str, default: object) -> list[Any]:
+        return np.asarray(fixes[name]).tolist() if name in fixes else [default] * count
+
+    labels = column("vehicle", ""), column("trip", ""), column("occupied", None)
+    numbers = np.empty((count, 1 + len(FIX_NUMBER_COLUMNS)))
+    for index, name in enumerate(("time", *FIX_NUMBER_COLUMNS)):
+        numbers[:, index] = fixes.get(name, np.nan)
+    packed = numbers.view(f"V{numbers.itemsize * numbers.shape[1]}").ravel().tolist()
+    contexts: list[dict[str, str]] = [{} for _ in range(count)]
+    for name in fixes:
+        if name.startswith(CONTEXT_PREFIX):
+            key = name.removeprefix(CONTEXT_PREFIX)
+            for context, value in zip(contexts, column(name, ""), strict=True):
+                context[key] = value
+    rows = zip(*labels, *numbers[:, :3].T.tolist(), packed, contexts, strict=True)
+    return map(Fix._make, rows)
 
 
 def _checked(fix: Fix, is_void: bool, is_located: bool) -> Fix | BadFixError:

@@ -59,7 +59,9 @@ class LineSplitter:
             raise BadFixError(f"the line is longer than {MAX_LINE_LENGTH:,} characters")
         if "\0" in line.strip("\0"):
             raise BadFixError("the line holds NUL bytes; send UTF-8, or a byte order mark first")
-        line = self._join_indented_json(re.sub("[\r\n]", " ", line).strip("\ufeff\0"))
+        line = self._join_indented_json(
+            line.replace("\r", " ").replace("\n", " ").strip("\ufeff\0")
+        )
         if not line.strip(DELIMITERS) or line in ("[", "]") or line.startswith("```"):
             return []
         is_csv = self._header or positional_roles(self._columns)

@@ -60,7 +60,7 @@ def command(
         tracker = model.tracker(legal=legal, reading=reading, ledger=live)
         notes_shown = 0
         for lines in _read_line_batches():
-            answers = tracker.update_many(lines)
+            answers = tracker.update_many(lines, for_orjson=True)
             if not quiet:
                 print_message(*live.notes[notes_shown:])
                 notes_shown = len(live.notes)
@@ -68,7 +68,7 @@ def command(
                 views.format_live_answer(answer).encode() if is_table else to_json(answer)
                 for answer in answers
             )
-            write_standard_output(b"".join(line + b"\n" for line in encoded))
+            write_standard_output(b"\n".join([*encoded, b""]))
             ledger.fixes.read += len(answers)
             errors = Counter(answer["properties"].get("error") for answer in answers)
             for reason, count in errors.items():

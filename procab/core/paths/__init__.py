@@ -10,10 +10,12 @@ between two states. `log Z[:, d]` is the value function of a recursive logit wit
   LU factorisation (`elimination`), and value iteration (`backup`) where that would underflow.
 - `TargetSums` gives rows of `log Z` at a fixed set of states, faster.
 - `CheapestPaths` gives least-cost walks, as a contraction hierarchy on the same shortcuts.
+- `Detours` gives least-cost walks that avoid some states.
 - `Skims` gives both minima and sums between many sets of states, with one sweep for each origin.
 """
 
 from procab.core.paths.cheapest import CheapestPaths
+from procab.core.paths.detours import Detours
 from procab.core.paths.elimination import MIN_RELIABLE_SUM, converges
 from procab.core.paths.graph import DivergenceError, Graph
 from procab.core.paths.hierarchy import Hierarchy, nested_dissection_rank
@@ -24,6 +26,7 @@ from procab.core.paths.walks import Walks, safe_log
 __all__ = [
     "MIN_RELIABLE_SUM",
     "CheapestPaths",
+    "Detours",
     "DivergenceError",
     "Graph",
     "Hierarchy",

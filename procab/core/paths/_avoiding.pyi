@@ -1,19 +1,31 @@
 from procab._util import Floats, Ints
 from procab.core.paths._tree import Tree
 
+class Potentials:
+    def __init__(self, tree: Tree, cost: Floats) -> None: ...
+
 class BackwardFlood:
     def __init__(self, indptr: Ints, source: Ints, arc: Ints, cost: Floats) -> None: ...
 
-def search(
-    tree: Tree,
-    shortcut_cost: Floats,
-    rank: Ints,
-    graph_indptr: Ints,
-    target: Ints,
-    cost: Floats,
-    flood: BackwardFlood,
-    origins: Ints,
-    destinations: Ints,
-    avoided: Ints,
-    avoided_indptr: Ints,
-) -> tuple[Ints, Ints]: ...
+class Search:
+    def __init__(
+        self,
+        potentials: Potentials,
+        flood: BackwardFlood,
+        rank: Ints,
+        indptr: Ints,
+        target: Ints,
+        cost: Floats,
+    ) -> None: ...
+    @property
+    def step_count(self) -> int: ...
+    def forget(self) -> None: ...
+    def run(
+        self,
+        order: Ints,
+        origins: Ints,
+        destinations: Ints,
+        trees: Ints,
+        avoided: Ints,
+        avoided_indptr: Ints,
+    ) -> tuple[Ints, Ints]: ...

@@ -5,11 +5,12 @@ gives it on demand. It is consistent, so arcs may have negative costs.
 """
 
 cimport cython
+from cython.operator cimport dereference
 from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int32_t, int64_t
-from libcpp.algorithm cimport reverse
 from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
+from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
 from procab.core.paths._tree cimport DOWN, UP, Tree
@@ -131,73 +132,148 @@ cdef struct Label:
     # The least cost to a state so far, with the last arc of that walk and the state before it.
     double cost
     int64_t arc, previous
-    bint is_closed
+    bint is_closed, is_known
 
 
-cdef Label UNSEEN = Label(INFINITY, -1, -1, False)
+cdef Label UNSEEN = Label(INFINITY, -1, -1, False, False)
 
 
-def search(
-    Tree tree,
-    const double[::1] shortcut_cost,
-    const int64_t[::1] rank,
-    const int64_t[::1] graph_indptr,
-    const int64_t[::1] target,
-    const double[::1] cost,
-    BackwardFlood flood,
-    const int64_t[::1] origins,
-    const int64_t[::1] destinations,
-    const int64_t[::1] avoided,
-    const int64_t[::1] avoided_indptr,
-):
-    """Find each query's cheapest walk of at least one arc. Return all arcs, and their indptr."""
-    cdef Potentials potentials = Potentials(tree, shortcut_cost)
-    cdef vector[Label] labels = vector[Label](tree.size, UNSEEN)
-    cdef int64_t[::1] indptr = np.zeros(origins.shape[0] + 1, np.int64)
-    cdef priority_queue[pair[double, int64_t]] queue
-    cdef vector[int64_t] seen, arcs
-    cdef Py_ssize_t query, entry, state, previous, arc, onward, destination
-    cdef double so_far, estimate
-    with nogil:
-        for query in range(origins.shape[0]):
-            destination = destinations[query]
-            potentials.set_destination(rank[destination])
-            for entry in range(avoided_indptr[query], avoided_indptr[query + 1]):
-                labels[avoided[entry]].is_closed = True
-                seen.push_back(avoided[entry])
-            flood.start(
-                origins[query], destination, avoided[avoided_indptr[query] : avoided_indptr[query + 1]]
-            )
-            # The origin starts without a label, so that a walk may come back to it.
-            state = origins[query]
-            previous = -1
-            so_far = 0
-            while not labels[destination].is_closed and flood.step():
-                for arc in range(graph_indptr[state], graph_indptr[state + 1]):
-                    onward = target[arc]
-                    if not labels[onward].is_closed and so_far + cost[arc] < labels[onward].cost:
-                        estimate = so_far + cost[arc] + potentials.at(rank[onward])
-                        if estimate < INFINITY:
-                            labels[onward] = Label(so_far + cost[arc], arc, previous, False)
-                            seen.push_back(onward)
-                            queue.push(pair[double, int64_t](-estimate, onward))
-                while not queue.empty() and labels[queue.top().second].is_closed:
-                    queue.pop()
-                if queue.empty():
-                    break
-                state = previous = queue.top().second
-                labels[state].is_closed = True
-                so_far = labels[state].cost
-            state = destination if labels[destination].arc >= 0 else -1
-            while state >= 0:
-                arcs.push_back(labels[state].arc)
-                state = labels[state].previous
-            reverse(arcs.begin() + indptr[query], arcs.end())
-            indptr[query + 1] = arcs.size()
-            for state in seen:
-                labels[state] = UNSEEN
-            seen.clear()
-            queue = priority_queue[pair[double, int64_t]]()
-        arcs.push_back(0)  # A view may not be empty.
-    all_arcs = np.array(<int64_t[:arcs.size()]>arcs.data())[:indptr[origins.shape[0]]]
-    return all_arcs, np.asarray(indptr)
+cdef struct Step:
+    # The least cost from a state to the destination, the first arc of that walk, and its next step.
+    double cost
+    int32_t arc, next
+
+
+# The first two steps are the ends of all walks, and of all searches that found none.
+cdef enum:
+    UNKNOWN = -1
+    ARRIVED = 0
+    NO_WALK = 1
+
+
+@cython.final
+cdef class Search:
+    """A* that ends at the first state from which the rest of the walk is known."""
+
+    cdef Potentials potentials
+    cdef BackwardFlood flood
+    cdef const int64_t[::1] rank, indptr, target
+    cdef const double[::1] cost
+    cdef vector[Label] labels
+    cdef vector[int64_t] seen
+    cdef vector[Step] steps
+    # The step from a state in a tree of walks, under the key `tree * state count + state`.
+    cdef unordered_map[int64_t, int32_t] step_of
+
+    def __init__(self, potentials, flood, rank, indptr, target, cost):
+        self.potentials = potentials
+        self.flood = flood
+        self.rank = rank
+        self.indptr = indptr
+        self.target = target
+        self.cost = cost
+        self.labels.assign(<size_t>len(rank), UNSEEN)
+        self.forget()
+
+    @property
+    def step_count(self):
+        return self.step_of.size()
+
+    def forget(self):
+        self.step_of.clear()
+        self.steps.assign(1, Step(0, -1, UNKNOWN))
+        self.steps.push_back(Step(INFINITY, -1, UNKNOWN))
+
+    def run(
+        self,
+        const int64_t[::1] order,
+        const int64_t[::1] origins,
+        const int64_t[::1] destinations,
+        const int64_t[::1] trees,
+        const int64_t[::1] avoided,
+        const int64_t[::1] avoided_indptr,
+    ):
+        """Answer the queries in this order. Return the arcs of all walks, and their indptr."""
+        cdef int32_t[::1] first_step = np.empty(origins.shape[0], np.int32)
+        cdef int64_t[::1] indptr = np.zeros(origins.shape[0] + 1, np.int64)
+        cdef vector[int64_t] arcs
+        cdef Py_ssize_t index, query, step
+        with nogil:
+            for index in range(order.shape[0]):
+                query = order[index]
+                first_step[query] = self._first_step(
+                    origins[query],
+                    destinations[query],
+                    trees[query] * self.rank.shape[0],
+                    avoided[avoided_indptr[query] : avoided_indptr[query + 1]],
+                )
+            for query in range(origins.shape[0]):
+                step = first_step[query]
+                while step > NO_WALK:
+                    arcs.push_back(self.steps[step].arc)
+                    step = self.steps[step].next
+                indptr[query + 1] = arcs.size()
+            arcs.push_back(0)  # A view may not be empty.
+        all_arcs = np.array(<int64_t[:arcs.size()]>arcs.data())[:indptr[origins.shape[0]]]
+        return all_arcs, np.asarray(indptr)
+
+    cdef Py_ssize_t _first_step(
+        self, Py_ssize_t origin, Py_ssize_t destination, int64_t tree_key, const int64_t[::1] avoided
+    ) noexcept nogil:
+        cdef Py_ssize_t entry, arc, step = self._known_step(tree_key + origin)
+        cdef Py_ssize_t state
+        if step != UNKNOWN and origin != destination:
+            return step
+        self.step_of[tree_key + destination] = ARRIVED
+        self.potentials.set_destination(self.rank[destination])
+        self.flood.start(origin, destination, avoided)
+        for entry in range(avoided.shape[0]):
+            self.labels[avoided[entry]].is_closed = True
+            self.seen.push_back(avoided[entry])
+        state = self._reach_known_state(origin, tree_key)
+        step = NO_WALK if state < 0 else self._known_step(tree_key + state)
+        while state >= 0:
+            arc = self.labels[state].arc
+            self.steps.push_back(Step(self.cost[arc] + self.steps[step].cost, arc, step))
+            step = self.steps.size() - 1
+            state = self.labels[state].previous
+            if state >= 0:
+                self.step_of[tree_key + state] = step
+        if origin != destination:
+            self.step_of[tree_key + origin] = step
+        for state in self.seen:
+            self.labels[state] = UNSEEN
+        self.seen.clear()
+        return step
+
+    cdef Py_ssize_t _reach_known_state(self, Py_ssize_t origin, int64_t tree_key) noexcept nogil:
+        """Search until the best state has a known step, and return it; -1 if there is none."""
+        cdef priority_queue[pair[double, int64_t]] queue
+        # The origin starts without a label, so that a walk may come back to it.
+        cdef Py_ssize_t arc, onward, step, state = origin, previous = -1
+        cdef double through, rest, so_far = 0
+        while self.flood.step():
+            for arc in range(self.indptr[state], self.indptr[state + 1]):
+                onward = self.target[arc]
+                through = so_far + self.cost[arc]
+                if not self.labels[onward].is_closed and through < self.labels[onward].cost:
+                    step = self._known_step(tree_key + onward)
+                    rest = self.potentials.at(self.rank[onward]) if step == UNKNOWN else self.steps[step].cost
+                    if rest < INFINITY:
+                        self.labels[onward] = Label(through, arc, previous, False, step != UNKNOWN)
+                        self.seen.push_back(onward)
+                        queue.push(pair[double, int64_t](-(through + rest), onward))
+            while not queue.empty() and self.labels[queue.top().second].is_closed:
+                queue.pop()
+            if queue.empty():
+                break
+            state = previous = queue.top().second
+            if self.labels[state].is_known:
+                return state
+            self.labels[state].is_closed = True
+            so_far = self.labels[state].cost
+        return -1
+
+    cdef inline Py_ssize_t _known_step(self, int64_t key) noexcept nogil:
+        cdef unordered_map[int64_t, int32_t].iterator found = self.step_of.find(key)
+        return UNKNOWN if found == self.step_of.end() else dereference(found).second

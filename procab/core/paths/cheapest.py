@@ -1,12 +1,11 @@
 """Least-cost walks, which are also the most probable ones, by a contraction hierarchy."""
 
-import itertools
 from functools import partial
 
 import numpy as np
 
-from procab._util import Floats, Ints, group_ids, take_groups
-from procab.core.paths import _avoiding, _cheapest, _skims
+from procab._util import Floats, Ints
+from procab.core.paths import _cheapest, _skims
 from procab.core.paths.graph import DivergenceError
 from procab.core.paths.hierarchy import Hierarchy
 
@@ -24,7 +23,6 @@ class CheapestPaths:
         self.shortcut_cost = np.empty(hierarchy.shortcut_count + 1)
         self._children = np.empty((hierarchy.shortcut_count + 1, 2), np.int32)
         cost = hierarchy.graph.checked_costs(cost)
-        self._cost = cost
         customise = partial(
             _cheapest.customise, hierarchy.tree, cost, self.shortcut_cost, self._children
         )
@@ -62,46 +60,6 @@ class CheapestPaths:
     def walk(self, origin: int, destination: int) -> Ints:
         """Find the arcs of the cheapest walk between two states."""
         return self.walks(np.array([origin]), np.array([destination]))[0]
-
-    def walks_avoiding(self, origins: Ints, destinations: Ints, avoided: list[Ints]) -> list[Ints]:
-        """Find the arcs of each pair's cheapest walk that enters none of its own avoided states.
-
-        A walk has at least one arc, so from a state to itself it is a circuit. A pair without such
-        a walk gets no arcs. Where the cheapest of all walks does not serve, A* finds one.
-        """
-        if len(origins) != len(avoided):
-            raise ValueError("every pair needs states to avoid")
-        graph = self.hierarchy.graph
-        states = graph.checked_states(np.concatenate([origins[:0], *avoided]))
-        state_indptr = np.cumsum([0, *map(len, avoided)])
-        costs, arcs, indptr = self._query(origins, destinations, unpack=True)
-        pair = group_ids(indptr)
-        is_avoided = np.isin(
-            pair * graph.size + graph.target[arcs], group_ids(state_indptr) * graph.size + states
-        )
-        is_blocked = np.bincount(pair[is_avoided], minlength=len(origins)) > 0
-        searched = np.flatnonzero((is_blocked | (origins == destinations)) & (costs < np.inf))
-        walks = [arcs[start:stop] for start, stop in itertools.pairwise(indptr.tolist())]
-        if not len(searched):
-            return walks
-        entries, state_indptr = take_groups(state_indptr, searched)
-        reverse, reverse_arcs = graph.reverse
-        arcs, indptr = _avoiding.search(
-            self.hierarchy.tree,
-            self.shortcut_cost,
-            self.hierarchy.rank,
-            graph.indptr,
-            graph.target,
-            self._cost,
-            _avoiding.BackwardFlood(reverse.indptr, reverse.target, reverse_arcs, self._cost),
-            graph.checked_states(origins[searched]),
-            graph.checked_states(destinations[searched]),
-            states[entries],
-            state_indptr,
-        )
-        for index, (start, stop) in zip(searched, itertools.pairwise(indptr), strict=True):
-            walks[index] = arcs[start:stop]
-        return walks
 
     def shortcut_totals(self, arc_values: Floats) -> Floats:
         """Sum each column of values, which has a row for each arc, along each shortcut."""

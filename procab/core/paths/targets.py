@@ -54,21 +54,23 @@ class TargetSums:
         """Count the targets that the origin reaches, once for each strongly connected component."""
         from scipy.sparse.csgraph import breadth_first_order
 
-        adjacency, components = self._connectivity
-        component = components[origin]
+        adjacency, components, target_counts = self._condensation
+        component = components.item(origin)
         if component not in self._reachable_by_component:
-            reached = breadth_first_order(adjacency, origin, return_predecessors=False)
-            self._reachable_by_component[component] = int(np.isin(self._states, reached).sum())
+            reached = breadth_first_order(adjacency, component, return_predecessors=False)
+            self._reachable_by_component[component] = int(target_counts[reached].sum())
         return self._reachable_by_component[component]
 
     @cached_property
-    def _connectivity(self) -> tuple["csr_array", Ints]:
-        """The adjacency matrix of the arcs of finite cost, and each state's strong component."""
+    def _condensation(self) -> tuple["csr_array", Ints, Ints]:
+        """The graph of the strong components, each state's component, and each one's targets."""
         from scipy.sparse import csgraph, csr_array
 
         graph = self._walks.graph
         is_open = np.isfinite(self._walks.cost)
         source, target = graph.source[is_open], graph.target[is_open]
         adjacency = csr_array((np.ones(len(source)), (source, target)), (graph.size, graph.size))
-        _, components = csgraph.connected_components(adjacency, connection="strong")
-        return adjacency, components
+        count, components = csgraph.connected_components(adjacency, connection="strong")
+        ends = components[source], components[target]
+        condensed = csr_array((np.ones(len(source)), ends), (count, count))
+        return condensed, components, np.bincount(components[self._states], minlength=count)

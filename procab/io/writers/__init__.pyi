@@ -9,7 +9,7 @@ from .formats import (
     choose_format,
     image_format,
 )
-from .geojson import geojson_features
+from .geojson import encoded_coordinates, geojson_features
 from .json_columns import to_json
 from .kinds import FileKind
 from .omx import encode_omx
@@ -30,6 +30,7 @@ __all__ = [
     "check_suffix",
     "choose_format",
     "encode_omx",
+    "encoded_coordinates",
     "geojson_features",
     "holds_data",
     "image_format",

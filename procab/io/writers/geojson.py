@@ -1,9 +1,11 @@
 """The writers of GeoJSON, which encode a batch of results at a time."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from procab._util import Bools, Floats, indptr_from_sizes
@@ -36,6 +38,16 @@ def geojson_collection(frames: Iterable[Batch]) -> Iterator[bytes]:
 def geojson_features(results: Batch) -> list[bytes]:
     """Encode each row as a GeoJSON Feature of its own."""
     return _encode_features(results, b"\n").tobytes().split(b"\n")[:-1]
+
+
+def encoded_coordinates(lines: Lines) -> list[orjson.Fragment]:
+    """Encode the positions of each line, as a value that `to_json` writes as it is."""
+    indptr, text = json.lists(_positions(lines.points), lines.indptr).encode(b"")
+    content = text.data
+    return [
+        orjson.Fragment(bytes(content[start:stop]))
+        for start, stop in itertools.pairwise(indptr.tolist())
+    ]
 
 
 def _encode_features(frame: Batch, ending: bytes) -> memoryview:

@@ -18,7 +18,7 @@ C1_CONTROLS = re.compile(rb"\xc2([\x80-\x9f])")
 def to_json(value: Any) -> bytes:
     """Encode a value as JSON, NumPy arrays included, with all control characters escaped."""
     text = orjson.dumps(value, default=_null_or_text, option=orjson.OPT_SERIALIZE_NUMPY)
-    if text.isascii():
+    if b"\xc2" not in text:
         return text
     return C1_CONTROLS.sub(lambda match: b"\\u%04x" % ord(match[1]), text)
 

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from procab._util import Floats, Ints
-from procab.model import DestinationConstants
+from procab.model.constants import DestinationConstants
 
 FIX_FEATURE_KEYS: tuple[str, ...]
 

@@ -21,3 +21,6 @@ def softmax(
 def near_goal_weights(
     probability: Floats, log_sums: Sequence[Floats], min_log_sum: float
 ) -> tuple[Floats, Ints]: ...
+def likeliest_goals(
+    log_probability: Floats, from_here: Sequence[Floats], trips: Ints, from_via: Sequence[Floats]
+) -> Ints: ...

@@ -19,6 +19,13 @@ cdef extern from *:
         for (Py_ssize_t i = 0; i < size; i++) out[i] = choose(x[i] > -INFINITY, x[i] - y[i], x[i]);
     }
 
+    VECTORISED void update_logs(
+        double* __restrict out, const double* x, const double* old, const double* fresh, Py_ssize_t size
+    ) {
+        for (Py_ssize_t i = 0; i < size; i++)
+            out[i] = choose(old[i] > -INFINITY, x[i] - old[i] + fresh[i], old[i]);
+    }
+
     VECTORISED void shift_and_scale(double* x, double shift, double factor, Py_ssize_t size) {
         for (Py_ssize_t i = 0; i < size; i++) x[i] = (x[i] - shift) * factor;
     }
@@ -47,6 +54,11 @@ cdef extern from *:
     """
     # out = x - y, or minus infinity where x is that
     void subtract_logs(double* out, const double* x, const double* y, Py_ssize_t size) noexcept nogil
+
+    # out = x - old + fresh, or minus infinity where old is that
+    void update_logs(
+        double* out, const double* x, const double* old, const double* fresh, Py_ssize_t size
+    ) noexcept nogil
 
     # x = (x - shift) * factor
     void shift_and_scale(double* x, double shift, double factor, Py_ssize_t size) noexcept nogil
@@ -171,3 +183,22 @@ def near_goal_weights(const double[:, ::1] probability, log_sums, double min_log
                 &weights[trip, 0], &probability[trip, 0], logs[trip], min_log_sum, size
             )
     return np.asarray(weights), np.asarray(far_counts)
+
+
+def likeliest_goals(const double[:, ::1] log_probability, from_here, const int64_t[::1] trips, from_via):
+    """For each row of `from_via`, find `argmax(log_probability - from_here + from_via)` of its trip."""
+    cdef Py_ssize_t row, goal, size = log_probability.shape[1]
+    cdef vector[const double*] here = double_rows(from_here, size)
+    cdef vector[const double*] via = double_rows(from_via, size)
+    cdef double[::1] score = np.empty(size)
+    cdef double largest
+    cdef int64_t[::1] goals = np.zeros(via.size(), np.int64)
+    with nogil:
+        for row in range(goals.shape[0]):
+            update_logs(&score[0], &log_probability[trips[row], 0], here[trips[row]], via[row], size)
+            largest = max_of(&score[0], size)
+            goal = 0
+            while goal < size - 1 and score[goal] != largest:
+                goal += 1
+            goals[row] = goal
+    return np.asarray(goals)

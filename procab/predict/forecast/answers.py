@@ -1,19 +1,25 @@
-"""Convert forecasts to the plain Python values that users get."""
+"""Convert forecasts to the plain Python values that users get, for a block of trips at a time."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 import shapely
 
-from procab._util import Floats, LRUCache, distances, rows_by_value
+from procab._util import Floats, Ints, LRUCache, distances, indptr_from_sizes
 from procab.context import Incidents
-from procab.model import FittedModel
+from procab.io import Lines
+from procab.model import ANY_PERIOD, FittedModel
 from procab.network import Network
-from procab.predict.answers import Answer, columns_to_rows, round_probability, route_answers
+from procab.predict._answers import sum_pieces
+from procab.predict.answers import Answer, columns_to_rows, round_probabilities, route_columns
+from procab.predict.forecast.block import ForecastBlock
 from procab.predict.forecast.forecast import Forecast
 from procab.predict.forecast.goals import PLACE_RADIUS_M
-from procab.predict.forecast.hazards import Hazard
+from procab.predict.forecast.hazards import Hazards
 from procab.predict.forecast.inference import Predictors
-from procab.predict.forecast.places import Place
-from procab.predict.forecast.turn import TurnOption
+from procab.predict.forecast.turn import OPTION_LABELS, TurnOptions
 from procab.predict.snap import is_among_forbidden_roads, snap_point
 
 ETA_COLUMNS = ["eta_s", "eta_low_s", "eta_high_s"]
@@ -22,31 +28,30 @@ HORIZONS_S = (60, 120, 300)
 MIN_PROBABILITY_AHEAD = 0.05
 NAME_CACHE_SIZE = 16_384
 
+Item = TypeVar("Item")
+# Gives the value of `coordinates` for each of some lines.
+SpellLines = Callable[[Lines], list[Any]]
 
-def option_answers(network: Network, options: list[TurnOption]) -> list[Answer]:
-    """Describe each option at the next junction, for the column `options`."""
-    roads = network.roads
-    return [
-        {
-            "turn": turn,
-            "name": roads.names[roads.name_index.item(segment >> 1)] or None,
-            "way": network.way_ids.item(segment),
-            "probability": round_probability(probability),
-        }
-        for turn, segment, probability in options
+
+def option_answers(network: Network, options: TurnOptions) -> list[list[Answer]]:
+    """Describe each trip's options at its next junction, for the column `options`."""
+    answers = [
+        {"turn": turn, "name": name or None, "way": way, "probability": probability}
+        for turn, name, way, probability in zip(
+            OPTION_LABELS[options.kind].tolist(),
+            network.street_names(options.segment),
+            network.way_ids[options.segment].tolist(),
+            round_probabilities(options.probability).tolist(),
+            strict=True,
+        )
     ]
+    return _split(answers, options.indptr)
 
 
-def eta_answer(forecast: Forecast) -> Answer:
-    """Give the `ETA_COLUMNS`, which are NaN if the vehicle is beyond the map."""
-    eta = forecast.eta()
-    if eta is None:
-        return dict.fromkeys(ETA_COLUMNS, np.nan)
-    return {
-        "eta_s": round(eta.median, 1),
-        "eta_low_s": round(eta.low, 1),
-        "eta_high_s": round(eta.high, 1),
-    }
+def eta_columns(etas: Floats) -> dict[str, list[float | None]]:
+    """Give the `ETA_COLUMNS` from rows that have the fields of `Eta`. NaN becomes None."""
+    low, median, high = np.where(np.isnan(etas), np.array(None), etas.round(1)).T.tolist()
+    return dict(zip(ETA_COLUMNS, (median, low, high), strict=True))
 
 
 class PlaceAnswers:
@@ -56,42 +61,46 @@ class PlaceAnswers:
         network = predictors.model.network
         self._network = network
         self._goals = predictors.destinations.goals
-        self._goal_lonlat = network.shapes.unproject(self._goals.points).tolist()
+        self._goal_lonlat = network.shapes.unproject(self._goals.points)
         self._goal_names = network.street_names(network.state_segment[self._goals.state])
         self._name_cache = LRUCache[str](NAME_CACHE_SIZE)
 
-    def describe(self, forecast: Forecast) -> Answer:
-        """Give the columns `places` and `off_map`. A known destination is the only place."""
-        if forecast.destination is not None:
-            return {"places": [self._known_place(forecast, forecast.destination)], "off_map": 0.0}
-        places = [
-            _place_answer(self._goal_lonlat[place.centre], place.probability, self._name(place))
-            for place in forecast.places
-        ]
-        return {"places": places, "off_map": round_probability(forecast.off_map_probability)}
+    def describe(self, block: ForecastBlock) -> tuple[list[list[Answer]], list[float]]:
+        """Give each trip's `places` and its `off_map`. A known destination is the only place."""
+        if block.known:
+            return [self._known_place(block.known)], [0.0]
+        inference = block.inference
+        indptr, centre, likeliest, probability = inference.places
+        # A place is named after its likeliest goal's street, or else the nearest named one in it.
+        names = [self._goal_names[goal] for goal in likeliest.tolist()]
+        unnamed = [row for row, name in enumerate(names) if not name]
+        keys = list(zip(centre[unnamed].tolist(), likeliest[unnamed].tolist(), strict=True))
+        nearest = self._name_cache.get_many(
+            keys, lambda missing: [self._nearest_name(*keys[index]) for index in missing]
+        )
+        for row, name in zip(unnamed, nearest, strict=True):
+            names[row] = name
+        places = _place_answers(self._goal_lonlat[centre], probability, names)
+        return _split(places, indptr), round_probabilities(inference.off_map_probabilities).tolist()
 
-    def _known_place(self, forecast: Forecast, destination: Floats) -> Answer:
+    def _known_place(self, forecast: Forecast) -> list[Answer]:
         """Describe the nearest point on an open road, or else where the route to it would end."""
         network = self._network
+        destination = forecast.destination
+        assert destination is not None
         if is_among_forbidden_roads(network, destination):
             state, offset = forecast.posterior.state, forecast.posterior.offset
         else:
             state, offset, _, _ = snap_point(network, destination, "destination")
         segment = network.state_segment[state[:1]]
-        point = network.shapes.point_at(segment, offset[:1])
-        lonlat = network.shapes.unproject(point)[0].tolist()
-        return _place_answer(lonlat, 1.0, network.street_names(segment)[0])
+        lonlat = network.shapes.unproject(network.shapes.point_at(segment, offset[:1]))
+        return _place_answers(lonlat, np.ones(1), network.street_names(segment))
 
-    def _name(self, place: Place) -> str:
-        """Name a place after its likeliest goal's street, or else the nearest named one in it."""
-        name = self._goal_names[place.likeliest]
-        return name or self._name_cache.get(place[:2], lambda: self._nearest_name(place))
-
-    def _nearest_name(self, place: Place) -> str:
+    def _nearest_name(self, centre: int, likeliest: int) -> str:
         names = self._goal_names
         discs = self._goals.discs
-        inside = np.asarray(discs.members)[discs.indptr[place.centre] : discs.indptr[place.centre + 1]]
-        distance_m = distances(self._goals.points[inside], self._goals.points[place.likeliest])
+        inside = np.asarray(discs.members)[discs.indptr[centre] : discs.indptr[centre + 1]]
+        distance_m = distances(self._goals.points[inside], self._goals.points[likeliest])
         nearest_first = inside[np.argsort(distance_m, kind="stable")]
         return next((names[goal] for goal in nearest_first if names[goal]), "")
 
@@ -105,7 +114,7 @@ def road_ahead_answer(forecast: Forecast) -> Answer:
         "from_node": network.start_node_ids[segment].tolist(),
         "to_node": network.start_node_ids[segment ^ 1].tolist(),
         "name": [name or None for name in network.street_names(segment)],
-        "probability": map(round_probability, probability),
+        "probability": round_probabilities(probability).tolist(),
         "in_s": seconds.round(1).tolist(),
     }
     lonlat = network.shapes.unproject(forecast.expected_positions(np.array(HORIZONS_S))).tolist()
@@ -116,56 +125,83 @@ def road_ahead_answer(forecast: Forecast) -> Answer:
     return {"positions": positions, "ahead": columns_to_rows(ahead)}
 
 
+def coordinate_lists(lines: Lines) -> list[list[list[float]]]:
+    """List the longitude and latitude of each point of each line."""
+    return _split(lines.points.tolist(), lines.indptr)
+
+
 def hazard_answers(
-    model: FittedModel, incidents: Incidents, hazards: list[Hazard], hours: list[int]
-) -> list[Answer]:
-    """Describe hazards for the column `hazards`, each for a trip that began in its hour.
+    model: FittedModel, incidents: Incidents, hazards: Hazards, hours: Ints, spell: SpellLines
+) -> list[list[Answer]]:
+    """Give the column `hazards` of trips that began in these hours.
 
     A hazard's road is the incident's first segment.
     """
     network = model.network
-    incident = np.array([hazard.incident for hazard in hazards], np.int64)
-    segment = incidents.segment[incidents.indptr[incident]]
-    ways_round: list[Answer | None] = [None] * len(hazards)
-    period_of = {hour: model.periods.at_hour(hour) for hour in set(hours)}
-    for period, rows in rows_by_value(period_of[hour] for hour in hours).items():
-        with_detour = [row for row in rows.tolist() if hazards[row].way_round]
-        answers = _way_round_answers(model, [hazards[row] for row in with_detour], period)
-        for row, answer in zip(with_detour, answers, strict=True):
+    segment = incidents.segment[incidents.indptr[hazards.incident]]
+    ways_round: list[Answer | None] = [None] * len(segment)
+    rows = hazards.ways_round.row
+    if len(rows):
+        answers = _way_round_answers(model, hazards, hours[hazards.trip[rows]], spell)
+        for row, answer in zip(rows.tolist(), answers, strict=True):
             ways_round[row] = answer
     columns = {
-        "kind": map(str, incidents.kind[incident].tolist()),
+        "kind": map(str, incidents.kind[hazards.incident].tolist()),
         "way": network.way_ids[segment].tolist(),
         "name": [name or None for name in network.street_names(segment)],
-        "probability": [round_probability(hazard.probability) for hazard in hazards],
-        "in_s": [round(hazard.seconds, 1) for hazard in hazards],
+        "probability": round_probabilities(hazards.probability).tolist(),
+        "in_s": hazards.seconds.round(1).tolist(),
         "way_round": ways_round,
     }
-    return columns_to_rows(columns)
+    return _split(columns_to_rows(columns), hazards.trip.searchsorted(np.arange(len(hours) + 1)))
 
 
-def _way_round_answers(model: FittedModel, hazards: list[Hazard], period: int) -> list[Answer]:
-    routes = [route for each in hazards for route in (each.way_round, each.way_through) if route]
-    if not routes:
-        return []
-    answers = route_answers(model.network, routes, model.travel_time_s(period))
+def _way_round_answers(
+    model: FittedModel, hazards: Hazards, hours: Ints, spell: SpellLines
+) -> list[Answer]:
+    network = model.network
+    travel_times = model.travel_times if model.travel_times.size else network.free_flow_s[None]
+    period = np.append(model.periods.period_of_hour, ANY_PERIOD)[hours] % len(travel_times)
+    columns = route_columns(network, hazards.ways_round, travel_times, period)
+    through = hazards.ways_through
+    _, through_s = sum_pieces(
+        through.indptr,
+        through.segment,
+        through.end - through.start,
+        network.shapes.length,
+        travel_times,
+        period,
+    )
+    lines = columns["geometry"]
+    if lines.may_cross_antimeridian:
+        cut = lines.to_shapely()
+        lines = Lines(
+            shapely.get_coordinates(cut), indptr_from_sizes(shapely.get_num_coordinates(cut))
+        )
+    return columns_to_rows(
+        {
+            **{name: columns[name].tolist() for name in ("length_m", "duration_s")},
+            **{name: columns[name] for name in ("roads", "ways", "repairs")},
+            "extra_s": (columns["duration_s"] - through_s.round(1)).round(1).tolist(),
+            "coordinates": spell(lines),
+        }
+    )
+
+
+def _place_answers(lonlat: Floats, probability: Floats, names: list[str]) -> list[Answer]:
     return [
         {
-            **{name: detour[name] for name in ("length_m", "duration_s", "roads", "ways")},
-            "repairs": detour["repairs"],
-            "extra_s": round(detour["duration_s"] - direct["duration_s"], 1),
-            "coordinates": shapely.get_coordinates(detour["geometry"]).tolist(),
+            "lat": lat,
+            "lon": lon,
+            "radius_m": PLACE_RADIUS_M,
+            "probability": share,
+            "name": name or None,
         }
-        for detour, direct in zip(answers[::2], answers[1::2], strict=True)
+        for lon, lat, share, name in zip(
+            *lonlat.T.tolist(), round_probabilities(probability).tolist(), names, strict=True
+        )
     ]
 
 
-def _place_answer(lonlat: list[float], probability: float, name: str) -> Answer:
-    lon, lat = lonlat
-    return {
-        "lat": lat,
-        "lon": lon,
-        "radius_m": PLACE_RADIUS_M,
-        "probability": round_probability(probability),
-        "name": name or None,
-    }
+def _split(items: list[Item], indptr: Ints) -> list[list[Item]]:
+    return [items[start:stop] for start, stop in itertools.pairwise(indptr.tolist())]

@@ -91,8 +91,8 @@ class ArrivalPredictor:
         with np.errstate(invalid="ignore"):
             seconds: Floats = (log_sums - timed_log_sums) * (1 / COST_PER_SECOND)
         seconds -= self._seconds_to_segment_end(states, offsets)
-        seconds = np.maximum(seconds + rest_s[:, None], 0) * slowdown[:, None]
-        return seconds
+        seconds += rest_s[:, None]
+        return np.maximum(seconds, 0) * slowdown[:, None]
 
     def seconds_to_known(
         self, position: TripPosition, walks: Walks, posterior: DestinationPosterior
@@ -132,8 +132,8 @@ class ArrivalPredictor:
 
     def etas(
         self, positions: Sequence[TripPosition], walks: Walks, goal_probabilities: Floats
-    ) -> list[Eta]:
-        """Predict each trip's arrival when its destination is unknown."""
+    ) -> Floats:
+        """Predict the arrivals at unknown destinations, with the fields of `Eta` in each row."""
         cdfs = self.cdfs(positions, walks, goal_probabilities)
         levels = self.calibration.levels
         # Each level is interpolated within the last bin that begins at or below it.
@@ -142,7 +142,7 @@ class ArrivalPredictor:
         below = cdfs[trips, bins]
         mass = np.maximum(cdfs[trips, bins + 1] - below, 1e-300)
         share = np.minimum(np.maximum(levels - below, 0) / mass, 1)
-        return self._to_etas(self._bin_edges[bins] + share * LOG_BIN_WIDTH)
+        return self._to_seconds(self._bin_edges[bins] + share * LOG_BIN_WIDTH)
 
     def eta_to_known(
         self, position: TripPosition, walks: Walks, posterior: DestinationPosterior
@@ -150,7 +150,7 @@ class ArrivalPredictor:
         """Predict the arrival at a known destination."""
         log_times = self.calibration.to_log_scale(self.seconds_to_known(position, walks, posterior))
         mean_log_time = (log_times * posterior.probability).sum() / posterior.probability.sum()
-        return self._to_etas(mean_log_time + self.calibration.quantiles[None])[0]
+        return Eta(*self._to_seconds(mean_log_time + self.calibration.quantiles).tolist())
 
     def timed_walks(self, walks: Walks) -> Walks:
         """Give the same walks with a cost for each second."""
@@ -161,9 +161,8 @@ class ArrivalPredictor:
 
         return self._timed_walks_cache.get(walks.serial, build)
 
-    def _to_etas(self, log_times: Floats) -> list[Eta]:
-        seconds = np.maximum(self.calibration.from_log_scale(log_times), 0)
-        return list(map(Eta._make, seconds.tolist()))
+    def _to_seconds(self, log_times: Floats) -> Floats:
+        return np.maximum(self.calibration.from_log_scale(log_times), 0)
 
     def _states_to_goals(self, states: Ints, walks: Walks) -> Floats:
         """Compute the seconds from each state's end to each goal on the map; 0 if out of reach."""
@@ -173,7 +172,9 @@ class ArrivalPredictor:
         )
         log_sums = self._destinations.log_sums(states, walks)
         timed_log_sums = timed_targets.log_rows(states)
-        return _arrival.seconds_to_goals(log_sums, timed_log_sums, COST_PER_SECOND, self._beyond_goal_s)
+        return _arrival.seconds_to_goals(
+            log_sums, timed_log_sums, COST_PER_SECOND, self._beyond_goal_s
+        )
 
     def _rest_and_slowdown(self, positions: Sequence[TripPosition]) -> tuple[Floats, Floats]:
         """Give the seconds to the end of each vehicle's segment, and the factor for its hour."""

@@ -141,7 +141,9 @@ class DestinationPredictor:
         """Compute the part of each goal's score that stays the same throughout a trip."""
         columns = PositionColumns.of(positions)
         if self._weights is None:
-            return np.log(self.prior.given_departures(columns.origin, columns.hour, columns.vehicle))
+            return np.log(
+                self.prior.given_departures(columns.origin, columns.hour, columns.vehicle)
+            )
         scores = self._static_score.repeat(len(positions), axis=0)
         values = self.features.at_departure(columns)
         return add_weighted_sum(scores, self._weights.at_departure, values)

@@ -329,7 +329,9 @@ class DestinationFeatures:
     def _log_ratios(self, **features: tuple[_EndCounts, _SomeEnds]) -> dict[str, GoalValues]:
         """Compute a log ratio for each `key=(grid, ends)`, with that key's pseudocount."""
         pseudocounts = self._constants.pseudocounts
-        return {key: grid.log_ratio(ends, pseudocounts[key]) for key, (grid, ends) in features.items()}
+        return {
+            key: grid.log_ratio(ends, pseudocounts[key]) for key, (grid, ends) in features.items()
+        }
 
     def _all_ends(self, trip_count: int) -> _SomeEnds:
         ends = np.arange(len(self._ends_by_vehicle))

@@ -4,21 +4,20 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-import shapely
 
 from procab._util import Floats, Ints, lazy_property
 from procab.core.paths import Walks
 from procab.model import ContextCosts
+from procab.network import Network
 from procab.predict.circuits import cheapest_circuit, log_circuit_sum
 from procab.predict.errors import UnanswerableError
 from procab.predict.forecast.arrival import Eta
-from procab.predict.forecast.destination import PointEstimate
 from procab.predict.forecast.inference import GoalInference, Predictors
 from procab.predict.forecast.places import Place, geometric_median
 from procab.predict.forecast.position import TripPosition
 from procab.predict.forecast.posterior import DestinationPosterior
-from procab.predict.forecast.turn import TurnOption
-from procab.predict.route import Route
+from procab.predict.forecast.turn import TurnOptions
+from procab.predict.route import Route, Routes
 from procab.predict.snap import SEARCHES, snap_destination, states_without_ends
 
 # States with fewer expected visits have no bearing on where the vehicle is expected to be.
@@ -101,16 +100,7 @@ class Forecast:
     @property
     def places(self) -> list[Place]:
         """The likeliest places by `goal_probabilities`."""
-        return self.inference.places[self._row]
-
-    @property
-    def off_map_probability(self) -> float:
-        """The probability that the trip ends beyond the map, by `goal_probabilities`."""
-        return self.inference.off_map_probabilities[self._row]
-
-    def estimate_point(self, kind: PointEstimate) -> shapely.Point:
-        """Summarise `goal_probabilities` as one point, in degrees."""
-        return self.inference.estimate_points(kind)[self._row]
+        return self.inference.places.of_trip(self._row)
 
     @lazy_property
     def posterior(self) -> DestinationPosterior:
@@ -162,19 +152,17 @@ class Forecast:
                     break
         raise UnanswerableError(reason)
 
-    def options(self) -> list[TurnOption]:
-        """Predict what the driver does at the next junction, likeliest first."""
+    def known_options(self) -> TurnOptions:
+        """Predict the options on the way to `destination`, as those of a block of one trip."""
         if self.position.off_map:
-            raise UnanswerableError("the vehicle has left the map")
-        known = None if self.destination is None else self.posterior
-        if self.position.off_road:
-            raise UnanswerableError("the vehicle is on a road that is unmapped or closed to it")
-        junction = self.inference.junctions[self._row]
-        if known:
-            log_values = known.log_values(self.walks, np.array(junction.entered, np.int64)).tolist()
-        else:
-            log_values = self.inference.turn_log_values[self._row]
-        return self.predictors.turns.options(junction, log_values, known)
+            return self.inference.options
+        posterior = self.posterior
+        return self.predictors.turns.options(
+            [self.position],
+            self.walks,
+            lambda _, states: posterior.log_values(self.walks, states),
+            posterior,
+        )
 
     def eta(self) -> Eta | None:
         """Predict the arrival, or return None if the vehicle is beyond the map."""
@@ -182,7 +170,7 @@ class Forecast:
             return None
         if self.destination is not None:
             return self.predictors.arrivals.eta_to_known(self.position, self.walks, self.posterior)
-        return self.inference.etas[self._row]
+        return Eta(*self.inference.etas[self._row].tolist())
 
     def continuation(self) -> Route:
         """Find the most probable route to the likeliest place, or to an exit that is likelier."""
@@ -215,17 +203,14 @@ class Forecast:
         else:
             turns = walks.cheapest.walk(state, goal_state)
         log_prob = min(-walks.cost[turns].sum() - log_sum, 0)
-        return self.route_along(turns, goal, np.exp(log_prob))
-
-    def route_along(self, turns: Ints, goal: int, probability: float = np.nan) -> Route:
-        """Give the route that takes these turns from the vehicle to a goal of `posterior`."""
-        states = np.concatenate([[self.position.state], self.walks.graph.target[turns]])
-        segment = self._network.state_segment[states]
-        start = np.zeros(len(segment))
-        start[0] = self.position.offset
-        end = self._network.shapes.length[segment]
-        end[-1] = max(self.posterior.offset[goal], start[-1])
-        return Route(segment, start, end, probability)
+        routes = routes_along(
+            self._network,
+            [self.position],
+            turns,
+            np.array([0, len(turns)]),
+            self.posterior.offset[[goal]],
+        )
+        return routes.route(0)._replace(probability=np.exp(log_prob))
 
     @lazy_property
     def log_row(self) -> Floats:
@@ -324,3 +309,25 @@ class Forecast:
             points = shapes.point_at(segment, start + share.clip(0, 1) * (end - start))
             positions.append(geometric_median(np.vstack([points, goal_points]), weight + 1e-300))
         return np.array(positions)
+
+
+def routes_along(
+    network: Network,
+    positions: Sequence[TripPosition],
+    turns: Ints,
+    indptr: Ints,
+    last_offset: Floats,
+) -> Routes:
+    """Give the route from each vehicle that takes its group of turns, and then goes that far."""
+    rows = np.arange(len(positions))
+    first_states = [position.state for position in positions]
+    segment = network.state_segment[
+        np.insert(network.turns.target[turns], indptr[:-1], first_states)
+    ]
+    indptr = indptr + np.arange(len(indptr))
+    start = np.zeros(len(segment))
+    start[indptr[:-1]] = [position.offset for position in positions]
+    end = network.shapes.length[segment]
+    last = indptr[1:] - 1
+    end[last] = np.maximum(last_offset, start[last])
+    return Routes(rows, np.full(len(rows), np.nan), indptr, segment, start, end)

@@ -2,25 +2,30 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from operator import or_
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
 from procab.context import TripContext
 from procab.matching import Matches
-from procab.model import without_interval
-from procab.predict.answers import ROUTE_COLUMNS, Answer, route_answers
+from procab.model import FittedModel, without_interval
+from procab.predict.answers import ROUTE_COLUMNS, Answer, columns_to_rows, route_answers
 from procab.predict.errors import UnanswerableError
 from procab.predict.forecast.answers import (
     ETA_COLUMNS,
-    eta_answer,
+    eta_columns,
     option_answers,
     road_ahead_answer,
 )
+from procab.predict.forecast.block import ForecastBlock
 from procab.predict.forecast.destination import PointEstimate
 from procab.predict.forecast.forecast import Forecast
 from procab.predict.forecast.position import TripLocator
+from procab.predict.forecast.turn import why_no_options
 from procab.predict.forecast.under_way import Forecaster, KnownDestination, TripsUnderWay
 from procab.predict.frames import build_frame, failed_answer
 from procab.traces import DropReason
@@ -35,7 +40,7 @@ def destination_frame(
     forecaster: Forecaster, matches: Matches, estimate: PointEstimate
 ) -> gpd.GeoDataFrame:
     """Predict where and when each trip ends. The geometry is the point `estimate`."""
-    describe = partial(_destination_answer, estimate=estimate)
+    describe = partial(_destination_answers, estimate=estimate)
     columns = ["places", "off_map", *ETA_COLUMNS]
     return _forecast_frame(forecaster, matches, describe, columns, ignore_destination=True)
 
@@ -44,7 +49,7 @@ def turn_frame(
     forecaster: Forecaster, matches: Matches, to: KnownDestination | None
 ) -> gpd.GeoDataFrame:
     """Predict each trip's next turn. The geometry is the likeliest next segment."""
-    return _forecast_frame(forecaster, matches, _turn_answer, ["options"], to)
+    return _forecast_frame(forecaster, matches, _turn_answers, ["options"], to)
 
 
 def continuation_frame(
@@ -52,7 +57,7 @@ def continuation_frame(
 ) -> gpd.GeoDataFrame:
     """Predict the rest of each trip. The geometry is its most probable route."""
     columns = [*ROUTE_COLUMNS, "places", "off_map", *ETA_COLUMNS, "positions", "ahead"]
-    return _forecast_frame(forecaster, matches, _continuation_answer, columns, to)
+    return _forecast_frame(forecaster, matches, _continuation_answers, columns, to)
 
 
 def append_idle_vehicles(
@@ -69,37 +74,61 @@ def append_idle_vehicles(
         yield gpd.GeoDataFrame(rows.astype(frame.dtypes), crs=frame.crs)
 
 
-def _destination_answer(
-    forecaster: Forecaster, forecast: Forecast, estimate: PointEstimate
-) -> Answer:
-    point = forecast.estimate_point(estimate)
-    return forecaster.places.describe(forecast) | eta_answer(forecast) | {"geometry": point}
+def _destination_answers(
+    forecaster: Forecaster, block: ForecastBlock, estimate: PointEstimate
+) -> list[Answer]:
+    xy = forecaster.predictors.destinations.estimates(block.inference.goal_probabilities, estimate)
+    points = np.asarray(shapely.points(forecaster.model.network.shapes.unproject(xy)))
+    return columns_to_rows(_ending_columns(forecaster, block) | {"geometry": points})
 
 
-def _turn_answer(forecaster: Forecaster, forecast: Forecast) -> Answer:
+def _turn_answers(forecaster: Forecaster, block: ForecastBlock) -> list[Answer]:
     network = forecaster.model.network
-    options = forecast.options()
-    segment = np.array([options[0].segment])
+    options = block.options()
+    segment = options.segment[options.indptr[:-1][np.diff(options.indptr) > 0]]
     length = network.shapes.length[segment]
-    (line,) = network.shapes.lines(segment, np.zeros(1), length, np.array([0, 1]))
-    return {"options": option_answers(network, options), "geometry": line}
+    lines = iter(
+        network.shapes.lines(segment, np.zeros(len(segment)), length, np.arange(len(segment) + 1))
+    )
+    return [
+        {"options": listed, "geometry": next(lines)}
+        if listed
+        else {"error": why_no_options(position)}
+        for listed, position in zip(
+            option_answers(network, options), block.inference.positions, strict=True
+        )
+    ]
 
 
-def _continuation_answer(forecaster: Forecaster, forecast: Forecast) -> Answer:
-    model = forecaster.model
+def _continuation_answers(forecaster: Forecaster, block: ForecastBlock) -> list[Answer]:
+    answers = []
+    for forecast in block.forecasts():
+        try:
+            answers.append(_route_ahead(forecaster.model, forecast) | road_ahead_answer(forecast))
+        except UnanswerableError as reason:
+            answers.append({"error": str(reason)})
+    if block.known and "error" in answers[0]:
+        return answers
+    return list(map(or_, answers, columns_to_rows(_ending_columns(forecaster, block))))
+
+
+def _route_ahead(model: FittedModel, forecast: Forecast) -> Answer:
     travel_time_s = model.travel_time_s(model.periods.at_hour(forecast.position.hour))
     # The trip has begun, so its route's time is corrected as an arrival time is.
     is_timed = model.durations.is_fitted
     quantiles = model.arrival_calibration.real_quantiles if is_timed else without_interval
-    (route,) = route_answers(model.network, [forecast.continuation()], travel_time_s, quantiles)
-    places = forecaster.places.describe(forecast)
-    return route | places | eta_answer(forecast) | road_ahead_answer(forecast)
+    return route_answers(model.network, [forecast.continuation()], travel_time_s, quantiles)[0]
+
+
+def _ending_columns(forecaster: Forecaster, block: ForecastBlock) -> dict[str, Any]:
+    places, off_map = forecaster.places.describe(block)
+    return {"places": places, "off_map": off_map, **eta_columns(block.etas())}
 
 
 def _forecast_frame(
     forecaster: Forecaster,
     matches: Matches,
-    describe: Callable[[Forecaster, Forecast], Answer],
+    describe: Callable[[Forecaster, ForecastBlock], list[Answer]],
     columns: list[str],
     to: KnownDestination | None = None,
     *,
@@ -112,14 +141,14 @@ def _forecast_frame(
     batch = TripsUnderWay(forecaster, trips, trip_context, to)
     answers: dict[int, Answer] = {}
     for block in batch.blocks(positions, ignore_destination=ignore_destination):
-        for trip, forecast in zip(*block, strict=True):
-            try:
-                answers[trip] = describe(forecaster, forecast) | {"error": None}
-            except UnanswerableError as reason:
-                errors[trip] = str(reason)
         try:
-            for trip, hazards in zip(block.trips, batch.hazards_answers(block), strict=True):
-                answers.get(trip, {}).update(hazards)
+            for trip, answer in zip(block.trips, describe(forecaster, block), strict=True):
+                answers[trip] = answer
+                if answer.setdefault("error", None):
+                    errors[trip] = answer["error"]
+            if forecaster.hazards:
+                for trip, hazards in zip(block.trips, batch.hazards_answers(block), strict=True):
+                    answers[trip]["hazards"] = hazards
         except UnanswerableError as reason:
             errors = dict.fromkeys(block.trips, str(reason)) | errors
     if forecaster.hazards:

@@ -9,19 +9,22 @@ from procab._util import (
     Floats,
     Ints,
     LRUCache,
+    concat_ranges,
     group_ids,
+    indptr_from_sizes,
     indptr_from_starts,
     rows_by_value,
     run_starts,
     take_groups,
 )
 from procab.context import Incidents
-from procab.core.paths import TargetSums, Walks
+from procab.core.paths import Detours, TargetSums, Walks
 from procab.model import DEFAULT_CACHE_SIZE
 from procab.network import Network
-from procab.predict.forecast.forecast import Forecast
+from procab.predict.forecast.block import ForecastBlock
+from procab.predict.forecast.forecast import routes_along
 from procab.predict.forecast.posterior import MAX_OVERSHOOT_M
-from procab.predict.route import Route
+from procab.predict.route import Routes
 
 MIN_HAZARD_PROBABILITY = 0.01
 # Incidents that begin further in the future than this are ignored.
@@ -29,40 +32,46 @@ MAX_LOOKAHEAD_S = 6 * 3600.0
 TABLE_CACHE_SIZE = 1024
 
 
-class Hazard(NamedTuple):
-    """An incident that a trip may meet.
-
-    Attributes:
-        incident: An index into the incidents.
-        probability: The probability of meeting it.
-        seconds: The expected time until then.
-        way_round: The most probable route that avoids it, to the likeliest goal of the trips that
-            would meet it; None if there is no such route.
-        way_through: The most probable route to that goal if nothing were in the way; None
-            without a way round.
-    """
-
-    incident: int
-    probability: float
-    seconds: float
-    way_round: Route | None
-    way_through: Route | None
-
-
-class _Meeting(NamedTuple):
-    """How a trip may meet an incident, on those of its states that lie ahead.
+class Hazards(NamedTuple):
+    """The incidents that some trips may meet, by trip and then likeliest first.
 
     Attributes:
         trip: An index into the block of trips.
+        incident: An index into the incidents.
+        probability: The probability of meeting it.
+        seconds: The expected time until then.
+        ways_round: The most probable route that avoids it, to the likeliest goal of the trips that
+            would meet it. Its `row` is the hazard's; a hazard without such a route has none.
+        ways_through: The most probable route to each of those goals if nothing were in the way.
+    """
+
+    trip: Ints
+    incident: Ints
+    probability: Floats
+    seconds: Floats
+    ways_round: Routes
+    ways_through: Routes
+
+
+_NO_ROUTES = Routes.concatenate([])
+_NO_INTS = np.zeros(0, np.int64)
+NO_HAZARDS = Hazards(_NO_INTS, _NO_INTS, np.zeros(0), np.zeros(0), _NO_ROUTES, _NO_ROUTES)
+
+
+class _Meetings(NamedTuple):
+    """How trips may meet incidents. The first four columns are as in `Hazards`.
+
+    Attributes:
+        group: The group of `_Entries` that holds the incident's states that lie ahead.
         likeliest: The state on which the trip is likeliest to meet it first.
     """
 
-    trip: int
-    incident: int
-    probability: float
-    seconds: float
-    states: Ints
-    likeliest: int
+    trip: Ints
+    incident: Ints
+    probability: Floats
+    seconds: Floats
+    group: Ints
+    likeliest: Ints
 
 
 class _Entries(NamedTuple):
@@ -87,6 +96,8 @@ class HazardPredictor:
 
     def __init__(self, incidents: Incidents, network: Network) -> None:
         self.incidents = incidents
+        self._network = network
+        self._detour_cache = LRUCache[Detours](2 * DEFAULT_CACHE_SIZE)
         # A column for each state of each incident's segments.
         self._state, segment_indptr = network.states_of(incidents.segment)
         self._offset = incidents.offset[group_ids(segment_indptr)]
@@ -94,48 +105,43 @@ class HazardPredictor:
         self._target_cache = LRUCache[TargetSums](2 * DEFAULT_CACHE_SIZE)
         self._table_cache = LRUCache[Floats](TABLE_CACHE_SIZE)
 
-    def predict(
-        self, unwarned: list[Forecast], warned_walks: Walks, now: Floats
-    ) -> list[list[Hazard]]:
-        """List each trip's hazards, likeliest first.
+    def predict(self, unwarned: ForecastBlock, warned_walks: Walks, now: Floats) -> Hazards:
+        """Find the hazards of a block of trips.
 
         Args:
-            unwarned: A block of forecasts under the costs without any incidents.
+            unwarned: Their forecasts under the costs without any incidents.
             warned_walks: The walks under the costs of the incidents in force.
             now: The Unix time of each trip's last fix.
         """
         incidents = self.incidents
-        now = now[:, None]
-        is_timely = (incidents.start < now + MAX_LOOKAHEAD_S) & (incidents.end > now)
+        times = now[:, None]
+        is_timely = (incidents.start < times + MAX_LOOKAHEAD_S) & (incidents.end > times)
         is_due = incidents.is_permanent | is_timely
-        is_due[[forecast.position.off_map for forecast in unwarned]] = False
-        hazards: list[list[Hazard]] = [[] for _ in unwarned]
+        is_due[[position.off_map for position in unwarned.inference.positions]] = False
         if not is_due.any():
-            return hazards
+            return NO_HAZARDS
         entries = self._likely_entries(unwarned, is_due)
-        meetings = self._meetings(entries, unwarned[0].walks, now[:, 0])
-        meetings.sort(key=lambda meeting: (meeting.trip, -meeting.probability, meeting.incident))
-        routes = _ways_round_and_through(meetings, unwarned, warned_walks) if meetings else []
-        for (trip, incident, probability, seconds, _, _), ways in zip(
-            meetings, routes, strict=True
-        ):
-            hazards[trip].append(Hazard(incident, probability, seconds, *ways))
-        return hazards
+        if not len(entries.trip):
+            return NO_HAZARDS
+        indptr = indptr_from_starts(run_starts(entries.trip, entries.incident))
+        meetings = self._meetings(entries, indptr, unwarned.inference.walks, now)
+        states = entries.state.tolist()
+        spans = zip(
+            indptr[meetings.group].tolist(), indptr[meetings.group + 1].tolist(), strict=True
+        )
+        avoided = [tuple(states[start:stop]) for start, stop in spans]
+        return Hazards(*meetings[:4], *self._routes(meetings, avoided, unwarned, warned_walks))
 
-    def _likely_entries(self, unwarned: list[Forecast], is_due: Bools) -> _Entries:
+    def _likely_entries(self, unwarned: ForecastBlock, is_due: Bools) -> _Entries:
         """Find the states ahead, of the incidents that are due and have enough expected visits."""
-        first = unwarned[0]
-        inference = first.inference
+        inference = unwarned.inference
         offsets = np.array([position.offset for position in inference.positions])
         is_behind = self._offset < offsets[:, None] - MAX_OVERSHOOT_M
         is_passed = (self._state == inference.states[:, None]) & is_behind
-        log_sums = self._log_sums(first.walks, inference.states)
+        log_sums = self._log_sums(inference.walks, inference.states)
         trip, column = np.nonzero(is_due[:, self._incident] & (log_sums > -np.inf) & ~is_passed)
         state = self._state[column]
-        if first.destination is None:
-            log_value = inference.log_values(trip, state)
-        else:
-            log_value = first.log_values[state]
+        log_value = unwarned.log_values(trip, state)
 
         # Expected visits are a cheap upper bound on the probability of meeting an incident.
         pair = trip * len(self.incidents) + self._incident[column]
@@ -144,8 +150,8 @@ class HazardPredictor:
         trip = trip[kept]
         column = column[kept]
 
-        arrivals = first.predictors.arrivals
-        timed_log_sums = self._log_sums(arrivals.timed_walks(first.walks), inference.states)
+        arrivals = inference.predictors.arrivals
+        timed_log_sums = self._log_sums(arrivals.timed_walks(inference.walks), inference.states)
         seconds = arrivals.from_sums(
             inference.positions, log_sums, timed_log_sums, self._state, np.nan_to_num(self._offset)
         )
@@ -158,10 +164,9 @@ class HazardPredictor:
             seconds[trip, column],
         )
 
-    def _meetings(self, entries: _Entries, walks: Walks, now: Floats) -> list[_Meeting]:
+    def _meetings(self, entries: _Entries, indptr: Ints, walks: Walks, now: Floats) -> _Meetings:
         """Find the incidents that each trip is likely enough to meet while they are in force."""
-        indptr = indptr_from_starts(run_starts(entries.trip, entries.incident))
-        meetings: list[_Meeting] = []
+        parts = []
         # Incidents with the same number of states ahead are solved together.
         for size, groups in rows_by_value(np.diff(indptr).tolist()).items():
             rows = take_groups(indptr, groups)[0].reshape(-1, size)
@@ -176,10 +181,45 @@ class HazardPredictor:
             is_met = probability >= MIN_HAZARD_PROBABILITY
             is_met &= self.incidents.are_active(incident, now[trip] + seconds)
             likeliest = states[np.arange(len(states)), first_entry.argmax(axis=1)]
-            columns = trip, incident, np.minimum(probability, 1), seconds
-            values = (column[is_met].tolist() for column in columns)
-            meetings += map(_Meeting, *values, states[is_met], likeliest[is_met].tolist())
-        return meetings
+            columns = trip, incident, np.minimum(probability, 1), seconds, groups, likeliest
+            parts.append([column[is_met] for column in columns])
+        meetings = _Meetings._make(map(np.concatenate, zip(*parts, strict=True)))
+        order = np.lexsort((meetings.incident, -meetings.probability, meetings.trip))
+        return _Meetings._make(column[order] for column in meetings)
+
+    def _routes(
+        self,
+        meetings: _Meetings,
+        avoided: list[tuple[int, ...]],
+        unwarned: ForecastBlock,
+        warned_walks: Walks,
+    ) -> tuple[Routes, Routes]:
+        """Find `Hazards.ways_round` and `Hazards.ways_through`."""
+        inference = unwarned.inference
+        goals = unwarned.likeliest_goals(meetings.trip, meetings.likeliest)
+        origins = inference.states[meetings.trip]
+        has_arrived = (origins == goals.state) & ~goals.is_circuit
+
+        def find(walks: Walks, rows: Ints, avoided: list[tuple[int, ...]]) -> Routes:
+            """Give those of the rows their routes that have one."""
+            detours = self._detour_cache.get(walks.serial, lambda: Detours(walks))
+            turns, indptr = detours.find(origins[rows], goals.state[rows], avoided)
+            sizes = np.diff(indptr) * ~has_arrived[rows]
+            found = np.flatnonzero((sizes > 0) | has_arrived[rows])
+            turns = turns[concat_ranges(indptr[found], sizes[found])]
+            rows = rows[found]
+            positions = [inference.positions[trip] for trip in meetings.trip[rows].tolist()]
+            routes = routes_along(
+                self._network, positions, turns, indptr_from_sizes(sizes[found]), goals.offset[rows]
+            )
+            return routes._replace(row=rows)
+
+        # A vehicle that is on an incident's road has no way round it.
+        outside = [row for row, origin in enumerate(origins.tolist()) if origin not in avoided[row]]
+        ways_round = find(
+            warned_walks, np.array(outside, np.int64), [avoided[row] for row in outside]
+        )
+        return ways_round, find(inference.walks, ways_round.row, [()] * len(ways_round.row))
 
     def _log_sums(self, walks: Walks, origins: Ints) -> Floats:
         targets = self._target_cache.get(walks.serial, lambda: TargetSums(walks, self._state))
@@ -204,53 +244,3 @@ def _log_first_entries(log_sums: Floats, log_tables: Floats) -> Floats:
     first_share = np.linalg.solve(scaled_sums.mT, np.ones(log_sums.shape[1]))
     log_first: Floats = log_sums + np.log(np.maximum(first_share, 1e-300))
     return log_first
-
-
-def _ways_round_and_through(
-    meetings: list[_Meeting], unwarned: list[Forecast], warned_walks: Walks
-) -> list[tuple[Route | None, Route | None]]:
-    """Find each meeting's `Hazard.way_round` and `Hazard.way_through`."""
-    forecasts = [unwarned[meeting.trip] for meeting in meetings]
-    goals = _likeliest_goals(meetings, forecasts)
-    origins = np.array([forecast.position.state for forecast in forecasts])
-    ends = np.array(
-        [each.posterior.state[goal] for each, goal in zip(forecasts, goals, strict=True)]
-    )
-    avoided = [meeting.states for meeting in meetings]
-    ways_round = warned_walks.cheapest.walks_avoiding(origins, ends, avoided)
-    through_turns, through_indptr = unwarned[0].walks.cheapest.walks(origins, ends)
-    routes: list[tuple[Route | None, Route | None]] = []
-    for index, (forecast, goal) in enumerate(zip(forecasts, goals, strict=True)):
-        way_round = ways_round[index]
-        way_through = through_turns[through_indptr[index] : through_indptr[index + 1]]
-        is_circuit = forecast.destination is not None and goal in forecast.posterior.circuits
-        has_arrived = not (is_circuit or len(way_through))
-        if forecast.position.state in avoided[index].tolist() or not (
-            has_arrived or len(way_round)
-        ):
-            routes.append((None, None))
-        elif has_arrived:
-            routes.append((forecast.route_along(way_through, goal),) * 2)
-        else:
-            direct = (
-                forecast.route_to(goal) if is_circuit else forecast.route_along(way_through, goal)
-            )
-            routes.append((forecast.route_along(way_round, goal), direct))
-    return routes
-
-
-def _likeliest_goals(meetings: list[_Meeting], forecasts: list[Forecast]) -> list[int]:
-    """Find each meeting's likeliest goal, given that its trip passes its likeliest state."""
-    first = forecasts[0]
-    via = np.array([meeting.likeliest for meeting in meetings])
-    if first.destination is None:
-        scores = np.array(first.predictors.destinations.log_sums(via, first.walks))
-    else:
-        scores = first.walks.log_table(via, first.posterior.state)
-    for forecast, rows in rows_by_value(forecasts).items():
-        posterior = forecast.posterior
-        with np.errstate(divide="ignore", invalid="ignore"):
-            log_weight = np.log(posterior.probability) - posterior.log_sum
-        log_weight[posterior.log_sum == -np.inf] = -np.inf
-        scores[rows[0] : rows[-1] + 1] += log_weight
-    return list(scores.argmax(axis=1).tolist())

@@ -1,11 +1,10 @@
 """Summarise a posterior over thousands of goals as one point, or as a few places."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Floats
+from procab._util import Floats, Ints, indptr_from_sizes
 from procab.predict.forecast import _places
 from procab.predict.forecast.goals import Goals
 
@@ -32,6 +31,19 @@ class Place(NamedTuple):
     probability: float
 
 
+class Places(NamedTuple):
+    """The places of some trips, as a ragged array with a column for each field of `Place`."""
+
+    indptr: Ints
+    centre: Ints
+    likeliest: Ints
+    probability: Floats
+
+    def of_trip(self, trip: int) -> list[Place]:
+        rows = slice(*self.indptr[trip : trip + 2])
+        return list(map(Place, *(column[rows].tolist() for column in self[1:])))
+
+
 def geometric_median(points: Floats, weight: Floats) -> Floats:
     """Find the point with the least weighted sum of distances to these points."""
     median: Floats = geometric_medians(points, weight[None])[0]
@@ -51,12 +63,14 @@ def geometric_medians(points: Floats, weights: Floats) -> Floats:
     )
 
 
-def likeliest_places(goals: Goals, goal_probabilities: Floats) -> list[list[Place]]:
+def likeliest_places(goals: Goals, goal_probabilities: Floats) -> Places:
     """Find at least one place for each trip, likeliest first. No goal counts for two of them."""
-    discs = goals.discs.choose(goal_probabilities, NEGLIGIBLE_SHARE, MAX_PLACES)
-    totals = discs[-1]
+    centres, likeliest, totals = goals.discs.choose(
+        goal_probabilities, NEGLIGIBLE_SHARE, MAX_PLACES
+    )
     counts = np.maximum((totals >= MIN_PLACE_PROBABILITY).sum(axis=1), 1)
     trip, rank = np.nonzero(np.arange(MAX_PLACES) < counts[:, None])
     disc = np.argsort(-totals, axis=1, kind="stable")[trip, rank]
-    places = map(Place, *(column[trip, disc].tolist() for column in discs))
-    return [list(itertools.islice(places, count)) for count in counts.tolist()]
+    return Places(
+        indptr_from_sizes(counts), centres[trip, disc], likeliest[trip, disc], totals[trip, disc]
+    )

@@ -11,7 +11,7 @@ from procab.io import hours_of_week
 from procab.matching import MatchedTracks, Unmatched
 from procab.model import FittedModel
 from procab.predict.errors import UnanswerableError
-from procab.predict.forecast.present_leg import present_leg_starts
+from procab.predict.forecast.present_leg import Point, present_leg_starts
 from procab.predict.snap import snap_point
 
 # A vehicle that is further than this from its last matched position has left that road.
@@ -40,10 +40,10 @@ class TripPosition(NamedTuple):
 
     first_state: int
     first_offset: float
-    origin: Floats
+    origin: Point
     state: int
     offset: float
-    point: Floats
+    point: Point
     off_map: bool = False
     off_road: bool = False
     vehicle: str = ""
@@ -55,6 +55,10 @@ class TripPosition(NamedTuple):
     def departure(self) -> tuple[int, float, str, int]:
         """A key for all that stays the same throughout the trip."""
         return self.first_state, self.first_offset, self.vehicle, self.hour
+
+    def with_start_of(self, other: "TripPosition") -> "TripPosition":
+        """Take `first_state`, `first_offset` and `origin` from another position."""
+        return TripPosition._make(other[:3] + self[3:])
 
 
 class PositionColumns(NamedTuple):
@@ -81,14 +85,11 @@ class PositionColumns(NamedTuple):
 class _RoadPoint(NamedTuple):
     state: int
     offset: float
-    point: Floats
+    point: Point
 
 
 class TripLocator:
     """Gives the `TripPosition` of each of a batch of matched partial trips.
-
-    What can be computed for the whole batch is computed at once. `position` does the rest, and may
-    fail for one trip without affecting the others.
 
     With `find_present_leg`, a trip that has looped is taken to have begun with its present leg.
     """
@@ -149,43 +150,44 @@ class TripLocator:
 
     def positions(self) -> tuple[dict[int, TripPosition], dict[int, str]]:
         """Give the position of each trip that has one, and the reason for each that has none."""
-        positions = {}
+        first, last = self._first_piece, self._last_piece
+        is_matched = first >= 0
+        # The last entry is for the trips without a piece.
+        state = np.append(self._piece_state, -1)
+        columns = (
+            state[first].tolist(),
+            np.append(self._piece_start, 0)[first].tolist(),
+            zip(*self._origin.T.tolist(), strict=True),
+            state[last].tolist(),
+            np.append(self._piece_end, 0)[last].tolist(),
+            zip(*self._point.T.tolist(), strict=True),
+            (self._off_map & is_matched).tolist(),
+            self._off_road.tolist(),
+            self._vehicle.tolist(),
+            self._hour.tolist(),
+            self._speed_mps.tolist(),
+            self._elapsed_s.tolist(),
+        )
+        positions = dict(enumerate(map(TripPosition._make, zip(*columns, strict=True))))
         errors = {}
-        for trip in range(len(self._first_piece)):
+        for trip in np.flatnonzero(self._off_road | ~is_matched).tolist():
             try:
-                positions[trip] = self.position(trip)
+                positions[trip] = self._on_nearest_road(trip, positions[trip])
             except UnanswerableError as reason:
                 errors[trip] = str(reason)
+                del positions[trip]
         return positions, errors
 
-    def position(self, trip: int) -> TripPosition:
-        """Give one trip's position, or raise `UnanswerableError` if it is far from every road."""
-        first, last = self._first_piece[trip], self._last_piece[trip]
-        is_matched = first >= 0
-        off_road = self._off_road[trip]
-        if is_matched and not off_road:
-            here = _RoadPoint(self._piece_state[last], self._piece_end[last], self._point[trip])
-        else:
-            here = self._nearest_road(self._last_xy[trip])
-            # It has driven some way, so it is not merely waiting beside the network.
-            off_road |= self._matched_m[trip] > OFF_ROAD_M
-        if is_matched:
-            start = _RoadPoint(
-                self._piece_state[first], self._piece_start[first], self._origin[trip]
-            )
-        else:
-            # Still in a car park or on private ground: the nearest road is where it will set out.
-            start = here
-        return TripPosition(
-            *start,
-            *here,
-            off_map=bool(self._off_map[trip] and is_matched),
-            off_road=off_road,
-            vehicle=self._vehicle[trip],
-            hour=self._hour[trip],
-            speed_mps=self._speed_mps[trip],
-            elapsed_s=self._elapsed_s[trip],
-        )
+    def _on_nearest_road(self, trip: int, position: TripPosition) -> TripPosition:
+        """Move a vehicle to the nearest open road, or raise `UnanswerableError` if all are far."""
+        state, offset, point = self._nearest_road(self._last_xy[trip])
+        # It has driven some way, so it is not merely waiting beside the network.
+        off_road = position.off_road or self._matched_m.item(trip) > OFF_ROAD_M
+        position = position._replace(state=state, offset=offset, point=point, off_road=off_road)
+        if self._first_piece[trip] >= 0:
+            return position
+        # Still in a car park or on private ground: the nearest road is where it will set out.
+        return position._replace(first_state=state, first_offset=offset, origin=point)
 
     def _are_off_road(self, fix_piece: Ints, indptr: Ints) -> Bools:
         """Test which trips' last fixes lie on the map but well away from their last open road."""
@@ -206,7 +208,7 @@ class TripLocator:
         except UnanswerableError:
             nearest = snap_point(network, xy, "last fix")
         points = network.shapes.point_at(network.state_segment[nearest.state], nearest.offset)
-        return _RoadPoint(nearest.state[0], nearest.offset[0], points[0])
+        return _RoadPoint(nearest.state.item(0), nearest.offset.item(0), tuple(points[0].tolist()))
 
 
 def _recent_speeds(xy: Floats, time: Floats, indptr: Ints, window_s: float) -> Floats:

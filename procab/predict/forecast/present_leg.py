@@ -6,7 +6,7 @@ driven. Unlike the legs that are learned from, this needs neither the route nor 
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -34,6 +34,10 @@ DRIVEN_SHARE = 0.7
 MAX_POSITIONS = 32
 SPACING_TRIP_LENGTHS = 0.5
 
+# The x and y of a point on the map's plane.
+Point = tuple[float, float]
+Metres = TypeVar("Metres", float, Floats)
+
 
 def present_leg_starts(
     matches: MatchedTracks, network: Network, is_usable: Bools, last_piece: Ints
@@ -55,7 +59,7 @@ def present_leg_starts(
     to_start_m = to_end_m - matches.piece_length
     first = matches.indptr[trip]
     loops = _is_loop(to_end_m - to_start_m[first], distances(start[first], end), network.thresholds)
-    looped = np.flatnonzero((group_sums(loops, matches.indptr) > 0) & (last_piece >= 0))
+    looped = np.flatnonzero((group_sums(np.asarray(loops), matches.indptr) > 0) & (last_piece >= 0))
 
     last = last_piece[trip]
     progress = _progress(to_end_m[last] - to_start_m, distances(start, end[last]))
@@ -71,58 +75,50 @@ class RoutePoint(NamedTuple):
 
     state: int
     offset: float
-    x: float
-    y: float
+    xy: Point
     time: float
 
 
 class PresentLeg:
     """Follows the present leg of one live trip, in bounded memory."""
 
-    __slots__ = ("_driven_m", "_has_looped", "_origin", "_points", "_thresholds")
+    __slots__ = ("_origin", "_points", "_thresholds", "has_looped")
 
     def __init__(self, thresholds: TripThresholds) -> None:
         self._thresholds = thresholds
-        self._has_looped = False
+        self.has_looped = False
         self._origin = (math.nan, math.nan)
-        # A `RoutePoint` in each row, and the metres driven up to each.
-        self._points = np.zeros((0, len(RoutePoint._fields)))
-        self._driven_m = np.zeros(0)
+        # Each position, with the metres driven up to it.
+        self._points: list[tuple[RoutePoint, float]] = []
 
     def update(self, point: RoutePoint) -> RoutePoint | None:
         """Take the next position. Return where the leg began, or None if there was no loop."""
-        here = point.x, point.y
-        if not len(self._points):
+        points = self._points
+        here = point.xy
+        if not points:
             self._origin = here
-            self._remember(point, 0.0)
-        step_m = math.dist(self._xy[-1], here)
-        driven_m = self._driven_m[-1] + step_m
+            points.append((point, 0.0))
+        last, driven_m = points[-1]
+        step_m = math.dist(last.xy, here)
+        driven_m += step_m
         # Closer positions would add up the GPS error of a vehicle that stands.
         if step_m >= SPACING_TRIP_LENGTHS * self._thresholds.min_trip_length_m:
-            self._remember(point, driven_m)
-        straight_m = np.array(math.dist(self._origin, here))
-        self._has_looped = self._has_looped or bool(
-            _is_loop(driven_m, straight_m, self._thresholds)
-        )
-        if not self._has_looped:
+            points.append((point, driven_m))
+            del points[:-MAX_POSITIONS]
+        self.has_looped |= bool(_is_loop(driven_m, math.dist(self._origin, here), self._thresholds))
+        if not self.has_looped:
             return None
-        progress = _progress(driven_m - self._driven_m, distances(self._xy, np.array([here])))
-        state, *rest = self._points[progress.argmax()].tolist()
-        return RoutePoint(int(state), *rest)
-
-    @property
-    def _xy(self) -> Floats:
-        return self._points[:, 2:4]
-
-    def _remember(self, point: RoutePoint, driven_m: float) -> None:
-        self._points = np.vstack([self._points[1 - MAX_POSITIONS :], point])
-        self._driven_m = np.append(self._driven_m[1 - MAX_POSITIONS :], driven_m)
+        progress = [
+            _progress(driven_m - before_m, math.dist(earlier.xy, here))
+            for earlier, before_m in points
+        ]
+        return points[progress.index(max(progress))][0]
 
 
-def _is_loop(driven_m: Floats, straight_m: Floats, thresholds: TripThresholds) -> Bools:
+def _is_loop(driven_m: Metres, straight_m: Metres, thresholds: TripThresholds) -> Bools | bool:
     is_long = driven_m - straight_m > LOOP_TRIP_LENGTHS * thresholds.min_trip_length_m
     return is_long & (driven_m > LOOP_CIRCUITY * straight_m)
 
 
-def _progress(driven_m: Floats, straight_m: Floats) -> Floats:
+def _progress(driven_m: Metres, straight_m: Metres) -> Metres:
     return straight_m - DRIVEN_SHARE * driven_m

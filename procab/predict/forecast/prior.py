@@ -8,6 +8,7 @@ from procab._util import Floats, Ints
 from procab.model import NEW_PLACE, ORIGIN_KERNELS, TIME_KERNELS, VEHICLE_KERNELS, FittedModel
 from procab.predict.forecast import _posterior
 from procab.predict.forecast.goals import Goals
+from procab.predict.forecast.present_leg import Point
 from procab.predict.forecast.similarity import UNKNOWN, TripSimilarity
 
 # Each trip and the base distribution keep this share, so that no goal is ever ruled out.
@@ -48,9 +49,13 @@ class DestinationPrior:
         goal_length = np.bincount(goals.of_state, length, len(goals))
         self.base_distribution = goal_length / float(length.sum())
 
-    def given_origin(self, origin: Floats, hour: int = UNKNOWN, vehicle: str = "") -> Floats:
+    def given_origin(
+        self, origin: Floats | Point, hour: int = UNKNOWN, vehicle: str = ""
+    ) -> Floats:
         """Compute the probability of each goal for a trip from this point."""
-        probability: Floats = self.given_departures(origin[None], np.array([hour]), [vehicle])[0]
+        probability: Floats = self.given_departures(
+            np.array([origin]), np.array([hour]), [vehicle]
+        )[0]
         return probability
 
     def given_departures(self, origins: Floats, hours: Ints, vehicles: Sequence[str]) -> Floats:

@@ -51,7 +51,7 @@ class TripSimilarity:
         self._same_vehicle_probability = float((shares**2).sum())
 
     def origin_distances(self, origins: Floats) -> Floats:
-        """Measure the metres from a point, or from each of several, to the training trips' origins."""
+        """Measure the metres from a point, or from each of several, to these trips' origins."""
         origins = origins.astype(np.float32)
         east = self._origin_x - origins[..., :1]
         north = self._origin_y - origins[..., 1:]

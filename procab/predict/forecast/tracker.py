@@ -7,6 +7,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +15,23 @@ import pandas as pd
 
 from procab._util import ArgumentError, Ledger, indptr_from_sizes
 from procab.context import TripContext
-from procab.io import hours_of_week, iso_time, normalise_name
+from procab.io import hours_of_week, iso_times, normalise_name
+from procab.io.writers import encoded_coordinates
 from procab.matching import Matcher, ShiftMonitor, Unmatched
+from procab.network import Network
 from procab.predict.answers import Answer
 from procab.predict.errors import UnanswerableError
-from procab.predict.forecast.answers import ETA_COLUMNS, eta_answer, option_answers
-from procab.predict.forecast.forecast import Forecast
+from procab.predict.forecast.answers import (
+    ETA_COLUMNS,
+    SpellLines,
+    coordinate_lists,
+    eta_columns,
+    option_answers,
+)
+from procab.predict.forecast.block import ForecastBlock
 from procab.predict.forecast.position import TripLocator, TripPosition
 from procab.predict.forecast.present_leg import PresentLeg, RoutePoint
-from procab.predict.forecast.under_way import ForecastBlock, Forecaster, TripsUnderWay
+from procab.predict.forecast.under_way import Forecaster, TripsUnderWay
 from procab.predict.unknown_context import ContextCheck
 from procab.traces import (
     FIX_NUMBER_COLUMNS,
@@ -39,8 +48,7 @@ from procab.traces import (
 
 # Beyond this many vehicles, the one that has been silent for longest is forgotten.
 MAX_VEHICLES = 10_000
-# Building even an empty DataFrame for each fix would be slow.
-_NO_COLUMNS = pd.DataFrame()
+_BETWEEN_TRIPS = (VehicleStatus.PARKED, VehicleStatus.VACANT)
 
 
 @dataclass(slots=True)
@@ -54,6 +62,7 @@ class _Trip:
         present_leg: Finds a later start once the trip has looped.
         start: A position that holds the trip's start. It is revised until the first fix has left
             the window.
+        first_window: The fixes from which `start` was found, which may be needed on another map.
         last_on_map: The position at the last fix that was on the map.
     """
 
@@ -62,6 +71,7 @@ class _Trip:
     shift_monitor: ShiftMonitor
     present_leg: PresentLeg
     start: TripPosition | None = None
+    first_window: tuple[Fix, ...] = ()
     last_on_map: TripPosition | None = None
 
 
@@ -111,12 +121,13 @@ class Tracker:
     def __init__(
         self, forecaster: Forecaster, matcher: Matcher, reading: Reading, ledger: Ledger
     ) -> None:
-        self._forecaster = forecaster
-        self._matcher = matcher
         self._min_stop_s = reading.min_stop
         self._thresholds = forecaster.model.network.thresholds
+        self._ledger = ledger
         # The lock guards the attributes below it, and the segmenters and trips that they hold.
         self._lock = threading.Lock()
+        self._forecaster = forecaster
+        self._matcher = matcher
         self._reader = FixReader(reading, forecaster.model.timezone, ledger)
         self._context_check = ContextCheck(forecaster.cost_cache, ledger)
         self._stream_check = StreamCheck(reading, ledger)
@@ -185,15 +196,19 @@ class Tracker:
             >>> "error" in tracker.update(fix)["properties"]
             True
         """
-        return self._answer([_copy_fields(fix)])[0]
+        return self._answer([_copy_fields(fix)], coordinate_lists)[0]
 
-    def update_many(self, fixes: Iterable[Mapping[str, Any] | str]) -> list[Answer]:
+    def update_many(
+        self, fixes: Iterable[Mapping[str, Any] | str], *, for_orjson: bool = False
+    ) -> list[Answer]:
         """Take several fixes in order. This is quicker than calling `update` for each.
 
         Args:
             fixes: The fixes of any vehicles. Each is a mapping as for `update`, or a line of text:
                 CSV, a JSON object or a GeoJSON point. CSV needs a header line first, in this call
                 or an earlier one, unless the tracker's `reading` lists the columns.
+            for_orjson: Give the `coordinates` of each `way_round` as an `orjson.Fragment`. That is
+                much quicker, if the answers are only to be encoded with `orjson`.
 
         Returns:
             An answer for each fix, in the same order and as described under `update`. Headers,
@@ -225,27 +240,66 @@ class Tracker:
                 'For a DataFrame, give `frame.to_dict("records")`.'
             )
         # An iterator may wait for its input, and must not hold up other threads meanwhile.
-        return self._answer([fix if isinstance(fix, str) else _copy_fields(fix) for fix in fixes])
+        inputs = [fix if isinstance(fix, str) else _copy_fields(fix) for fix in fixes]
+        return self._answer(inputs, encoded_coordinates if for_orjson else coordinate_lists)
 
-    def _answer(self, inputs: list[StreamInput]) -> list[Answer]:
+    def _move_to(self, forecaster: Forecaster, matcher: Matcher) -> bool:
+        """Go on with another model, if it has the same mode of travel and time zone."""
+        model = forecaster.model
+        forecaster.prepare()
         with self._lock:
+            previous = self._forecaster.model
+            if (model.network.thresholds, model.timezone) != (self._thresholds, previous.timezone):
+                return False
+            self._forecaster = forecaster
+            self._matcher = matcher
+            self._context_check = ContextCheck(forecaster.cost_cache, self._ledger)
+            if model.network is not previous.network:
+                self._find_starts_again()
+        return True
+
+    def _find_starts_again(self) -> None:
+        """Replace all that the trips remember of another network, whose states differ."""
+        trips = []
+        for _, trip in self._vehicles.values():
+            # A trip that has looped begins afresh, since its start tells nothing.
+            if trip.start and not trip.present_leg.has_looped:
+                trips.append(trip)
+            trip.shift_monitor.network = self._matcher.network
+            trip.present_leg = PresentLeg(self._thresholds)
+            trip.start = trip.last_on_map = None
+        if trips:
+            matches = self._matcher.match_tracks(
+                _window_tracks([trip.first_window for trip in trips])
+            )
+            context = self._trip_context([trip.first_fix for trip in trips])
+            locator = TripLocator(matches, self._forecaster.model, context, find_present_leg=False)
+            for index, start in locator.positions()[0].items():
+                trips[index].start = start
+
+    def _answer(self, inputs: list[StreamInput], spell: SpellLines) -> list[Answer]:
+        with self._lock:
+            forecaster = self._forecaster
             answers, partial_trips = self._read(inputs)
             if not partial_trips:
                 return answers
-            windows = _window_tracks(partial_trips)
+            windows = _window_tracks([partial.window for partial in partial_trips])
             trip_context = self._trip_context([partial.trip.first_fix for partial in partial_trips])
             positions = self._locate(partial_trips, windows, trip_context)
         # Forecasts need nothing that later fixes change, so they are made outside the lock.
-        self._add_geometries(partial_trips, positions)
-        driving = {
-            index: position
-            for index, position in positions.items()
-            if partial_trips[index].status.is_driving
-        }
-        batch = TripsUnderWay(self._forecaster, windows, trip_context)
+        _add_geometries(forecaster.model.network, partial_trips, positions)
+        driving = {}
+        for index, position in positions.items():
+            if partial_trips[index].status.is_driving:
+                driving[index] = position
+            else:
+                partial_trips[index].answer["properties"] |= _empty_forecast()
+        batch = TripsUnderWay(forecaster, windows, trip_context)
         for block in batch.blocks(driving):
-            for index, forecast in zip(block.trips, self._forecast(batch, block), strict=True):
-                partial_trips[index].answer["properties"] |= forecast
+            properties = [partial_trips[index].answer["properties"] for index in block.trips]
+            for name, column in _forecast_columns(forecaster, batch, block, spell).items():
+                for each, value in zip(properties, column, strict=True):
+                    each[name] = value
         return answers
 
     def _read(self, inputs: list[StreamInput]) -> tuple[list[Answer], list[_PartialTrip]]:
@@ -266,7 +320,14 @@ class Tracker:
                     partial_trips.append(self._add_fix(fix))
                     answers.append(partial_trips[-1].answer)
                 except BadFixError as reason:
-                    answers.append(self._new_answer(reason.vehicle, error=str(reason)))
+                    answers.append(self._new_answer(reason.vehicle))
+                    answers[-1]["properties"]["error"] = str(reason)
+        times = iso_times(np.array([partial.window[-1].time for partial in partial_trips]))
+        for (trip, status, _, answer), time in zip(partial_trips, times.tolist(), strict=True):
+            properties = answer["properties"]
+            properties["time"] = time
+            properties["trip"] = None if status in _BETWEEN_TRIPS else trip.label
+            properties["status"] = str(status)
         return answers, partial_trips
 
     def _parse(self, inputs: list[StreamInput]) -> list[list[Fix | BadFixError]]:
@@ -279,7 +340,7 @@ class Tracker:
         all_fixes = [fix for fix in itertools.chain.from_iterable(parsed) if isinstance(fix, Fix)]
         self._stream_check.add(all_fixes)
         # Most fixes repeat their vehicle's context, and checking it for each would be slow.
-        fixes = [fix for fix in all_fixes if self._is_new_context(fix)]
+        fixes = list(filter(self._is_new_context, all_fixes))
         if fixes:
             self._context_check.check([self._trip_context(fixes)])
         self._reader = reader
@@ -290,8 +351,10 @@ class Tracker:
         if fix.vehicle not in self._vehicles:
             return True
         columns = self._forecaster.model.effects.columns
+        if not columns:
+            return False
         segmenter, _ = self._vehicles[fix.vehicle]
-        changed = fix.context.items() - segmenter.window[-1].context.items() if columns else ()
+        changed = fix.context.items() - segmenter.window[-1].context.items()
         return any(normalise_name(name) in map(normalise_name, columns) for name, _ in changed)
 
     def _add_fix(self, fix: Fix) -> _PartialTrip:
@@ -315,29 +378,20 @@ class Tracker:
         if trip.shift_monitor.message:
             raise BadFixError(trip.shift_monitor.message, fix.vehicle)
 
-        window = tuple(segmenter.window)
-        is_between_trips = status in (VehicleStatus.PARKED, VehicleStatus.VACANT)
-        answer = self._new_answer(
-            window[-1].vehicle,
-            time=iso_time(window[-1].time),
-            trip=None if is_between_trips else trip.label,
-            status=status.value,
-        )
-        return _PartialTrip(trip, status, window, answer)
+        return _PartialTrip(trip, status, tuple(segmenter.window), self._new_answer(fix.vehicle))
 
-    def _new_answer(self, vehicle: str | None, **properties: str | None) -> Answer:
+    def _new_answer(self, vehicle: str | None) -> Answer:
         """Begin the GeoJSON Feature that answers the present line."""
-        identity = {"id": vehicle, "vehicle": vehicle, "line": self._line_number}
-        return {"type": "Feature", "geometry": None, "properties": identity | properties}
+        properties = {"id": vehicle, "vehicle": vehicle, "line": self._line_number}
+        return {"type": "Feature", "geometry": None, "properties": properties}
 
     def _trip_context(self, first_fixes: list[Fix]) -> TripContext:
         """Take the context of trips that begin at these fixes."""
         time = np.array([fix.time for fix in first_fixes])
         vehicle = np.array([fix.vehicle for fix in first_fixes], object)
-        columns = _NO_COLUMNS
-        if self._forecaster.model.effects.columns:
-            columns = pd.DataFrame([fix.context for fix in first_fixes])
-        return TripContext(time, vehicle, columns)
+        if not self._forecaster.model.effects.columns:
+            return TripContext(time, vehicle, {})
+        return TripContext(time, vehicle, pd.DataFrame([fix.context for fix in first_fixes]))
 
     def _locate(
         self, partial_trips: list[_PartialTrip], windows: Tracks, trip_context: TripContext
@@ -350,62 +404,56 @@ class Tracker:
         model = self._forecaster.model
         locator = TripLocator(matches, model, trip_context, find_present_leg=False)
         is_off_map = matches.fix_match("piece")[windows.indptr[1:] - 1] == Unmatched.OFF_THE_MAP
+        located, errors = locator.positions()
         positions = {}
-        for index, partial_trip in enumerate(partial_trips):
+        for index, (partial_trip, has_left) in enumerate(
+            zip(partial_trips, is_off_map.tolist(), strict=True)
+        ):
             trip = partial_trip.trip
-            if is_off_map[index] and trip.last_on_map:
+            if has_left and trip.last_on_map:
                 positions[index] = trip.last_on_map._replace(off_map=True)
-                continue
-            try:
-                position = _with_trip_start(partial_trip, locator.position(index))
-            except UnanswerableError as reason:
-                partial_trip.answer["properties"]["error"] = str(reason)
+            elif index in errors:
+                partial_trip.answer["properties"]["error"] = errors[index]
             else:
+                position = _with_trip_start(partial_trip, located[index])
                 position = _with_leg_start(partial_trip, position, model.timezone)
-                trip.last_on_map = None if is_off_map[index] else position
+                trip.last_on_map = None if has_left else position
                 positions[index] = position
         return positions
 
-    def _add_geometries(
-        self, partial_trips: list[_PartialTrip], positions: dict[int, TripPosition]
-    ) -> None:
-        """Give each answer its matched position or, away from the open roads, its fix."""
-        points = np.array([position.point for position in positions.values()]).reshape(-1, 2)
-        matched = self._forecaster.model.network.shapes.unproject(points).tolist()
-        for (index, position), lonlat in zip(positions.items(), matched, strict=True):
-            _, _, window, answer = partial_trips[index]
-            is_away = position.off_map or position.off_road
-            coordinates = [window[-1].lon, window[-1].lat] if is_away else lonlat
-            answer["geometry"] = {"type": "Point", "coordinates": coordinates}
-            answer["properties"] |= _empty_forecast()
 
-    def _forecast(self, batch: TripsUnderWay, block: ForecastBlock) -> list[Answer]:
-        """Give each fix's predictions. If a known destination is out of reach, infer one."""
-        hazards: list[Answer] = []
-        with contextlib.suppress(UnanswerableError):
-            hazards = batch.hazards_answers(block)
-        try:
-            answers = [self._describe(forecast) for forecast in block.forecasts]
-        except UnanswerableError as reason:
-            # Only a known destination can fail, and it has a block to itself.
-            position = {block.trips[0]: block.forecasts[0].position}
-            (inferred,) = batch.blocks(position, ignore_destination=True)
-            (found,) = hazards or batch.hazards_answers(inferred)
-            return [self._describe(inferred.forecasts[0]) | found | {"note": str(reason)}]
-        for answer, found in zip(answers, hazards, strict=False):
-            answer |= found
-        return answers
+def _add_geometries(
+    network: Network, partial_trips: list[_PartialTrip], positions: dict[int, TripPosition]
+) -> None:
+    """Give each answer its matched position or, away from the open roads, its fix."""
+    points = np.array([position.point for position in positions.values()]).reshape(-1, 2)
+    matched = network.shapes.unproject(points).tolist()
+    for (index, position), lonlat in zip(positions.items(), matched, strict=True):
+        _, _, window, answer = partial_trips[index]
+        is_away = position.off_map or position.off_road
+        coordinates = [window[-1].lon, window[-1].lat] if is_away else lonlat
+        answer["geometry"] = {"type": "Point", "coordinates": coordinates}
 
-    def _describe(self, forecast: Forecast) -> Answer:
-        """Give the places, and the arrival and the options where there are any."""
-        properties = self._forecaster.places.describe(forecast)
-        if not forecast.position.off_map:
-            properties |= eta_answer(forecast)
-        # Off the roads or in a dead end there is no next turn, but there are places.
+
+def _forecast_columns(
+    forecaster: Forecaster, batch: TripsUnderWay, block: ForecastBlock, spell: SpellLines
+) -> dict[str, list[Any]]:
+    """Give a block's predictions by name. If a known destination is out of reach, infer one."""
+    hazards = {}
+    if forecaster.hazards:
         with contextlib.suppress(UnanswerableError):
-            network = self._forecaster.model.network
-            properties["options"] = option_answers(network, forecast.options())
-        return properties
+            hazards["hazards"] = batch.hazards_answers(block, spell)
+    try:
+        places, off_map = forecaster.places.describe(block)
+        etas = eta_columns(block.etas())
+        options = option_answers(forecaster.model.network, block.options())
+    except UnanswerableError as reason:
+        # Only a known destination can fail, and it has a block to itself.
+        position = {block.trips[0]: block.inference.positions[0]}
+        (inferred,) = batch.blocks(position, ignore_destination=True)
+        columns = _forecast_columns(forecaster, batch, inferred, spell)
+        return columns | hazards | {"note": [str(reason)]}
+    return {"options": options, "places": places, "off_map": off_map, **etas, **hazards}
 
 
 def _copy_fields(fix: Any) -> dict[str, Any] | None:
@@ -413,12 +461,14 @@ def _copy_fields(fix: Any) -> dict[str, Any] | None:
     return {str(name): value for name, value in fix.items()} if hasattr(fix, "items") else None
 
 
-def _window_tracks(partial_trips: list[_PartialTrip]) -> Tracks:
-    """Collect the recent fixes of each partial trip as one track."""
-    windows = [partial_trip.window for partial_trip in partial_trips]
-    values = np.array([fix.numbers for window in windows for fix in window]).T.copy()
-    columns = dict(zip(("time", *FIX_NUMBER_COLUMNS), values, strict=True))
-    return Tracks(columns, indptr_from_sizes(np.array([len(window) for window in windows])))
+def _window_tracks(windows: list[tuple[Fix, ...]]) -> Tracks:
+    """Collect each window of recent fixes as one track."""
+    names = "time", *FIX_NUMBER_COLUMNS
+    numbers = b"".join([fix.numbers for window in windows for fix in window])
+    values = np.frombuffer(numbers).reshape(-1, len(names)).T.copy()
+    return Tracks(
+        dict(zip(names, values, strict=True)), indptr_from_sizes(np.array(list(map(len, windows))))
+    )
 
 
 def _with_trip_start(partial_trip: _PartialTrip, position: TripPosition) -> TripPosition:
@@ -426,10 +476,8 @@ def _with_trip_start(partial_trip: _PartialTrip, position: TripPosition) -> Trip
     trip = partial_trip.trip
     if trip.start is None or partial_trip.window[0] is trip.first_fix:
         trip.start = position
-    start = trip.start
-    return position._replace(
-        first_state=start.first_state, first_offset=start.first_offset, origin=start.origin
-    )
+        trip.first_window = partial_trip.window
+    return position.with_start_of(trip.start)
 
 
 def _with_leg_start(
@@ -437,19 +485,23 @@ def _with_leg_start(
 ) -> TripPosition:
     """If the trip has looped, give a position the start of the present leg instead."""
     now = partial_trip.window[-1].time
-    x, y = position.point.tolist()
     start = partial_trip.trip.present_leg.update(
-        RoutePoint(position.state, position.offset, x, y, now)
+        RoutePoint(position.state, position.offset, position.point, now)
     )
     if start is None:
         return position
     return position._replace(
         first_state=start.state,
         first_offset=start.offset,
-        origin=np.array([start.x, start.y]),
-        hour=hours_of_week(np.array([start.time]), timezone)[0],
+        origin=start.xy,
+        hour=_hour_of_week(start.time, timezone),
         elapsed_s=now - start.time,
     )
+
+
+@lru_cache(MAX_VEHICLES)
+def _hour_of_week(time: float, timezone: str) -> int:
+    return int(hours_of_week(np.array([time]), timezone)[0])
 
 
 def _empty_forecast() -> Answer:

@@ -1,50 +1,52 @@
 """Predict what the driver will do at the next junction that offers a choice."""
 
+import itertools
 import math
-from operator import attrgetter
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Floats, Ints, LRUCache
+from procab._util import Floats, Ints, LRUCache, indptr_from_sizes
 from procab.core.paths import Walks
 from procab.network import Network, TurnKind, is_decision_point, turn_kinds
-from procab.predict.errors import UnanswerableError
+from procab.predict.forecast.position import TripPosition
 from procab.predict.forecast.posterior import DestinationPosterior
 
-ARRIVE = "arrive"
-TURN_LABELS = [kind.label for kind in TurnKind]
+# An option is a kind of turn, or else the end of the trip before the junction.
+OPTION_LABELS = np.array([*(kind.label for kind in TurnKind), "arrive"], object)
+ARRIVE = len(TurnKind)
 JUNCTION_CACHE_SIZE = 16_384
 
 
-class TurnOption(NamedTuple):
-    """One thing that the driver may do next.
+class TurnOptions(NamedTuple):
+    """What each of some drivers may do next, likeliest first, as a ragged array.
 
     Attributes:
-        turn: One of `TURN_LABELS`, or `ARRIVE` if the trip ends before the junction.
+        indptr: Which options belong to each trip.
+        kind: An index into `OPTION_LABELS`.
         segment: The segment that the turn enters, or on which the trip ends.
-        probability: The probability of this option.
+        probability: The probability of the option.
     """
 
-    turn: str
-    segment: int
-    probability: float
+    indptr: Ints
+    kind: Ints
+    segment: Ints
+    probability: Floats
 
 
-class Junction(NamedTuple):
+class _Junction(NamedTuple):
     """The next choice or dead end that lies ahead of a state.
 
     Attributes:
         approach: The states that lead there, beginning with that one.
         approach_costs: The cost up to each of those.
-        turns: For each open turn there: its label, the segment that it enters, and the cost so far.
-        entered: The state that each turn enters.
+        turns: The open turns there.
     """
 
     approach: list[int]
     approach_costs: list[float]
-    turns: list[tuple[str, int, float]]
-    entered: list[int]
+    turns: list[int]
 
 
 class TurnPredictor:
@@ -54,45 +56,57 @@ class TurnPredictor:
         self._network = network
         self._turn_kind = turn_kinds(network)
         self._is_decision_point = is_decision_point(network)
-        self._junction_cache = LRUCache[Junction](JUNCTION_CACHE_SIZE)
-
-    def junctions(self, states: list[int], walks: Walks) -> list[Junction]:
-        """Find the junction ahead of each state."""
-        return self._junction_cache.get_many(
-            [(walks.serial, state) for state in states],
-            lambda missing: [self._find_junction(states[index], walks) for index in missing],
-        )
+        self._junction_cache = LRUCache[_Junction](JUNCTION_CACHE_SIZE)
 
     def options(
-        self, junction: Junction, log_values: list[float], known: DestinationPosterior | None = None
-    ) -> list[TurnOption]:
-        """List the options, likeliest first, from the soft value of each state that a turn enters.
+        self,
+        positions: Sequence[TripPosition],
+        walks: Walks,
+        log_values: Callable[[Ints, Ints], Floats],
+        known: DestinationPosterior | None = None,
+    ) -> TurnOptions:
+        """List each trip's options. It has none if it is off the open roads, or cannot go on.
 
-        They are conditional on the trip reaching the junction, unless its destination is `known`.
+        Args:
+            positions: Where the vehicles are.
+            walks: The walks under the costs of the road ahead.
+            log_values: Gives the soft value of each pair of a trip and a state.
+            known: The destination of the only trip. Without it, the options are conditional on
+                reaching the junction.
         """
-        weighted = [
-            (label, segment, log_value - cost)
-            for (label, segment, cost), log_value in zip(junction.turns, log_values, strict=True)
-        ]
-        if known and (
-            arrival := _arrival_on(
-                np.array(junction.approach), np.array(junction.approach_costs), known
-            )
-        ):
-            state, log_weight = arrival
-            weighted.append((ARRIVE, self._network.state_segment.item(state), log_weight))
-        log_weights = [log_weight for _, _, log_weight in weighted]
-        largest = max(log_weights, default=-math.inf)
-        if not math.isfinite(largest):
-            raise UnanswerableError("no permitted route leads on from here")
-        total = sum([math.exp(log_weight - largest) for log_weight in log_weights])
-        options = [
-            TurnOption(label, segment, math.exp(log_weight - largest) / total)
-            for label, segment, log_weight in weighted
-        ]
-        return sorted(options, key=attrgetter("probability"), reverse=True)
+        states = [position.state for position in positions]
+        junctions = self._junction_cache.get_many(
+            [(walks.serial, state) for state in states],
+            lambda missing: [self._find_junction(states[trip], walks) for trip in missing],
+        )
+        by_trip = [junction.turns for junction in junctions]
+        trip = np.repeat(np.arange(len(states)), list(map(len, by_trip)))
+        turn = np.fromiter(itertools.chain(*by_trip), np.int64)
+        kind = self._turn_kind[turn]
+        state = walks.graph.target[turn]
+        log_weight = log_values(trip, state) - walks.cost[turn]
+        if known and (arrival := _arrival_on(junctions[0], known)):
+            trip = np.append(trip, 0)
+            kind = np.append(kind, ARRIVE)
+            state = np.append(state, arrival[0])
+            log_weight = np.append(log_weight, arrival[1])
 
-    def _find_junction(self, state: int, walks: Walks) -> Junction:
+        largest = np.full(len(states), -np.inf)
+        np.maximum.at(largest, trip, log_weight)
+        is_away = np.array([position.off_map or position.off_road for position in positions])
+        rows = np.flatnonzero((np.isfinite(largest) & ~is_away)[trip])
+        trip = trip[rows]
+        weight = np.exp(log_weight[rows] - largest[trip])
+        probability = weight / np.bincount(trip, weight)[trip]
+        order = np.lexsort((-probability, trip))
+        return TurnOptions(
+            indptr_from_sizes(np.bincount(trip, minlength=len(states))),
+            kind[rows[order]],
+            self._network.state_segment[state[rows[order]]],
+            probability[order],
+        )
+
+    def _find_junction(self, state: int, walks: Walks) -> _Junction:
         """Follow the road to the next choice or dead end."""
         target = walks.graph.target
         approach = [state]
@@ -105,25 +119,26 @@ class TurnPredictor:
             approach.append(target.item(onward[0]))
             costs.append(costs[-1] + walks.cost.item(onward[0]))
             turns = _open_turns(walks, approach[-1])
-        described = [
-            (
-                TURN_LABELS[self._turn_kind.item(turn)],
-                self._network.state_segment.item(target.item(turn)),
-                costs[-1] + walks.cost.item(turn),
-            )
-            for turn in turns
-        ]
-        return Junction(approach, costs, described, [target.item(turn) for turn in turns])
+        return _Junction(approach, costs, turns)
 
 
-def _arrival_on(
-    states: Ints, cost_so_far: Floats, posterior: DestinationPosterior
-) -> tuple[int, float] | None:
+def why_no_options(position: TripPosition) -> str:
+    if position.off_map:
+        return "the vehicle has left the map"
+    if position.off_road:
+        return "the vehicle is on a road that is unmapped or closed to it"
+    return "no permitted route leads on from here"
+
+
+def _arrival_on(junction: _Junction, posterior: DestinationPosterior) -> tuple[int, float] | None:
     """Weigh the option of ending on the road before the junction, if any goal lies on it.
 
     Returns:
-        The likeliest state to end on, and the log weight of ending on any.
+        The likeliest state to end on, and the log weight of ending on any, on a scale on which
+        the costs count from the junction.
     """
+    states = np.array(junction.approach)
+    cost_so_far = np.array(junction.approach_costs) - junction.approach_costs[-1]
     is_goal = states[:, None] == posterior.state
     is_goal[0, posterior.circuits] = False
     if not is_goal.any():

@@ -1,20 +1,25 @@
 """Forecast a batch of trips under way, each under the costs of its own context and incidents."""
 
-import itertools
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Floats, Ints, lazy_property, rows_by_value
+from procab._util import Floats, Ints, rows_by_value
 from procab.context import TripContext
 from procab.model import ContextKey, CostCache
 from procab.predict.answers import Answer
-from procab.predict.forecast.answers import PlaceAnswers, hazard_answers
+from procab.predict.forecast.answers import (
+    PlaceAnswers,
+    SpellLines,
+    coordinate_lists,
+    hazard_answers,
+)
+from procab.predict.forecast.block import ForecastBlock
 from procab.predict.forecast.forecast import Forecast
 from procab.predict.forecast.hazards import HazardPredictor
-from procab.predict.forecast.inference import Predictors
+from procab.predict.forecast.inference import GoalInference, Predictors
 from procab.predict.forecast.position import TripPosition
 from procab.predict.snap import project
 from procab.traces import Tracks
@@ -33,17 +38,19 @@ class Forecaster:
 
     Args:
         cost_cache: The model's costs, with the incidents.
+        predictors: Those of the same model. They do not depend on its incidents.
         with_hazards: Whether answers have the column `hazards`.
     """
 
-    def __init__(self, cost_cache: CostCache, *, with_hazards: bool) -> None:
+    def __init__(
+        self, cost_cache: CostCache, predictors: Predictors, *, with_hazards: bool
+    ) -> None:
         self.cost_cache = cost_cache
         self.model = cost_cache.model
-        self.predictors = Predictors(self.model)
+        self.predictors = predictors
         self.hazards = (
             HazardPredictor(cost_cache.incidents, self.model.network) if with_hazards else None
         )
-        self._costs_without_incidents = CostCache(self.model)
 
     @cached_property
     def places(self) -> PlaceAnswers:
@@ -62,39 +69,24 @@ class Forecaster:
             _ = destinations.features
 
     def hazards_answers(
-        self, forecasts: list[Forecast], context_key: ContextKey, now: Floats
-    ) -> list[Answer]:
-        """Give each of a block the column `hazards`; nothing if the model has no incidents."""
-        if self.hazards is None:
-            return [{} for _ in forecasts]
-        first = forecasts[0]
-        positions = first.inference.positions
-        costs = self._costs_without_incidents.costs_for(context_key._replace(incidents=()))
-        if first.destination is None:
-            unwarned = Forecast.inferred(self.predictors, positions, costs.walks)
-        else:
-            unwarned = [
-                Forecast.known(
-                    self.predictors,
-                    first.position,
-                    costs.walks,
-                    first.destination,
-                    costs,
-                    first.last_segments,
-                )
-            ]
-        by_trip = self.hazards.predict(unwarned, first.walks, now)
-        hours = [each.hour for each, found in zip(positions, by_trip, strict=True) for _ in found]
-        hazards = list(itertools.chain(*by_trip))
-        answers = iter(hazard_answers(self.model, self.hazards.incidents, hazards, hours))
-        return [{"hazards": list(itertools.islice(answers, len(found)))} for found in by_trip]
-
-
-class ForecastBlock(NamedTuple):
-    """Trips that are forecast together: some with unknown destinations, or one with a known one."""
-
-    trips: list[int]
-    forecasts: list[Forecast]
+        self, block: ForecastBlock, context_key: ContextKey, now: Floats, spell: SpellLines
+    ) -> list[list[Answer]]:
+        """Give each trip of a block its `hazards`. The model must have been given incidents."""
+        assert self.hazards is not None
+        inference = block.inference
+        unwarned = block
+        if context_key.incidents or inference.past_walks is not inference.walks:
+            costs = self.predictors.costs_without_incidents.costs_for(
+                context_key._replace(incidents=())
+            )
+            inference = GoalInference(self.predictors, inference.positions, costs.walks)
+            known = block.known
+            if known:
+                known = Forecast(inference, 0, known.destination, costs, known.last_segments)
+            unwarned = ForecastBlock(block.trips, inference, known)
+        hazards = self.hazards.predict(unwarned, block.inference.walks, now)
+        hours = np.array([position.hour for position in inference.positions])
+        return hazard_answers(self.model, self.hazards.incidents, hazards, hours, spell)
 
 
 class TripsUnderWay:
@@ -118,9 +110,11 @@ class TripsUnderWay:
         to: KnownDestination | None = None,
     ) -> None:
         self._forecaster = forecaster
-        self._departure_time = trip_context.time
         self._last_time = trips.last("time")
-        self._context_keys = forecaster.cost_cache.keys_for(trip_context, self._last_time)
+        cost_cache = forecaster.cost_cache
+        self._context_keys = cost_cache.keys_for(trip_context, self._last_time)
+        self._incidents_at_departure = cost_cache.incidents_at(trip_context.time)
+        self._schedules_at_departure = cost_cache.schedules_at(trip_context.time)
         lat, lon = trips.last("to_lat"), trips.last("to_lon")
         if to is not None:
             lat[:] = to.lat
@@ -154,42 +148,36 @@ class TripsUnderWay:
                     costs,
                     self._last_segments,
                 )
-                yield ForecastBlock([trip], [known])
+                yield ForecastBlock([trip], known.inference, known)
             for past_key, alike in self._by_past_key(key, trips[~is_known]).items():
                 past_costs = costs if past_key == key else forecaster.cost_cache.costs_for(past_key)
                 for block in predictors.destinations.blocks(alike):
                     here = [positions[trip] for trip in block.tolist()]
-                    forecasts = Forecast.inferred(predictors, here, costs.walks, past_costs.walks)
-                    yield ForecastBlock(block.tolist(), forecasts)
+                    inference = GoalInference(predictors, here, costs.walks, past_costs.walks)
+                    yield ForecastBlock(block.tolist(), inference)
 
-    def hazards_answers(self, block: ForecastBlock) -> list[Answer]:
-        """Give each trip's column `hazards`, or nothing if the model was not given incidents."""
+    def hazards_answers(
+        self, block: ForecastBlock, spell: SpellLines = coordinate_lists
+    ) -> list[list[Answer]]:
+        """Give each trip's `hazards`. The model must have been given incidents."""
         context_key = self._context_keys[block.trips[0]]
         now = self._last_time[block.trips]
-        return self._forecaster.hazards_answers(block.forecasts, context_key, now)
-
-    @lazy_property
-    def _departure_schedules(self) -> list[tuple[int, ...]]:
-        return self._forecaster.cost_cache.schedules_at(self._departure_time)
+        return self._forecaster.hazards_answers(block, context_key, now, spell)
 
     def _by_past_key(self, key: ContextKey, trips: Ints) -> dict[ContextKey, Ints]:
         """Group trips of one context by its key without the closures that began during the trip.
 
         The route so far was chosen without knowing of those.
         """
-        were_active = self._forecaster.cost_cache.incidents.are_active(
-            np.array(key.incidents, np.int64), self._departure_time[trips, None]
-        )
-        schedules = [
-            tuple(
-                schedule
-                for schedule in key.schedules
-                if schedule in self._departure_schedules[trip]
-            )
+        at_departure = (
+            (self._incidents_at_departure[trip], self._schedules_at_departure[trip])
             for trip in trips.tolist()
-        ]
-        groups = {}
-        for rows in rows_by_value(zip(map(bytes, were_active), schedules, strict=True)).values():
-            incidents = tuple(itertools.compress(key.incidents, were_active[rows[0]]))
-            groups[key._replace(incidents=incidents, schedules=schedules[rows[0]])] = trips[rows]
-        return groups
+        )
+        groups: dict[ContextKey, list[Ints]] = {}
+        for (incidents, schedules), rows in rows_by_value(at_departure).items():
+            past_key = key._replace(
+                incidents=tuple(sorted(set(key.incidents).intersection(incidents))),
+                schedules=tuple(sorted(set(key.schedules).intersection(schedules))),
+            )
+            groups.setdefault(past_key, []).append(trips[rows])
+        return {past_key: np.concatenate(parts) for past_key, parts in groups.items()}

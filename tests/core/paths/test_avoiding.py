@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from graphs import hierarchy_of, random_graph
 
-from procab.core.paths import CheapestPaths
+from procab.core.paths import Detours, Walks
 
 
 def least_cost(graph, cost, origin, destination, avoided):
@@ -28,7 +28,12 @@ def test_walks_that_avoid_states_are_the_cheapest_that_do(seed):
     origins, destinations = rng.integers(graph.size, size=(2, 120))
     destinations[:15] = origins[:15]
     avoided = [rng.integers(graph.size, size=rng.integers(8)) for _ in origins]
-    walks = CheapestPaths(hierarchy_of(graph), cost).walks_avoiding(origins, destinations, avoided)
+    # Half of the queries share a few trees of known walks.
+    destinations[60:] = destinations[:3].repeat(20)
+    avoided[60:] = [avoided[row] for row in np.arange(3).repeat(20)]
+    detours = Detours(Walks(hierarchy_of(graph), cost))
+    all_arcs, indptr = detours.find(origins, destinations, list(map(tuple, avoided)))
+    walks = np.split(all_arcs, indptr[1:-1])
     for arcs, origin, destination, states in zip(
         walks, origins, destinations, avoided, strict=True
     ):
@@ -38,3 +43,17 @@ def test_walks_that_avoid_states_are_the_cheapest_that_do(seed):
             assert [*graph.source[arcs], destination] == [origin, *graph.target[arcs]]
             assert not np.isin(graph.target[arcs], states).any()
     assert 0 < sum(len(arcs) > 0 for arcs in walks) < len(walks)
+
+
+def test_of_equally_cheap_walks_the_same_is_found_whatever_came_before(monkeypatch):
+    graph, cost = random_graph(0)
+    walks = Walks(hierarchy_of(graph), np.full_like(cost, 5))
+    origins, destinations = np.divmod(np.arange(4 * graph.size), 4)
+    avoided = [(5,)] * len(origins)
+    together, _ = Detours(walks).find(origins, destinations, avoided)
+    monkeypatch.setattr("procab.core.paths.detours.MAX_KNOWN_STEPS", 0)
+    forgetful = Detours(walks)
+    alone = [
+        forgetful.find([o], [d], [(5,)])[0] for o, d in zip(origins, destinations, strict=True)
+    ]
+    assert together.tolist() == np.concatenate(alone).tolist()

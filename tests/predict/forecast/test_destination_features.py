@@ -8,7 +8,12 @@ from numpy.testing import assert_allclose
 from planted import position_on
 
 from procab.model import DESTINATION_FEATURES
-from procab.predict.forecast import DEPARTURE_KEYS, STATIC_KEYS, DestinationPredictor, PositionColumns
+from procab.predict.forecast import (
+    DEPARTURE_KEYS,
+    STATIC_KEYS,
+    DestinationPredictor,
+    PositionColumns,
+)
 
 KEYS = [feature.key for feature in DESTINATION_FEATURES]
 

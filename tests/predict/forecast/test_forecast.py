@@ -15,6 +15,7 @@ from procab.context import read_closures
 from procab.core.paths import TargetSums, Walks
 from procab.model.constants import DestinationConstants
 from procab.predict.forecast import Forecast, Predictors, goals
+from procab.predict.forecast.block import ForecastBlock
 from procab.predict.forecast.hazards import HazardPredictor
 
 TRIPS = [(0, 9), (0, 9), (3, 30), (20, 41), (7, 12)]
@@ -58,15 +59,17 @@ def test_the_probability_of_meeting_an_incident_counts_each_trip_once():
     fitted, forecast = some_forecast()
     incidents = read_closures([3], fitted.network)
     predictor = HazardPredictor(incidents, fitted.network)
-    ((hazard,),) = predictor.predict([forecast], fitted.walks, np.array([np.nan]))
+    hazards = predictor.predict(
+        ForecastBlock([0], forecast.inference), fitted.walks, np.array([np.nan])
+    )
     states = fitted.network.segment_state[incidents.segment]
-    assert hazard.probability == pytest.approx(probability_of_meeting(fitted, forecast, states))
+    assert hazards.probability == pytest.approx([probability_of_meeting(fitted, forecast, states)])
 
 
 def test_goals_too_far_for_floating_point_are_still_summed():
     _, forecast = some_forecast({"km of residential": 3000, "u-turn": 1})
     assert forecast.posterior.log_sum[forecast.goal_probabilities.argmax()] < -700
-    assert sum(option.probability for option in forecast.options()) == pytest.approx(1)
+    assert forecast.inference.options.probability.sum() == pytest.approx(1)
     assert forecast.segments_ahead(0.3).probability.max() > 0.5
 
 

@@ -61,17 +61,18 @@ def test_turn_probabilities_agree_with_a_dense_inverse(seed):
     policy = np.exp(-fitted.cost[arcs, None]) * sums[graph.target[arcs]] / sums[position.state]
 
     def probabilities(options):
-        return [option.probability for option in sorted(options, key=lambda o: o.segment)]
+        return options.probability[options.segment.argsort()]
 
     goal = (position.state + 31) % graph.size
     place = SnapCandidates(np.array([goal]), np.ones(1), *np.zeros((2, 1)))
     known = DestinationPosterior.from_destination(position, place, fitted.walks)
-    (junction,) = predictors.turns.junctions([position.state], fitted.walks)
-    log_values = known.log_values(fitted.walks, np.array(junction.entered))
-    assert_allclose(probabilities(predictors.turns.options(junction, log_values)), policy[:, goal])
+    options = predictors.turns.options(
+        [position], fitted.walks, lambda _, states: known.log_values(fitted.walks, states)
+    )
+    assert_allclose(probabilities(options), policy[:, goal])
     summed = policy @ DestinationPredictor(fitted).predict([position], fitted.walks)[0]
     (inferred,) = Forecast.inferred(predictors, [position], fitted.walks)
-    assert_allclose(probabilities(inferred.options()), summed / summed.sum())
+    assert_allclose(probabilities(inferred.inference.options), summed / summed.sum())
 
 
 def test_the_next_turn_is_at_the_next_real_junction():

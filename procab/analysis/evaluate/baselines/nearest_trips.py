@@ -36,8 +36,8 @@ class NearestTrips:
         entries, indptr = take_groups(self._indptr, states)
         trips = self._trips_by_state[entries]
         if not len(trips):
-            return position.point
+            return np.array(position.point)
         penalty_m = OTHER_STATE_PENALTY_M * (states[group_ids(indptr)] != position.state)
-        distance_m = distances(self._origins[trips], position.origin) + penalty_m
+        distance_m = distances(self._origins[trips], np.array(position.origin)) + penalty_m
         nearest = pd.unique(trips[np.argsort(distance_m, kind="stable")])[:NEIGHBOUR_TRIPS]
         return geometric_median(self._destinations[nearest], np.ones(len(nearest)))
