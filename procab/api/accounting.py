@@ -85,7 +85,8 @@ def concat_batches(batches: Iterable[Frame]) -> Frame:
     # The list is made here, so that no frame of pandas hides the user's line from a warning.
     frames = list(batches)
     if len(frames) == 1:
-        return frames[0].reset_index(drop=True)
+        frames[0].index = pd.RangeIndex.from_range(range(len(frames[0])))
+        return frames[0]
     return pd.concat(frames, ignore_index=True)
 
 

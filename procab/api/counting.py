@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from procab._util import ArgumentError, Ledger, option, thread_limit
+from procab._util import Ledger, check_choice, thread_limit
 from procab.analysis.demand import GROUPINGS, count_demand
 from procab.api.accounting import Account
 from procab.api.arguments import TableLike, Traces, as_tables
@@ -62,8 +62,8 @@ def demand(
         >>> trips["to_zone"].tolist()
         ['west', 'east', 'west', 'east']
     """
-    if by not in (None, *GROUPINGS):
-        raise ArgumentError(f"{option('by')} is one of {', '.join(GROUPINGS)}.")
+    if by is not None:
+        check_choice("by", by, GROUPINGS)
     with Account(ledger) as ledger, thread_limit(jobs):
         inputs = TraceInputs(as_tables(traces, reading), reading, ledger)
         places = read_zones(zones, reading, ledger)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from procab._util import Floats, Ints
 from procab.context.periods import Periods
-from procab.io import MISSING_VALUES, cell_texts, normalise_name
+from procab.io import MISSING_VALUES, Text, cell_texts, normalise_name, one_cell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,10 +43,10 @@ class TripContext:
 
     @classmethod
     def from_trips(cls, trips: "Trips") -> Self:
-        import pandas as pd
-
-        extra_columns = pd.DataFrame(trips.table["context"].tolist(), trips.table.index)
-        return cls(trips.first("time"), trips.table["vehicle"].to_numpy(object), extra_columns)
+        records = trips.cells("context").tolist()
+        names = dict.fromkeys(name for record in records for name in record)
+        columns = {name: Text(_as_text(record.get(name)) for record in records) for name in names}
+        return cls(trips.first("time"), trips.cells("vehicle"), columns)
 
     @classmethod
     def from_queries(cls, queries: "Queries") -> Self:
@@ -55,8 +55,9 @@ class TripContext:
     @classmethod
     def as_given(cls, trips: "Trips") -> Self:
         """Take the context of trips without the vehicles' ids that were made up from file names."""
-        vehicle = trips.table["vehicle"].where(trips.table["vehicle_given"], "")
-        return replace(cls.from_trips(trips), vehicle=vehicle.to_numpy(object))
+        context = cls.from_trips(trips)
+        is_given = trips.table["vehicle_given"].to_numpy(bool)
+        return replace(context, vehicle=np.where(is_given, context.vehicle, ""))
 
     def take(self, rows: Ints) -> Self:
         period = None if self.period is None else self.period[rows]
@@ -116,6 +117,11 @@ class TripContext:
         texts = cell_texts(self.extra_columns[column])
         label_of = {text: _label(text) for text in set(texts)}
         return [label_of[text] for text in texts]
+
+
+def _as_text(value: object) -> str | None:
+    """Spell a value of a trip's context. Those of logs are text, but a record's may be any."""
+    return value if value is None or isinstance(value, str) else cell_texts(one_cell(value))[0]
 
 
 def _label(text: str) -> str:

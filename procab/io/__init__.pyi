@@ -27,6 +27,7 @@ from .cells import (
 from .clock import (
     DAY_S,
     HOURS_PER_WEEK,
+    MAX_LABELLED_SILENCE_S,
     MAX_UNIX_TIME_S,
     MIN_UNIX_TIME_S,
     as_timestamps,
@@ -50,6 +51,7 @@ from .columns import (
     PLACE_SCHEMA,
     QUERY_SCHEMA,
     TIME_NAMES,
+    UNIT_SECONDS,
     VEHICLE_NAMES,
     WAY_NAMES,
     ZONE_QUERY_SCHEMA,
@@ -73,6 +75,7 @@ from .files import (
     read_error,
 )
 from .folders import files_at, find_sources
+from .frames import build_table
 from .geometry import read_polygons
 from .header import (
     DELIMITERS,
@@ -129,6 +132,7 @@ __all__ = [
     "LATITUDE_NAMES",
     "LOG_SUFFIXES",
     "LONGITUDE_NAMES",
+    "MAX_LABELLED_SILENCE_S",
     "MAX_LEVELS",
     "MAX_MODEL_BYTES",
     "MAX_TITLE_ROWS",
@@ -146,6 +150,7 @@ __all__ = [
     "TIME_NAMES",
     "TIME_PATTERN",
     "TRACK_COLUMN",
+    "UNIT_SECONDS",
     "VEHICLE_NAMES",
     "WALKING_HEADER",
     "WAY_NAMES",
@@ -178,6 +183,7 @@ __all__ = [
     "as_text",
     "as_timestamps",
     "assign_roles",
+    "build_table",
     "cell_texts",
     "choose_parts",
     "choose_time_columns",

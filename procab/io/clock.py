@@ -18,6 +18,8 @@ MAX_UNIX_TIME_S = 7e9  # the year 2191
 # Smaller times are relative: seconds since the log began, which give neither the day nor the hour.
 MIN_UNIX_TIME_S = 1e8
 QUARTER_HOUR_S = 900
+# After a longer silence, a label is taken to have been reused for another trip.
+MAX_LABELLED_SILENCE_S = 12 * 3600.0
 
 
 def parse_zone(name: str) -> ZoneInfo:

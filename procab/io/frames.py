@@ -1,4 +1,4 @@
-"""Wrap the columns of `Results` in a GeoDataFrame.
+"""Wrap columns like those of `Results` in a DataFrame or a GeoDataFrame.
 
 The constructors of pandas and GeoPandas inspect and copy each column, which takes longer than
 predicting a route. So the columns are handed over as the blocks in which pandas holds them.
@@ -6,13 +6,11 @@ predicting a route. So the columns are handed over as the blocks in which pandas
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from geopandas.array import GeometryArray
 from pandas.api.internals import create_dataframe_from_blocks  # type: ignore[import-not-found]
 
 from procab._util import Ints
@@ -20,23 +18,44 @@ from procab.io.crs import wgs84
 from procab.io.lines import Lines
 from procab.io.results import NullableInts, Text
 
+if TYPE_CHECKING:
+    import geopandas as gpd
+
 TEXT_TYPE = pd.StringDtype("pyarrow", np.nan)
 
 
-def build_frame(columns: Mapping[str, Any], index: Ints | int) -> gpd.GeoDataFrame:
-    """Build the frame, with these labels for its rows, or with so many rows numbered from 0."""
+def build_table(columns: Mapping[str, Any], index: Ints | int) -> pd.DataFrame:
+    """Build a DataFrame, with these labels for its rows, or with so many rows numbered from 0."""
     blocks = []
     # The NumPy arrays of one type form one block.
     by_type: dict[Any, dict[int, Any]] = {}
-    for position, (name, column) in enumerate(columns.items()):
-        array = _geometries(column) if name == "geometry" else _array(column)
+    for position, column in enumerate(columns.values()):
+        array = _array(column)
         if isinstance(array, np.ndarray):
             by_type.setdefault(array.dtype, {})[position] = array
         else:
             blocks.append((array, np.array([position])))
     blocks += [(np.array(list(same.values())), np.array(list(same))) for same in by_type.values()]
-    labels = pd.RangeIndex.from_range(range(index)) if isinstance(index, int) else pd.Index(index)
-    table = create_dataframe_from_blocks(blocks, labels, _names(tuple(columns)).view())
+    labels = (
+        pd.RangeIndex.from_range(range(index))
+        if isinstance(index, int)
+        else pd.Index(index, copy=False)
+    )
+    table: pd.DataFrame = create_dataframe_from_blocks(
+        blocks, labels, _names(tuple(columns)).view()
+    )
+    return table
+
+
+def build_frame(columns: Mapping[str, Any], index: Ints | int) -> "gpd.GeoDataFrame":
+    """Build a GeoDataFrame as `build_table` does. Its `geometry` is in degrees."""
+    import geopandas as gpd
+
+    shapes = columns["geometry"]
+    geometry = gpd.array.GeometryArray(
+        shapes.to_shapely() if isinstance(shapes, Lines) else shapes, wgs84()
+    )
+    table = build_table({**columns, "geometry": geometry}, index)
     frame = gpd.GeoDataFrame.__new__(gpd.GeoDataFrame)
     pd.DataFrame.__init__(frame, table)  # type: ignore[call-arg]
     frame._geometry_column_name = "geometry"
@@ -46,10 +65,6 @@ def build_frame(columns: Mapping[str, Any], index: Ints | int) -> gpd.GeoDataFra
 @lru_cache(16)
 def _names(names: tuple[str, ...]) -> "pd.Index[str]":
     return pd.Index(names)
-
-
-def _geometries(column: Any) -> GeometryArray:
-    return GeometryArray(column.to_shapely() if isinstance(column, Lines) else column, wgs84())
 
 
 def _array(column: Any) -> Any:

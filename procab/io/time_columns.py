@@ -65,6 +65,8 @@ def choose_time_columns(table: Table) -> Table:
 
 def _resolve_dates_with_times(table: Table) -> Table:
     """Take a `date` that includes the time of day for the time or, if constant, for its start."""
+    if "date" not in table.roles:
+        return table
     dates = to_text(table.column("date")[:SAMPLE_CELLS])
     if "time" not in table.roles and matches(dates, DATE_WITH_TIME).any():
         return table.with_roles(time=table.roles["date"]).without_roles(["date"])

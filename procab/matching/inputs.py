@@ -39,6 +39,7 @@ from procab.traces import (
     MAX_FIXES_IN_MEMORY,
     DropReason,
     FilesOnCluster,
+    FixTable,
     LinkPaths,
     Reading,
     SegmentedLogs,
@@ -152,7 +153,7 @@ class TraceInputs:
         paths: list[Matches] = []
         broken_paths: list[pd.DataFrame] = []
 
-        def fix_tables() -> Iterator[pd.DataFrame]:
+        def fix_tables() -> Iterator[FixTable]:
             """Yield the logs, and set aside the routes that need no matching."""
             on_links = bool(network.links.link_ids)
             zone = network.timezone if on_links else "UTC"
@@ -228,7 +229,7 @@ class TraceInputs:
         return self._files_on_cluster
 
     def _segment(
-        self, tables: Iterable[pd.DataFrame], profile: str, network: Network | None
+        self, tables: Iterable[FixTable], profile: str, network: Network | None
     ) -> SegmentedLogs:
         thresholds = profile_named(profile).thresholds
         find_rides = _ride_finder(network) if network else None
@@ -408,8 +409,8 @@ def _refuse_swapped_axes(network: Network, trips: Trips) -> None:
 
     Where both coordinates are under 90, nothing but the map can show that.
     """
-    sample = trips.fixes.iloc[:: len(trips.fixes) // AXIS_CHECK_FIXES + 1]
-    lat, lon = sample["lat"].to_numpy(), sample["lon"].to_numpy()
+    step = trips.indptr[-1] // AXIS_CHECK_FIXES + 1
+    lat, lon = trips.column("lat")[::step], trips.column("lon")[::step]
     project = network.shapes.project
     if are_on_map(project(lat, lon), network).any():
         return

@@ -70,8 +70,11 @@ class ShiftedTrips(NamedTuple):
 def find_shifted_trips(trips: Trips, network: Network) -> list[ShiftedTrips]:
     """Find the groups of trips that have a common shift against the map."""
     xy, trip = _sample_fixes(trips, network)
-    vehicle, _ = trips.table["vehicle"].factorize(use_na_sentinel=False)
     as_given = closeness(xy, network)
+    # Only a trip that lies badly is searched.
+    if (np.bincount(trip, as_given - MIN_GOOD_CLOSENESS, len(trips)) > 0).all():
+        return []
+    vehicle, _ = trips.table["vehicle"].factorize(use_na_sentinel=False)
     is_on_map = as_given > 0
     is_on_map[~is_on_map] = are_on_map(xy[~is_on_map], network)
 

@@ -1,4 +1,4 @@
-"""Collect the predictions for a batch in a GeoDataFrame, with a row for each query or trip."""
+"""Collect the predictions for a batch in a GeoDataFrame, with a row for each trip."""
 
 import itertools
 from collections.abc import Callable, Iterable
@@ -6,20 +6,20 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
 
 from procab._util import Ints
-from procab.io import wgs84
+from procab.io import Results, Text
 from procab.model import ContextCosts
 from procab.predict.answers import Answer
 from procab.predict.errors import UnanswerableError
+from procab.traces import Trips
 
 # Columns whose names end like this hold numbers, even in a batch without any answer.
 NUMERIC_SUFFIXES = ("_m", "_s", "probability", "percentile", "off_map")
 
 
 def answer_frame(
-    keys: pd.DataFrame,
+    trips: Trips,
     groups: Iterable[tuple[Ints, ContextCosts]],
     answer: Callable[[int, ContextCosts], list[Answer]],
     columns: list[str],
@@ -27,21 +27,21 @@ def answer_frame(
     """Call `answer` for each row of a batch, and tabulate the results in the order of the rows.
 
     Args:
-        keys: The columns that identify each row, such as its `id`. The result has their index.
+        trips: The trips, whose `id` and `vehicle` begin each row.
         groups: The row numbers that share a context, with its costs, as from `CostCache.groups`.
             Rows are answered group by group, so that each set of costs is prepared once.
         answer: Takes a row's number and its costs, and returns the row's answers. If it raises
             `UnanswerableError`, the row gets the message as its `error`.
         columns: The keys of an answer, apart from `geometry`.
     """
-    answers_by_row: list[list[Answer]] = [[]] * len(keys)
+    answers_by_row: list[list[Answer]] = [[]] * len(trips)
     for rows, context_costs in groups:
         for row in rows:
             try:
                 answers_by_row[row] = [one | {"error": None} for one in answer(row, context_costs)]
             except UnanswerableError as reason:
                 answers_by_row[row] = [failed_answer(columns, str(reason))]
-    return build_frame(keys, answers_by_row, columns)
+    return build_frame(trips, answers_by_row, columns)
 
 
 def failed_answer(columns: list[str], reason: str) -> Answer:
@@ -49,21 +49,20 @@ def failed_answer(columns: list[str], reason: str) -> Answer:
 
 
 def build_frame(
-    keys: pd.DataFrame, answers_by_row: list[list[Answer]], columns: list[str]
+    trips: Trips, answers_by_row: list[list[Answer]], columns: list[str]
 ) -> gpd.GeoDataFrame:
-    """Tabulate the answers, each beside the keys of the row that it belongs to."""
+    """Tabulate the answers, each beside the `id` and `vehicle` of the trip that it belongs to."""
     answer_counts = [len(answers) for answers in answers_by_row]
-    rows = np.repeat(np.arange(len(keys)), answer_counts)
+    rows = np.repeat(np.arange(len(trips)), answer_counts)
     answers = list(itertools.chain(*answers_by_row))
 
     def column(name: str) -> Any:
         values = [answer.get(name, np.nan) for answer in answers]
         if name.endswith(NUMERIC_SUFFIXES):
             return np.array(values, np.float64)
-        return pd.array(values, "str") if name == "error" else values or np.empty(0, object)
+        return Text(values) if name == "error" else values
 
-    table = {name: values.array[rows] for name, values in keys.items()}
+    table: dict[str, Any] = {name: Text(trips.cells(name)[rows]) for name in ("id", "vehicle")}
     table |= {name: column(name) for name in (*columns, "error")}
-    geometry = np.array([answer.get("geometry") for answer in answers], object)
-    table["geometry"] = gpd.array.from_shapely(geometry, wgs84())
-    return gpd.GeoDataFrame(table, keys.index[rows])
+    table["geometry"] = np.array([answer.get("geometry") for answer in answers], object)
+    return Results(table, rows).to_frame()

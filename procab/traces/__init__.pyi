@@ -1,6 +1,7 @@
 from .clean import DropReason
 from .cuts import SpanFinder
 from .fix_parser import has_position
+from .fix_table import FixTable
 from .fleet import LogParts, SegmentedLogs, no_trips_error, read_trips
 from .link_paths import LinkPaths
 from .live import OnlineSegmenter, StreamCheck, VehicleStatus
@@ -12,6 +13,7 @@ from .query_stream import read_arriving_queries
 from .query_tables import QueryReader
 from .reading import Reading
 from .records import RECORD_VERSION, TripRecords, check_routes, damaged_record_error
+from .segment import IdleLog
 from .sources import TraceReader, Traces, as_fixes
 from .split import Holdout, held_out_trips, parse_holdout
 from .stream import FIX_NUMBER_COLUMNS, Fix, FixReader, StreamInput
@@ -34,7 +36,9 @@ __all__ = [
     "FilesOnCluster",
     "Fix",
     "FixReader",
+    "FixTable",
     "Holdout",
+    "IdleLog",
     "LinkPaths",
     "LogParts",
     "OnlineSegmenter",

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from procab._util import (
     Bools,
@@ -19,6 +18,7 @@ from procab._util import (
 )
 from procab.traces import _logs
 from procab.traces.fix_parser import has_position
+from procab.traces.fix_table import FixTable
 from procab.traces.fixes import CutBy
 from procab.traces.groups import number_groups
 from procab.traces.plausibility import check_plausibility
@@ -57,8 +57,8 @@ class Logs:
     position: Floats
 
     @classmethod
-    def from_rows(cls, fixes: pd.DataFrame, row: Ints, log: Ints) -> Self:
-        time, lat, lon = (fixes[name].to_numpy()[row] for name in ("time", "lat", "lon"))
+    def from_rows(cls, fixes: FixTable, row: Ints, log: Ints) -> Self:
+        time, lat, lon = (fixes[name][row] for name in ("time", "lat", "lon"))
         return cls(row, log, time, to_earth_centred(lat, lon))
 
     def where(self, keep: Bools) -> Self:
@@ -79,7 +79,7 @@ class Logs:
 
 
 def sort_into_logs(
-    fixes: pd.DataFrame, reading: Reading, ledger: Ledger
+    fixes: FixTable, reading: Reading, ledger: Ledger
 ) -> tuple[Ints, Ints, dict[DropReason, Ints]]:
     """Sort the fixes that are complete and no repeats.
 
@@ -89,12 +89,12 @@ def sort_into_logs(
     Raises:
         InputError: If the logs seem to have been misread.
     """
-    lat, lon = fixes["lat"].to_numpy(), fixes["lon"].to_numpy()
-    time = fixes["time"].to_numpy()
-    timed = fixes["timed"].to_numpy()
-    void = fixes["void"].to_numpy()
+    lat, lon = fixes["lat"], fixes["lon"]
+    time = fixes["time"]
+    timed = fixes["timed"]
+    void = fixes["void"]
     has_fix = has_position(fixes) & ~void
-    lacks_label = ((fixes["cut_by"] == CutBy.LABEL) & (fixes["trip"] == "")).to_numpy()
+    lacks_label = (fixes["cut_by"] == CutBy.LABEL.value) & (fixes["trip"] == 0)
     lacks_time = timed & np.isnan(time)
     dropped: dict[DropReason, Ints] = {
         DropReason.NO_POSITION: np.flatnonzero(~has_fix & ~void),
@@ -103,7 +103,7 @@ def sort_into_logs(
         DropReason.NO_TIME: np.flatnonzero(has_fix & ~lacks_label & lacks_time),
     }
 
-    log = number_groups(fixes, ["cut_by", "timed", "vehicle", "trip"])
+    log = number_groups(fixes["cut_by"], timed, fixes["vehicle"], fixes["trip"])
     row = _logs.sort_fixes(has_fix & ~lacks_label & ~lacks_time, log, time, lat, lon)
     is_repeat = _logs.find_repeats(row, log, time, lat, lon)
     dropped[DropReason.REPEATED] = row[is_repeat]
@@ -135,6 +135,8 @@ def find_outliers(logs: Logs, thresholds: TripThresholds) -> Bools:
 def _middle_of_simultaneous(logs: Logs) -> Bools:
     """Flag the middle one of each run of fixes that share a log and a time."""
     is_start = run_starts(logs.log, logs.time)
+    if is_start.all():
+        return is_start
     is_middle = is_start & np.roll(is_start, -1)
     tied = np.flatnonzero(~is_middle)
     indptr = indptr_from_starts(is_start[tied])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from procab._util import Bools, Floats, Ints, concat_ranges, distances, indptr_from_starts
+from procab.io import MAX_LABELLED_SILENCE_S
 from procab.traces._logs import leave_start
 from procab.traces._stops import find_stays
 from procab.traces.clean import Logs
@@ -14,8 +15,6 @@ from procab.traces.trips import EndReason
 
 # A longer silence ends a trip that has no label.
 MAX_SILENCE_S = 600.0
-# After a longer silence, a label is taken to have been reused for another trip.
-MAX_LABELLED_SILENCE_S = 12 * 3600.0
 # GPS drift may carry a resting receiver out of its stay for this long.
 MAX_EXCURSION_S = 90.0
 # Rest is tested over these numbers of fixes, to suit both sparse and dense logs.

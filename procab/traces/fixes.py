@@ -1,17 +1,4 @@
-"""The table of fixes, which has a row for every row of a log, and the checks of a file's columns.
-
-The table of fixes has these columns:
-
-- `vehicle`, `trip` (a label, the number of a logger's track, or empty) and `cut_by` (a `CutBy`).
-- `time` in Unix seconds, or NaN.
-- `lat` and `lon`, and `void`, which is true where the receiver reported that it had no fix.
-- `file`, a category: what messages call the file or sheet. A table may hold a part of a large
-  file, or many small ones. `in_file` is true unless the row came from a DataFrame.
-- `by_file`, true if no column names the vehicle, so that the file stands for it.
-- `occupied`, `ended` and those of `OPTIONAL_NUMBERS`, where the log has them.
-- `vehicle_given`, false if the vehicle's id was made up. A missing value counts as true.
-- The log's other columns, as text, under names that begin with `CONTEXT_PREFIX`.
-"""
+"""Converting the batches of a log to tables of fixes, and the checks of its columns."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -46,6 +33,7 @@ from procab.io import (
     to_text,
 )
 from procab.traces.fix_parser import FixParser, may_name_vehicles, one_vehicle_message
+from procab.traces.fix_table import FixTable, encode_ids, join_codes
 from procab.traces.reading import Reading
 
 # A column of whole numbers with more distinct values than this is no status of the receiver.
@@ -105,7 +93,7 @@ class LogReader:
             table = self.parser.resolve_time_role(table)
         return table
 
-    def read(self, table: Table) -> pd.DataFrame:
+    def read(self, table: Table) -> FixTable:
         """Convert a batch from `find_roles`."""
         roles = table.roles
         fixes = self.parser.parse(table)
@@ -121,24 +109,24 @@ class LogReader:
             if len(self._logs) > 1
             else np.zeros(len(table), int)
         )
-        codes, names = pd.factorize(np.array([log.name for log in self._logs]))
-        fixes["file"] = pd.Categorical.from_codes(codes[file], pd.Index(names))
-        fixes["in_file"] = self._logs[0].is_file
-        fixes["by_file"] = "vehicle" not in roles
-        if "vehicle" not in roles:
-            fixes["vehicle"] = pa.array([log.vehicle for log in self._logs], "large_string").take(
-                file
-            )
-            fixes["vehicle_given"] = False
+        count = len(table)
+        texts: dict[str, list[str]] = {}
+        fixes["file"], texts["file"] = join_codes([(file, [log.name for log in self._logs])])
+        fixes["in_file"] = np.full(count, self._logs[0].is_file)
+        fixes["by_file"] = np.full(count, "vehicle" not in roles)
+        if "vehicle" in roles:
+            fixes["vehicle"], texts["vehicle"] = encode_ids(fixes["vehicle"])
+        else:
+            vehicles = [log.vehicle for log in self._logs]
+            fixes["vehicle"], texts["vehicle"] = join_codes([(file, vehicles)], [""])
+            fixes["vehicle_given"] = np.zeros(count, bool)
         cut_by = CutBy.OCCUPIED if "occupied" in roles else CutBy.STOPS
-        fixes["cut_by"] = np.int8(CutBy.LABEL if "trip" in roles else cut_by)
+        fixes["cut_by"] = np.full(count, CutBy.LABEL if "trip" in roles else cut_by, np.int8)
         if "trip" not in roles and TRACK_COLUMN in table.column_names:
             fixes["trip"] = to_text(table.cells[TRACK_COLUMN])
-        elif "trip" not in roles:
-            fixes["trip"] = pa.repeat(pa.scalar("", "large_string"), len(table))
-        return pd.DataFrame(
-            {name: _for_pandas(column) for name, column in fixes.items()}, copy=False
-        )
+        no_labels = np.zeros(count, np.int8), [""]
+        fixes["trip"], texts["trip"] = encode_ids(fixes["trip"]) if "trip" in fixes else no_labels
+        return FixTable({name: _for_pandas(column) for name, column in fixes.items()}, texts)
 
     def _report_columns(self, table: Table, fixes: dict[str, Any]) -> None:
         """Say which column was taken for what, and warn where vehicles may be taken for one."""
@@ -212,9 +200,7 @@ class LogReader:
         self._roles_warned_of.add(role)
 
 
-def fixes_from_frame(
-    frame: pd.DataFrame, log: Log, reading: Reading, ledger: Ledger
-) -> pd.DataFrame:
+def fixes_from_frame(frame: pd.DataFrame, log: Log, reading: Reading, ledger: Ledger) -> FixTable:
     reader = LogReader([log], reading, ledger)
     return reader.read(reader.find_roles(Table.from_frame(frame, log.name)))
 

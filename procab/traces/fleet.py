@@ -14,9 +14,9 @@ import pandas as pd
 from procab._util import InputError, Ledger, distributed_map, option
 from procab.io import DiskList, partition_on_disk
 from procab.traces.cuts import SpanFinder
-from procab.traces.groups import concat_fixes
+from procab.traces.fix_table import FixTable, concat_fixes
 from procab.traces.reading import Reading
-from procab.traces.segment import Segmented, segment
+from procab.traces.segment import IdleLog, Segmented, segment
 from procab.traces.sources import TraceReader, Traces
 from procab.traces.thresholds import CAR_THRESHOLDS, TripThresholds
 from procab.traces.trips import Trips, batch_slices, unique_ids
@@ -98,7 +98,7 @@ class SegmentedLogs(LogParts):
 
     def __init__(
         self,
-        tables: Iterable[pd.DataFrame],
+        tables: Iterable[FixTable],
         reading: Reading,
         thresholds: TripThresholds,
         ledger: Ledger,
@@ -109,7 +109,7 @@ class SegmentedLogs(LogParts):
         first_tables = _next_tables(tables, MAX_FIXES_IN_MEMORY + 1)
         self._parts: list[Segmented] | DiskList[Segmented] = []
 
-        def add_part(part_tables: list[pd.DataFrame]) -> None:
+        def add_part(part_tables: list[FixTable] | list[pd.DataFrame]) -> None:
             part = segment(part_tables, reading, thresholds, ledger, find_spans)
             self._parts.append(part)
             self._count_part(len(part.labels), can_be_divided=part.can_be_divided)
@@ -140,10 +140,9 @@ class SegmentedLogs(LogParts):
         # Whole parts are large, so there is only one in memory at a time.
         return (function(*shared, part.trips) for part in self._parts if len(part.labels))
 
-    def logs_without_trip(self) -> pd.DataFrame:
+    def logs_without_trip(self) -> list[IdleLog]:
         """List each log or labelled trip whose fixes were all dropped, with the reason."""
-        tables = [part.without_trip() for part in self._parts]
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+        return [log for part in self._parts for log in part.without_trip()]
 
     def fix_tables(self, jobs: int | None) -> Iterator[pd.DataFrame]:
         """Yield `Segmented.to_fix_table` of each part."""
@@ -189,7 +188,7 @@ def no_trips_error(ledger: Ledger) -> InputError:
     return InputError(f"The logs hold no trip: every fix was dropped ({ledger.fixes.reasons}).")
 
 
-def _next_tables(tables: Iterator[pd.DataFrame], min_fixes: int) -> list[pd.DataFrame]:
+def _next_tables(tables: Iterator[FixTable], min_fixes: int) -> list[FixTable]:
     """Take tables until they hold this many fixes, or none is left."""
     taken = []
     fix_count = 0
@@ -199,13 +198,13 @@ def _next_tables(tables: Iterator[pd.DataFrame], min_fixes: int) -> list[pd.Data
     return taken
 
 
-def _drain(tables: list[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def _drain(tables: list[FixTable]) -> Iterator[FixTable]:
     """Yield the tables and remove them from the list, so that each is freed after its use."""
     while tables:
         yield tables.pop(0)
 
 
-def _group_by_vehicle(tables: Iterator[pd.DataFrame]) -> Generator[list[pd.DataFrame]]:
+def _group_by_vehicle(tables: Iterator[FixTable]) -> Generator[list[pd.DataFrame]]:
     """Regroup the fixes on disk into parts of whole vehicles. Files that overlap share a part."""
     kept = DiskList[pd.DataFrame]()
     census = VehicleCensus()

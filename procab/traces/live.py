@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from procab._util import AssumptionWarning, InputError, Ledger
+from procab.io import MAX_LABELLED_SILENCE_S
 from procab.traces.clean import sort_into_logs
-from procab.traces.cuts import MAX_LABELLED_SILENCE_S, MAX_SILENCE_S
+from procab.traces.cuts import MAX_SILENCE_S
+from procab.traces.fix_table import FixTable
 from procab.traces.fixes import CutBy
 from procab.traces.reading import Reading
 from procab.traces.stream import Fix
@@ -246,9 +248,9 @@ class StreamCheck:
         # No fix counts as dropped, since a stream may well begin outside any trip.
         cut_by = np.where(table["trip"] == "", CutBy.STOPS, CutBy.LABEL)
         table = table.assign(file="the stream", cut_by=cut_by, timed=True, void=False)
-        table = table.astype(dict.fromkeys(["file", "vehicle", "trip"], "category"))
+        table = table.astype({"file": "category"})
         try:
-            sort_into_logs(table, self._reading, Ledger())
+            sort_into_logs(FixTable.from_frame(table), self._reading, Ledger())
         except InputError as error:
             self._rows = None
             self._ledger.warn(str(error), AssumptionWarning)

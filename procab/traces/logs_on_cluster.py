@@ -13,8 +13,8 @@ import pandas as pd
 from procab._util import Cluster, DeferredLedger, InputError, Ints, Ledger, rows_by_value
 from procab.io import Source
 from procab.traces.cuts import SpanFinder
+from procab.traces.fix_table import FixTable, concat_fixes
 from procab.traces.fleet import LogParts, chosen_batches
-from procab.traces.groups import concat_fixes
 from procab.traces.passed_over import PassedOver
 from procab.traces.reading import Reading
 from procab.traces.segment import segment
@@ -170,7 +170,7 @@ def _read_share(
     for part in TraceReader([], reading, ledger).read(
         share.sources, passed_over, on_links=on_links
     ):
-        if not isinstance(part, pd.DataFrame):
+        if not isinstance(part, FixTable):
             raise InputError("Only the client reads trip records and paths.")
         tables.append(part)
     fixes = concat_fixes(tables) if tables else None

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from procab._util import InputError, Ledger, short_list
 from procab.io import (
@@ -16,6 +15,7 @@ from procab.io import (
     Table,
     WrongColumnsError,
 )
+from procab.traces.fix_table import FixTable
 from procab.traces.fixes import Log, LogReader
 from procab.traces.passed_over import PassedOver
 from procab.traces.reading import Reading
@@ -75,7 +75,7 @@ def join_small_logs(
 
 def read_logs(
     logs: list[OpenLog], reading: Reading, ledger: Ledger, passed_over: PassedOver
-) -> Iterator[pd.DataFrame]:
+) -> Iterator[FixTable]:
     """Yield the fixes of a group of logs. If one has a fault, halve them until it is alone."""
     reader = LogReader([each.log for each in logs], reading, ledger)
     if len(logs) == 1:
@@ -90,7 +90,7 @@ def read_logs(
         yield fixes
 
 
-def _read_together(logs: list[OpenLog], reader: LogReader) -> pd.DataFrame:
+def _read_together(logs: list[OpenLog], reader: LogReader) -> FixTable:
     tables = [each.first_batches[0] for each in logs]
     file = np.repeat(np.arange(len(logs)), [len(table) for table in tables])
     joined = Table.concat(tables).assign({FILE_COLUMN: file})
@@ -99,11 +99,11 @@ def _read_together(logs: list[OpenLog], reader: LogReader) -> pd.DataFrame:
     table = reader.find_roles(replace(joined, name=name, cells=joined.cells.combine_chunks()))
     fixes = reader.read(table)
     if any(each.needs_times for each in logs):
-        _require_times(table, fixes.groupby("file")["time"].count().min())
+        _require_times(table, int(np.bincount(fixes["file"], ~np.isnan(fixes["time"])).min()))
     return fixes
 
 
-def _read_alone(log: OpenLog, reader: LogReader, passed_over: PassedOver) -> Iterator[pd.DataFrame]:
+def _read_alone(log: OpenLog, reader: LogReader, passed_over: PassedOver) -> Iterator[FixTable]:
     first, *second = log.first_batches
     try:
         table = reader.find_roles(first)

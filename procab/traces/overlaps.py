@@ -13,11 +13,11 @@ from procab._util import (
     Ledger,
     group_ids,
     indptr_from_sizes,
-    parallel_map,
 )
 from procab.io import MIN_UNIX_TIME_S
 from procab.traces.fix_parser import has_position
-from procab.traces.groups import as_category, codes_of, concat_fixes, number_groups
+from procab.traces.fix_table import FixTable
+from procab.traces.groups import number_groups
 from procab.traces.trips import Trips, hash_rows
 from procab.traces.untimed import mark_untimed_tracks
 
@@ -30,33 +30,33 @@ MIN_SHARED_POSITIONS = 4
 FIX_KEY = ["time", "lat", "lon"]
 # `FileEnds` keeps this many fixes from either end of a file, or of a part of one.
 END_FIXES = 16
-MIN_FIXES_FOR_THREADS = 50_000
 
 
-def merge_logs(tables: list[pd.DataFrame], ledger: Ledger) -> pd.DataFrame:
+def merge_logs(tables: list[FixTable] | list[pd.DataFrame], ledger: Ledger) -> FixTable:
     """Concatenate tables of fixes, and give one name to each vehicle or trip that files share.
 
     Cleaning then finds the repeated fixes. DataFrames are not exports, and keep their names.
-    In the result, `vehicle` and `trip` are categories.
     """
-    fixes = concat_fixes(tables)
-    jobs = 1 if len(fixes) < MIN_FIXES_FOR_THREADS else None
-    ids = [fixes["vehicle"], fixes["trip"]]
-    fixes["vehicle"], fixes["trip"] = parallel_map(as_category, ids, jobs)
-    fixes = mark_untimed_tracks(fixes, ledger)
-    if len(fixes["file"].cat.categories) == 1:
-        return fixes
+    table = mark_untimed_tracks(FixTable.concat(tables), ledger)
+    if len(table.texts["file"]) == 1:
+        return table
+    categories = {name: table.category(name) for name in table.texts}
+    fixes = pd.DataFrame(table.columns | categories, copy=False)
     shared = _fixes_in_several_files(fixes)
     if shared.empty:
-        return fixes
-    file = number_groups(fixes, ["file"])
+        return table
+    file = number_groups(table["file"])
     unnamed = shared[fixes["by_file"].iloc[shared.index]]
     if len(unnamed):
         fixes["vehicle"] = _merge_vehicles(fixes, file, unnamed, ledger)
     labelled = shared[fixes["trip"].iloc[shared.index] != ""]
     if len(labelled):
         fixes["trip"] = _merge_labels(fixes, file, labelled)
-    return fixes
+    return FixTable.from_frame(fixes)
+
+
+def _codes(category: "pd.Series[str]") -> Ints:
+    return category.cat.codes.to_numpy()
 
 
 def _fixes_in_several_files(fixes: pd.DataFrame) -> pd.DataFrame:
@@ -69,7 +69,7 @@ def _fixes_in_several_files(fixes: pd.DataFrame) -> pd.DataFrame:
     ordered = np.sort(hashes)
     is_repeated = pd.Index(hashes).isin(ordered[1:][ordered[1:] == ordered[:-1]])
     repeated = dated[is_repeated]
-    file = pd.Series(codes_of(fixes["file"])[repeated.index], repeated.index)
+    file = pd.Series(_codes(fixes["file"])[repeated.index], repeated.index)
     return repeated[file.groupby(hashes[is_repeated]).transform("nunique") > 1]
 
 
@@ -97,7 +97,7 @@ class _FileLogs:
     def __init__(self, fixes: pd.DataFrame, key_columns: list[str], file: Ints) -> None:
         self._file = file
         self._time = fixes["time"].to_numpy()
-        self._log = number_groups(fixes, [*key_columns, "file"])
+        self._log = number_groups(*(_codes(fixes[name]) for name in key_columns), file)
         self._indptr = indptr_from_sizes(np.bincount(self._log))
         self._rows_by_log = np.argsort(self._log, kind="stable")
         self._first_row = self._rows_by_log[self._indptr[:-1]]
@@ -157,7 +157,7 @@ def _merge_labels(fixes: pd.DataFrame, file: Ints, shared: pd.DataFrame) -> "pd.
         return label
     text = label.astype("str")
     prefix = pd.Series(file_of_label + 1).astype("str") + ":"
-    return as_category(text.mask(needs_prefix, prefix + text))
+    return text.mask(needs_prefix, prefix + text)
 
 
 class FileEnds:

@@ -26,8 +26,8 @@ from procab._util import (
 )
 from procab.io import MIN_UNIX_TIME_S
 from procab.traces.fix_parser import has_position
+from procab.traces.fix_table import FixTable
 from procab.traces.fixes import CutBy
-from procab.traces.groups import codes_of
 from procab.traces.reading import Reading
 from procab.traces.symptoms import Symptom
 from procab.traces.thresholds import CAR_THRESHOLDS
@@ -72,10 +72,10 @@ class _Finding(NamedTuple):
 class _Legs:
     """The paths through three fixes each, whose rows are on the first axis of `rows`."""
 
-    def __init__(self, fixes: pd.DataFrame, rows: Ints) -> None:
+    def __init__(self, fixes: FixTable, rows: Ints) -> None:
         position = _positions(fixes, rows)
         self.metres = distances(position[1:], position[:-1])
-        self.seconds = np.diff(fixes["time"].to_numpy()[rows], axis=0)
+        self.seconds = np.diff(fixes["time"][rows], axis=0)
         self.chord = distances(position[2], position[0])
         with np.errstate(divide="ignore", invalid="ignore"):
             self.speed = self.chord / self.seconds.sum(axis=0)
@@ -86,7 +86,7 @@ class _Legs:
 
 
 def check_plausibility(
-    fixes: pd.DataFrame, row: Ints, log: Ints, reading: Reading, ledger: Ledger
+    fixes: FixTable, row: Ints, log: Ints, reading: Reading, ledger: Ledger
 ) -> None:
     """Report the files that seem misread, and raise InputError unless they may be right.
 
@@ -97,22 +97,22 @@ def check_plausibility(
         reading: The user's options.
         ledger: Receives the warnings and notes.
     """
-    file = codes_of(fixes["file"])
+    file = fixes["file"]
     runs, quota = _runs_and_quota(file)
     sample = np.zeros(len(fixes), bool)
     sample[runs[:-1, None] + np.diff(runs)[:, None] * np.arange(quota) // quota] = True
     files = file[runs[:-1]]
     # The column `ended` marks our own output, which was judged when the logs were read.
-    judged = files[fixes["ended"].iloc[runs[:-1]].notna()] if "ended" in fixes else files[:0]
+    judged = files[~fixes["ended"][runs[:-1]].isna()] if "ended" in fixes else files[:0]
     for symptom, found, speed, time in (
         *_judge_labels(fixes, file, row, log),
         *_judge_motion(fixes, file, row, log, np.flatnonzero(sample[row])),
         *_judge_dropping(fixes, file, runs, sample),
     ):
-        if not len(suspects := np.setdiff1d(found, judged)):
+        if not len(found) or not len(suspects := np.setdiff1d(found, judged)):
             continue
         judged = np.append(judged, suspects)
-        names = short_list(fixes["file"].cat.categories[suspects])
+        names = short_list(fixes.texts["file"][suspect] for suspect in suspects)
         message = symptom.describe(names, speed, time, reading)
         if symptom.is_confirmed_by(reading):
             ledger.note(message)
@@ -127,13 +127,13 @@ def check_plausibility(
 
 
 def _judge_motion(
-    fixes: pd.DataFrame, file: Ints, row: Ints, log: Ints, start: Ints
+    fixes: FixTable, file: Ints, row: Ints, log: Ints, start: Ints
 ) -> Iterator[_Finding]:
     """Judge the times and coordinates by the steps and legs that begin at the fixes `start`."""
     end = np.minimum(start + LEG_STEPS[:, None], np.searchsorted(log, log[start], "right") - 1)
     legs = _Legs(fixes, row[np.stack(np.broadcast_arrays(start, (start + end + 1) // 2, end))])
     file = file[row[start]]
-    lat, lon, time = (fixes[name].to_numpy()[row[start]] for name in ("lat", "lon", "time"))
+    lat, lon, time = (fixes[name][row[start]] for name in ("lat", "lon", "time"))
     metres = legs.metres[0, 0]
     seconds = legs.seconds[0, 0]
     moves = metres > 0
@@ -179,13 +179,15 @@ def _judge_motion(
     jumps = metres > CAR_THRESHOLDS.jump_speed_mps * seconds + CAR_THRESHOLDS.jump_slack_m
     jumps &= ((metres > MIN_FAR_JUMP_M) | (seconds == 0)) & ~legs.goes_on[0]
     # A labelled trip that jumps about, among many that do not, is merely noisy.
-    is_unlabelled = fixes["cut_by"].to_numpy()[row[start]] != CutBy.LABEL
+    is_unlabelled = fixes["cut_by"][row[start]] != CutBy.LABEL
     mixed_logs = _mostly(log[start], jumps, is_unlabelled, MAX_FAR_JUMP_SHARE)
     mixed = _mostly(file, jumps, share=MAX_FAR_JUMP_SHARE)
-    yield _Finding(Symptom.INTERLEAVED, np.union1d(mixed, file[np.isin(log[start], mixed_logs)]))
+    if len(mixed_logs):
+        mixed = np.union1d(mixed, file[np.isin(log[start], mixed_logs)])
+    yield _Finding(Symptom.INTERLEAVED, mixed)
 
 
-def _judge_labels(fixes: pd.DataFrame, file: Ints, row: Ints, log: Ints) -> Iterator[_Finding]:
+def _judge_labels(fixes: FixTable, file: Ints, row: Ints, log: Ints) -> Iterator[_Finding]:
     """Find ids that change in mid-drive, so that the first fixes of the logs form a drive."""
     indptr = indptr_from_starts(run_starts(log))
     # The evidence is three logs in a row.
@@ -195,13 +197,13 @@ def _judge_labels(fixes: pd.DataFrame, file: Ints, row: Ints, log: Ints) -> Iter
     chosen = concat_ranges(runs[:-1], np.minimum(np.diff(runs), quota))
     first = row[indptr[chosen]]
     last = row[indptr[chosen + 1] - 1]
-    time = fixes["time"].to_numpy()
+    time = fixes["time"]
     # A trip meter that is reset repeats its values, so its trips overlap in time. Vehicles may too.
     for symptom, other_id, min_pause in (
         (Symptom.RUNNING_TRIP, "vehicle", -np.inf),
         (Symptom.RUNNING_VEHICLE, "trip", 0),
     ):
-        keys = np.stack([codes_of(fixes[other_id])[first], file[first]])
+        keys = np.stack([fixes[other_id][first], file[first]])
         order = np.lexsort((time[first], *keys))
         logs = np.stack([order[:-2], order[1:-1], order[2:]])
         logs = logs[:, (keys[:, logs[0]] == keys[:, logs[2]]).all(axis=0)]
@@ -220,35 +222,36 @@ def _judge_labels(fixes: pd.DataFrame, file: Ints, row: Ints, log: Ints) -> Iter
         weight = np.minimum(legs.chord, CAR_THRESHOLDS.max_drift_m) * ~np.isinf(legs.speed)
         files = file[first[logs[0]]]
         # Few labels have decimals, so a single drive through three of those is evidence enough.
-        labels = fixes["trip"].iloc[first[logs[1]]].astype("str")
+        labels = pd.Series(fixes.text("trip", first[logs[1]]), dtype="str")
         is_meter = is_drive & labels.str.fullmatch(r"\d+[.,]\d+").to_numpy() & (min_pause < 0)
         found = _mostly(files, is_drive, weight), _mostly(files, is_meter, weight, min_count=1)
         yield _Finding(symptom, np.union1d(*found))
 
 
-def _judge_dropping(
-    fixes: pd.DataFrame, file: Ints, runs: Ints, sample: Bools
-) -> Iterator[_Finding]:
+def _judge_dropping(fixes: FixTable, file: Ints, runs: Ints, sample: Bools) -> Iterator[_Finding]:
     """Find columns that drop nearly all fixes and all places. A parked vehicle loses few places."""
-    cut_by = fixes["cut_by"].to_numpy()
+    cut_by = fixes["cut_by"]
     # A void fix without a time, as in NMEA, would be of no use if its status were ignored.
-    drops = {Symptom.ALL_VOID: fixes["void"].to_numpy() & np.isfinite(fixes["time"].to_numpy())}
+    drops = {Symptom.ALL_VOID: fixes["void"] & np.isfinite(fixes["time"])}
     if (is_labelled := cut_by == np.int8(CutBy.LABEL)).any():
-        drops[Symptom.ALL_UNLABELLED] = is_labelled & (fixes["trip"] == "").to_numpy()
+        drops[Symptom.ALL_UNLABELLED] = is_labelled & (fixes["trip"] == 0)
     if (has_occupancy := cut_by == np.int8(CutBy.OCCUPIED)).any():
-        drops[Symptom.ALL_VACANT] = has_occupancy & ~fixes["occupied"].to_numpy(bool, na_value=True)
+        drops[Symptom.ALL_VACANT] = has_occupancy & ~fixes.flags("occupied")
     for symptom, is_dropped in drops.items():
+        if not is_dropped.any():
+            continue
         dropped = np.add.reduceat(is_dropped, runs[:-1], dtype=np.int32)
         sizes = np.bincount(file[runs[:-1]], np.diff(runs))
         is_emptied = np.bincount(file[runs[:-1]], dropped) > MAX_DROPPED_SHARE * sizes
         if is_emptied.any():
-            places = fixes.loc[sample, ["file", "lat", "lon"]].round(3).drop_duplicates()
+            sampled = {name: fixes[name][sample] for name in ("file", "lat", "lon")}
+            places = pd.DataFrame(sampled, np.flatnonzero(sample)).round(3).drop_duplicates()
             rows = places.index[has_position(places) & is_emptied[file[places.index]]]
             yield _Finding(symptom, _mostly(file[rows], is_dropped[rows], share=0.9))
 
 
-def _positions(fixes: pd.DataFrame, rows: Ints) -> Floats:
-    lat, lon = (fixes[name].to_numpy()[rows.ravel()] for name in ("lat", "lon"))
+def _positions(fixes: FixTable, rows: Ints) -> Floats:
+    lat, lon = (fixes[name][rows.ravel()] for name in ("lat", "lon"))
     return to_earth_centred(lat, lon).reshape(*rows.shape, 3)
 
 
@@ -266,6 +269,8 @@ def _mostly(
     min_count: int = MIN_EVIDENCE,
 ) -> Ints:
     """Return the groups with `min_count` flags that hold over this share of the weight."""
+    if np.count_nonzero(flags) < min_count:
+        return np.zeros(0, np.int64)
     group, flags, weights = (each.ravel() for each in np.broadcast_arrays(group, flags, weight))
     flags = flags & (weights > 0)
     is_common = np.bincount(group, flags * weights) > share * np.bincount(group, weights)

@@ -33,6 +33,7 @@ from procab.io.readers import (
     line_blocks,
     parse_json_line,
 )
+from procab.traces.fix_table import FixTable
 from procab.traces.fixes import Log, fixes_from_frame
 from procab.traces.reading import Reading
 from procab.traces.trips import Trips
@@ -65,13 +66,13 @@ class TripRecords:
     fix_matches: ArrayDict
     fingerprints: set[str]
 
-    def to_fixes(self) -> pd.DataFrame:
+    def to_fixes(self) -> FixTable:
         """Return the table of fixes that the trips were made from."""
         fixes = fixes_from_frame(
             self.trips.to_fix_table(), Log(self.name, ""), Reading(), _SilentLedger()
         )
         # A record keeps the fix status of its first fix only, which cannot speak for the rest.
-        return fixes.assign(void=False)
+        return fixes.assign(void=np.zeros(len(fixes), bool))
 
 
 class _SilentLedger(Ledger):

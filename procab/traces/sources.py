@@ -26,6 +26,7 @@ from procab.io import (
 )
 from procab.io.readers import InputFile, read_batches
 from procab.traces.fix_parser import has_position
+from procab.traces.fix_table import FixTable
 from procab.traces.fixes import Log
 from procab.traces.link_paths import PATH_SCHEMA, LinkPaths, find_path_table, read_link_paths
 from procab.traces.open_logs import OpenLog, join_small_logs, read_logs
@@ -34,8 +35,8 @@ from procab.traces.reading import Reading
 from procab.traces.records import TripRecords, are_trip_records, read_trip_records
 
 Traces = PathLike | pd.DataFrame | Iterable[PathLike | pd.DataFrame]
-# What an input, or a part of a large one, turns out to hold. A DataFrame is a table of fixes.
-TracePart = pd.DataFrame | TripRecords | LinkPaths
+# What an input, or a part of a large one, turns out to hold.
+TracePart = FixTable | TripRecords | LinkPaths
 
 # A header is sought with the names of both logs and paths.
 _TRACE_SCHEMA = replace(FIX_SCHEMA, names={**PATH_SCHEMA.names, **FIX_SCHEMA.names})
@@ -68,7 +69,7 @@ class TraceReader:
         passed_over = PassedOver(other_files)
         has_data = False
         for part in self.read(inputs, passed_over, on_links=on_links, zone=zone):
-            has_data |= not isinstance(part, pd.DataFrame) or len(part) > 0
+            has_data |= not isinstance(part, FixTable) or len(part) > 0
             yield part
         if not has_data:
             no_fixes = InputError(f"There are no fixes in {_names(inputs)}.")
@@ -101,7 +102,7 @@ class TraceReader:
     def _inputs(self) -> tuple[list[Source | pd.DataFrame], list[str]]:
         return _list_inputs(self._traces)
 
-    def fix_tables(self) -> Iterator[pd.DataFrame]:
+    def fix_tables(self) -> Iterator[FixTable]:
         """Yield every input as tables of fixes."""
         return map(as_fixes, self.parts())
 
@@ -109,9 +110,9 @@ class TraceReader:
         """Yield the latitudes and longitudes of each part, and keep the parts on disk for later."""
         kept = DiskList[TracePart]()
         for part in self.parts():
-            fixes = part.trips.fixes if isinstance(part, TripRecords) else as_fixes(part)
-            lat, lon = fixes.loc[has_position(fixes), ["lat", "lon"]].to_numpy().T
-            yield lat, lon
+            fixes = part.trips.columns if isinstance(part, TripRecords) else as_fixes(part)
+            is_located = has_position(fixes)
+            yield fixes["lat"][is_located], fixes["lon"][is_located]
             kept.append(part)
         self._read_ahead = iter(kept)
 
@@ -159,7 +160,7 @@ class TraceReader:
 
     def _read_logs(
         self, logs: list[OpenLog], passed_over: PassedOver, on_links: bool
-    ) -> Iterator[pd.DataFrame]:
+    ) -> Iterator[FixTable]:
         """Yield the fixes of some logs. If they lack columns, tell whether paths were meant."""
         try:
             yield from read_logs(logs, self.reading, self._ledger, passed_over)
@@ -175,7 +176,7 @@ class TraceReader:
             raise
 
 
-def as_fixes(part: TracePart) -> pd.DataFrame:
+def as_fixes(part: TracePart) -> FixTable:
     """Return a log as it is, and trip records as the fixes that they were made from."""
     assert not isinstance(part, LinkPaths), "paths are read only for a map of links"
     return part.to_fixes() if isinstance(part, TripRecords) else part

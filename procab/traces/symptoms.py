@@ -7,10 +7,17 @@ from enum import Enum
 import numpy as np
 
 from procab._util import option
-from procab.io import MIN_UNIX_TIME_S, NO_COLUMN, positional_roles, unix_ticks_per_second
+from procab.io import (
+    MIN_UNIX_TIME_S,
+    NO_COLUMN,
+    UNIT_SECONDS,
+    positional_roles,
+    unix_ticks_per_second,
+)
 from procab.traces.reading import Reading
 
-TIME_UNITS_S = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "days": 86_400}
+# The spelling of each unit that messages suggest.
+TIME_UNITS = ("ns", "us", "ms", "s", "min", "h", "days")
 # The geometric mean of the speeds of a walk and of a motorway.
 TYPICAL_SPEED_MPS = 6.5
 
@@ -66,7 +73,7 @@ class Symptom(Enum):
         return f"In {files}, " + template.format(
             speed=np.format_float_positional(3.6 * speed_mps, 2, fractional=False, trim="-"),
             unit=option("time_format", _likely_unit(speed_mps, time)),
-            units=", ".join(TIME_UNITS_S),
+            units=", ".join(TIME_UNITS),
             name_time=f"name the column of the true times {_naming('time', reading)}",
             several_vehicles="If it holds several vehicles, name the column that tells them apart "
             f"{_naming('vehicle', reading)}.",
@@ -105,7 +112,7 @@ def _likely_unit(speed_mps: float, time: float) -> str:
     factor = speed_mps / TYPICAL_SPEED_MPS
     if factor > 1 and unix_ticks_per_second(np.array(1000 * time)) == 1:
         return "s"  # These are Unix seconds, under a header that says milliseconds.
-    return min(TIME_UNITS_S, key=lambda unit: abs(math.log(factor / TIME_UNITS_S[unit])))
+    return min(TIME_UNITS, key=lambda unit: abs(math.log(factor / UNIT_SECONDS[unit])))
 
 
 def _naming(role: str, reading: Reading) -> str:

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from procab._util import (
     Bools,
@@ -54,6 +55,10 @@ class Trips(Tracks):
     fixes: pd.DataFrame
     indptr: Ints
 
+    def cells(self, name: str) -> NDArray[np.object_]:
+        """Return a column of `table` as Python objects."""
+        return np.asarray(self.table[name].array, object)
+
     @property
     def cut_off(self) -> Bools:
         """Whether each trip's log ends, or falls silent, before the vehicle arrives."""
@@ -62,11 +67,13 @@ class Trips(Tracks):
     @property
     def are_paths(self) -> Bools:
         """Whether each trip was given as a list of links, so that its fixes are made up."""
-        return (self.table["ended"] == EndReason.PATH).to_numpy()
+        are_paths: Bools = self.cells("ended") == EndReason.PATH.value
+        return are_paths
 
     @cached_property
     def columns(self) -> dict[str, Floats]:  # type: ignore[override]
-        return {str(name): np.ascontiguousarray(c, np.float64) for name, c in self.fixes.items()}
+        numbers = np.ascontiguousarray(self.fixes.to_numpy(np.float64).T)
+        return dict(zip(self.fixes.columns.tolist(), numbers, strict=True))
 
     def to_fix_table(self) -> pd.DataFrame:
         """Turn the trips back into a log, with a row for each fix."""
@@ -114,6 +121,9 @@ class Trips(Tracks):
 
     def batches(self, fixes: int) -> Iterator[Self]:
         """Yield consecutive trips in batches of about this many fixes."""
+        if 0 < self.indptr[-1] <= fixes:
+            yield self
+            return
         for batch in batch_slices(self.sizes, fixes):
             yield self.take(np.arange(batch.start, batch.stop))
 

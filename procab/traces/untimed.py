@@ -6,50 +6,52 @@ import pandas as pd
 from procab._util import AssumptionWarning, Bools, Ledger, short_list
 from procab.traces._logs import group_ranges
 from procab.traces.fix_parser import has_position
+from procab.traces.fix_table import FixTable
 from procab.traces.fixes import CutBy
-from procab.traces.groups import codes_of, number_groups
+from procab.traces.groups import number_groups
 
 
-def mark_untimed_tracks(fixes: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
+def mark_untimed_tracks(fixes: FixTable, ledger: Ledger) -> FixTable:
     """Add the column `timed`, and make a trip of each logger's track that has no times."""
     timed = _in_timed_track(fixes)
     # The column `ended` marks our own output, whose warnings were given when the logs were read.
     needs_warning = ~timed & fixes["ended"].isna() if "ended" in fixes else ~timed
     if needs_warning.any():
-        names = short_list(fixes["file"][needs_warning].unique())
+        files = pd.unique(fixes["file"][needs_warning])
+        names = short_list(fixes.texts["file"][file] for file in files)
         sentence = (
             f"There are fixes without usable times in {names}; they are taken in their order."
         )
         ledger.warn(sentence, AssumptionWarning)
     # A logger starts tracks as it likes, so a track is a trip only where there are no times.
-    is_track = (fixes["cut_by"].to_numpy() != CutBy.LABEL) & (fixes["trip"].array != "")
+    is_track = (fixes["cut_by"] != CutBy.LABEL.value) & (fixes["trip"] != 0)
     if timed.all() and not is_track.any():
         return fixes.assign(timed=timed)
     return fixes.assign(
         timed=timed,
-        time=fixes["time"] if timed.all() else fixes["time"].where(timed),
-        trip=fixes["trip"].mask(is_track & timed, ""),
-        cut_by=fixes["cut_by"].mask(is_track & ~timed, np.int8(CutBy.LABEL)),
+        time=fixes["time"] if timed.all() else np.where(timed, fixes["time"], np.nan),
+        trip=np.where(is_track & timed, 0, fixes["trip"]),
+        cut_by=np.where(is_track & ~timed, np.int8(CutBy.LABEL), fixes["cut_by"]),
     )
 
 
-def _in_timed_track(fixes: pd.DataFrame) -> Bools:
+def _in_timed_track(fixes: FixTable) -> Bools:
     """Flag the rows of tracks in which at least half the fixes have a time, and the clock runs.
 
     Until it has a fix a receiver may have no time either, so only rows with a fix are judged.
     """
-    has_fix = has_position(fixes) & ~fixes["void"].to_numpy()
-    seconds = fixes["time"].to_numpy()
-    track = number_groups(fixes, ["file", "vehicle", "trip"])
+    has_fix = has_position(fixes) & ~fixes["void"]
+    seconds = fixes["time"]
+    track = number_groups(fixes["file"], fixes["vehicle"], fixes["trip"])
     time_count, earliest, latest = group_ranges(track, seconds, has_fix)
-    fix_count, south, north = group_ranges(track, fixes["lat"].to_numpy(), has_fix)
-    _, west, east = group_ranges(track, fixes["lon"].to_numpy(), has_fix)
+    fix_count, south, north = group_ranges(track, fixes["lat"], has_fix)
+    _, west, east = group_ranges(track, fixes["lon"], has_fix)
     is_clock_frozen = (earliest == latest) & ((south < north) | (west < east)) & (fix_count > 2)
     is_timed = (2 * time_count >= fix_count) & ~is_clock_frozen
     # A lone row without a time, among others that have one, is a footer rather than a track.
     is_timed |= fix_count == 1
     timed: Bools = is_timed[track]
     if not time_count.all():
-        file = codes_of(fixes["file"])
+        file = fixes["file"]
         timed &= np.isin(file, file[np.isfinite(seconds)])
     return timed

@@ -56,7 +56,7 @@ def score_trips(meter: DetourMeter, matches: Matches) -> gpd.GeoDataFrame:
         ]
 
     groups = meter.cost_cache.groups(TripContext.from_trips(matches.trips))
-    scores = answer_frame(matches.trips.table[["id", "vehicle"]], groups, score_trip, COLUMNS)
+    scores = answer_frame(matches.trips, groups, score_trip, COLUMNS)
     for name, column in meter.measure(matches).set_axis(scores.index).items():
         scores.insert(list(scores).index("error"), name, column.where(scores["error"].isna()))
     return scores

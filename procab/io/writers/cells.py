@@ -9,13 +9,12 @@ import pyarrow.compute as pc
 
 from procab._util import Floats, Ints
 from procab.io.cells import NUMBER_PATTERN
-from procab.io.clock import clean_seconds, unix_seconds
+from procab.io.clock import DAY_S, clean_seconds, unix_seconds
 from procab.io.writers import _cells
 
 # A spreadsheet would run a cell that begins with one of these as a formula.
 FORMULA_SIGNS = "=+-@\t\r"
 IS_FORMULA_SIGN = np.isin(np.arange(256), list(FORMULA_SIGNS.encode()))
-DAY_S = 86_400
 
 
 class Cells(NamedTuple):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from procab._util import OutputError, run_starts
 from procab.io.cells import Column
-from procab.io.clock import unix_seconds
+from procab.io.clock import MAX_LABELLED_SILENCE_S, unix_seconds
 from procab.io.readers import OWN_FIELDS, OWN_NAMESPACE
 from procab.io.writers.cells import format_text
 from procab.io.writers.terminal import printable
@@ -24,8 +24,6 @@ OPENING = (
 )
 # GPX has no longitude 180, at which a line across the antimeridian is cut.
 MAX_LONGITUDE = 179.9999999
-# After a longer silence, the same label belongs to another trip.
-MAX_LABELLED_SILENCE_S = 12 * 3600.0
 POINTS_PER_BLOCK = 50_000
 # These columns go in a point's extensions, since their units need not be those of GPX.
 POINT_FIELDS = ("accuracy", "speed", "heading")

@@ -1,6 +1,6 @@
 """Forecast a batch of matched partial trips, as a GeoDataFrame with a row for each."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from operator import or_
 from typing import Any
@@ -28,7 +28,7 @@ from procab.predict.forecast.position import TripLocator
 from procab.predict.forecast.turn import why_no_options
 from procab.predict.forecast.under_way import Forecaster, KnownDestination, TripsUnderWay
 from procab.predict.frames import build_frame, failed_answer
-from procab.traces import DropReason
+from procab.traces import DropReason, IdleLog
 
 IDLE_ERRORS: dict[str, str] = {
     DropReason.PARKED: "no trip is under way: the vehicle is parked",
@@ -62,14 +62,15 @@ def continuation_frame(
 
 def append_idle_vehicles(
     frames: Iterable[gpd.GeoDataFrame],
-    idle: pd.DataFrame,
+    idle: Sequence[IdleLog],
     broken_paths: Iterable[pd.DataFrame] = (),
 ) -> Iterator[gpd.GeoDataFrame]:
     """Yield the frames, and then an error for each vehicle without a trip and each broken path."""
     for frame in frames:
         yield frame
-    errors = [IDLE_ERRORS.get(why, f"no fix is usable: {why}") for why in idle.get("dropped", ())]
-    for failed in filter(len, [idle.assign(error=errors) if errors else idle, *broken_paths]):
+    errors = [IDLE_ERRORS.get(why, f"no fix is usable: {why}") for *_, why in idle]
+    idle_tables = [pd.DataFrame(idle).assign(error=errors)] if idle else []
+    for failed in filter(len, [*idle_tables, *broken_paths]):
         rows = failed.assign(geometry=None).reindex(columns=frame.columns)
         yield gpd.GeoDataFrame(rows.astype(frame.dtypes), crs=frame.crs)
 
@@ -155,4 +156,4 @@ def _forecast_frame(
         columns = [*columns, "hazards"]
     answers |= {trip: failed_answer(columns, reason) for trip, reason in errors.items()}
     by_trip = [[answers[trip]] for trip in range(len(trips))]
-    return build_frame(trips.table[["id", "vehicle"]], by_trip, columns)
+    return build_frame(trips, by_trip, columns)
