@@ -15,7 +15,8 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from procab._util import Floats
 from procab.io.writers import printable
 from procab.network import ROAD_CLASSES, Network
-from procab.plotting.style import INK, ROAD_GREY, map_attribution
+from procab.plotting.attribution import map_attribution
+from procab.plotting.style import INK, ROAD_GREY
 
 MIN_VIEW_M = 600.0
 # The space on each side of what is drawn, as a share of its extent.

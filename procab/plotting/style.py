@@ -7,9 +7,6 @@ from contextlib import contextmanager
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from procab.network import Network
-from procab.simulate import is_simulated
-
 # Okabe and Ito's colours, which colour-blind readers can tell apart. The report repeats them.
 BLUE = "#0072b2"
 VERMILION = "#d55e00"
@@ -29,14 +26,6 @@ RC_PARAMS = {
     "svg.hashsalt": "procab",
     "text.parse_math": False,
 }
-
-
-def map_attribution(network: Network) -> str:
-    """Return the copyright line for a picture of this map."""
-    if is_simulated(network):
-        return "A simulated town"
-    # A table of links may be the user's own, or may have come from OSM by way of osmnx.
-    return f"{'Any OSM' if network.links.link_ids else 'Map'} data © OpenStreetMap contributors"
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 MARK_COLOUR = "f0e442"
 ROUTE_COLOUR = "d55e00"
 VEHICLE_COLOUR = "1c2430"
+OSM = "https://www.openstreetmap.org"
 FORMULA = '=HYPERLINK("x"), Praça'
 LIST = """<table data-list="streets"><thead><tr><th>Street</th><th>Change</th></tr></thead><tbody>
 <tr><th><button data-street="Far Bank">Far Bank</button></th><td data-value="-1200">-1,200</td></tr>
@@ -29,6 +30,9 @@ def reports(flawed, model, sample, tmp_path_factory):
     flawed.report(folder / "flawed.html")
     model.report(folder / "town.html", pd.read_csv(sample / "test.csv").head(300), trips=2)
     html = (folder / "flawed.html").read_text(encoding="utf-8")
+    linked = html.replace('"osm_ways":false', '"osm_ways":true')
+    linked = linked.replace('"url":null', f'"url":"{OSM}/#map=18/36/-40"')
+    (folder / "linked.html").write_text(linked, encoding="utf-8")
     html = html.replace('"Back Street"', json.dumps(FORMULA)).replace("</main>", LIST)
     (folder / "lists.html").write_text(html, encoding="utf-8")
     return folder
@@ -176,6 +180,17 @@ def test_back_returns_to_the_same_controls_and_maps(visit):
     visit("flawed").go_back()
     expect(page.get_by_label("Destinations", exact=True)).to_be_checked()
     assert appearance() == before
+
+
+def test_an_error_has_its_evidence_and_links_only_to_a_real_map(visit):
+    for name, links in (("flawed", []), ("linked", ["/way/12", "/#map=18/36/-40"])):
+        page = visit(name)
+        page.get_by_label("Likely map errors").check()
+        page.get_by_role("button", name="Back Street wrong way").press("Enter")
+        details = page.locator("#listed .details")
+        expect(details).to_contain_text(re.compile(r"3 trips.*Way 12.*35\.99\d+, -40"))
+        addresses = details.get_by_role("link").evaluate_all("all => all.map(link => link.href)")
+        assert addresses == [OSM + link for link in links]
 
 
 def test_nothing_is_cut_off_on_a_phone(browser, reports):

@@ -3,17 +3,20 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
-from chromium import PHONE, drawing, launch, overflow_px, pixels_of, texts, watched_page
+from chromium import PHONE, launch, overflow_px, pixels_of, texts, watched_page
+from planted import planted_model
 from playwright.sync_api import expect
 from pyproj import Proj
 from serving import TOKEN, ask
+from toy_links import link_table
 
+from procab.network import read_network
 from procab.report.pages import REPORT_FOLDER
 
 ROUTE_COLOUR = "0072b2"
-PATIENCE = {"timeout": 60_000}
 
 
 @pytest.fixture(scope="module")
@@ -64,8 +67,14 @@ def test_a_map_too_large_to_draw_is_refused_in_words(start, model_file, monkeypa
     assert "<script" not in text
 
 
+def test_a_network_without_coordinates_has_no_map(start):
+    network = read_network(pd.DataFrame(link_table().drop(columns="geometry")), "car")
+    model = planted_model(network, {"link toll": 1.0}, features=["link toll"])
+    assert "has no coordinates" in ask(start(model), "/").text
+
+
 def test_two_points_get_their_routes_and_the_fastest(page):
-    with page.expect_response("**/api/route", **PATIENCE) as reply:
+    with page.expect_response("**/api/route") as reply:
         pick(page, (150, 450), (450, 200))
     answer = reply.value.json()
     expect(summary(page)).to_contain_text("The predicted route takes")
@@ -94,7 +103,7 @@ def test_keys_alone_lay_a_trip_and_its_destinations_move(page):
     surface.press("Enter")
     pins = []
     for key in ("ArrowRight", "ArrowUp"):
-        with page.expect_response("**/api/continuation", **PATIENCE) as reply:
+        with page.expect_response("**/api/continuation") as reply:
             surface.press(key)
             surface.press("Enter")
         expect(page.locator(".waiting")).to_have_count(0)
@@ -126,9 +135,9 @@ def test_a_late_answer_is_dropped_and_failures_are_told(page):
     late.fulfill(status=503, json={"code": "Overloaded", "message": "<b>Too busy.</b>"})
     warning = page.get_by_role("alert")
     expect(warning).to_have_text("<b>Too busy.</b>")
-    with page.expect_event("requestfinished", lambda one: one == early.request, **PATIENCE):
+    with page.expect_event("requestfinished", lambda one: one == early.request):
         early.continue_()
-    drawing(page)
+    page.wait_for_timeout(300)
     expect(warning).to_have_text("<b>Too busy.</b>")
     expect(page.locator("#routes li")).to_have_count(0)
     next_request((400, 400)).abort()
@@ -136,7 +145,7 @@ def test_a_late_answer_is_dropped_and_failures_are_told(page):
     next_request((350, 400)).fulfill(status=502, body="<html>Bad gateway</html>")
     expect(warning).to_contain_text("could not be read (status 502)")
     next_request((300, 400)).continue_()
-    expect(summary(page)).to_contain_text("The predicted route", **PATIENCE)
+    expect(summary(page)).to_contain_text("The predicted route")
     expect(warning).to_be_empty()
 
 
@@ -145,7 +154,7 @@ def test_on_a_phone_the_token_opens_the_private_model(browser, public, model):
         page.goto(public.url)
         for x, y in ((100, 260), (220, 140)):
             page.get_by_role("application").tap(position={"x": x, "y": y})
-        expect(summary(page)).to_contain_text("The predicted route", **PATIENCE)
+        expect(summary(page)).to_contain_text("The predicted route")
         assert overflow_px(page) == 0
         page.get_by_text("Options").tap()
         page.get_by_text("Token", exact=True).tap()

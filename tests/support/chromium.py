@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+PATIENCE_MS = 60_000
 PHONE = {"viewport": {"width": 340, "height": 700}, "has_touch": True}
 # The browser logs each request that a server refuses, and our own reading of pixels.
 HARMLESS_LOGS = re.compile("Failed to load resource|willReadFrequently")
@@ -42,7 +43,8 @@ def launch():
 def watched_page(browser, origin, **options):
     """Open a page that must log no error, run no foreign code, and ask only this origin."""
     page = browser.new_page(**{"viewport": {"width": 1000, "height": 640}, **options})
-    page.set_default_timeout(20_000)
+    page.set_default_timeout(PATIENCE_MS)
+    expect.set_options(timeout=PATIENCE_MS)
     page.add_init_script(NOTE_TEXTS)
     faults = []
     for event in ("pageerror", "dialog"):

@@ -12,10 +12,12 @@ function outlineOf([west, south, east, north]) {
 export function destinationLayer({ destinations, square, shapes }) {
   const { toLonLat } = projection(shapes.centre);
   const nameOf = (place) => place.name || "Unnamed place";
-  const radiusOf = (place, scale) => 1.5 + Math.max(14, square * scale * 0.6) * Math.sqrt(place.trips / destinations[0].trips);
+  const radiusOf = (place, scale) =>
+    1.5 + Math.max(14, square * scale * 0.6) * Math.sqrt(place.trips / destinations[0].trips);
   return {
     caption: destinations.length
-      ? `Where the training trips ended, by squares of ${square} m. A disc's area grows with its trips.`
+      ? `Where the training trips ended, by squares of ${square} m. ` +
+        "A disc's area grows with its trips."
       : "There are none to show.",
     legend: [],
     list: {
@@ -29,10 +31,13 @@ export function destinationLayer({ destinations, square, shapes }) {
       })),
     },
     draw(pen) {
-      for (const place of destinations) pen.disc(place.at, radiusOf(place, pen.scale), { colour: translucent(BLUE, 0.6) });
+      for (const place of destinations)
+        pen.disc(place.at, radiusOf(place, pen.scale), { colour: translucent(BLUE, 0.6) });
     },
     describe(point, reach) {
-      const place = nearestWithin(Math.max(reach, square / 2), destinations, ({ at }) => distance(at, point));
+      const place = nearestWithin(Math.max(reach, square / 2), destinations, ({ at }) =>
+        distance(at, point),
+      );
       return place && `${formatCount(place.trips, "trip")} ended near ${nameOf(place)}`;
     },
   };

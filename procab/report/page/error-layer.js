@@ -7,7 +7,16 @@ import { boundingBox, centreOf, distance, distanceTo, nearestWithin } from "./ge
 import { LEGEND_LINE } from "./legend.js";
 
 const OSM_WAY_URL = "https://www.openstreetmap.org/way/";
-const ARROW = [[[-6, 4], [0, 0], [-6, -4]]];
+const ERRORS_CAPTION =
+  "Where several trips did what the map forbids, or crossed a gap in it. The map may be wrong, " +
+  "or newer than the logs; the matcher errs too. The model's routes use the repairs.";
+const ARROW = [
+  [
+    [-6, 4],
+    [0, 0],
+    [-6, -4],
+  ],
+];
 const MIN_ARROW_LINE_PX = 12;
 const ERROR_STYLES = {
   repaired: { colour: GREEN, width: 3 },
@@ -31,7 +40,8 @@ const kindOf = ({ kind, change }) => (change ? `${kind}: ${change}` : kind);
 
 function errorDetails({ evidence, ways, lat, lon, url }, hasOsmWays) {
   // An editor gives a negative id to a way that it has not uploaded.
-  const wayLink = (way) => (hasOsmWays && way > 0 ? element("a", { href: `${OSM_WAY_URL}${way}` }, way) : way);
+  const wayLink = (way) =>
+    hasOsmWays && way > 0 ? element("a", { href: `${OSM_WAY_URL}${way}` }, way) : way;
   const wayLinks = ways.flatMap((way) => [", ", wayLink(way)]).slice(1);
   return [
     element("p", {}, evidence),
@@ -55,11 +65,11 @@ function errorEntry(error, hasOsmWays) {
 
 export function errorLayer({ errors, osm_ways: hasOsmWays }) {
   const ranked = [...errors].sort((a, b) => b.trips - a.trips);
-  const kinds = Object.keys(ERROR_STYLES).filter((kind) => errors.some((error) => error.kind === kind));
+  const kinds = Object.keys(ERROR_STYLES).filter((kind) =>
+    errors.some((error) => error.kind === kind),
+  );
   return {
-    caption: ranked.length
-      ? "Where several trips did what the map forbids, or crossed a gap in it. The map may be wrong, or newer than the logs; the matcher errs too. The model's routes use the repairs."
-      : "There are none to show.",
+    caption: ranked.length ? ERRORS_CAPTION : "There are none to show.",
     legend: kinds.map((kind) => [kind, (pen) => drawError(pen, kind, [LEGEND_LINE])]),
     list: {
       name: "map-errors",
@@ -70,7 +80,10 @@ export function errorLayer({ errors, osm_ways: hasOsmWays }) {
       for (const { kind, lines, trips } of ranked) {
         const { colour } = ERROR_STYLES[kind];
         const radius = 4 + 14 * Math.sqrt(trips / ranked[0].trips);
-        pen.disc(centreOf(boundingBox(lines)), radius, { colour: translucent(colour, 0.16), edge: colour });
+        pen.disc(centreOf(boundingBox(lines)), radius, {
+          colour: translucent(colour, 0.16),
+          edge: colour,
+        });
         drawError(pen, kind, lines);
       }
     },

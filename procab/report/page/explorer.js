@@ -11,7 +11,12 @@ import { roadLayer } from "./road-layer.js";
 import { StreetSearch } from "./search.js";
 
 function layerChoice([name], row) {
-  const radio = element("input", { type: "radio", name: "layer", checked: row === 0, autocomplete: "off" });
+  const radio = element("input", {
+    type: "radio",
+    name: "layer",
+    checked: row === 0,
+    autocomplete: "off",
+  });
   return element("label", {}, radio, name);
 }
 
@@ -21,7 +26,10 @@ export class Explorer {
     this.period = byId("period");
     this.period.append(...data.figures.periods.map((name) => element("option", {}, name)));
     this.layers = [
-      ...data.figures.layers.map((figure) => [figure.name, () => roadLayer(driven, figure, this.period.selectedIndex)]),
+      ...data.figures.layers.map((figure) => [
+        figure.name,
+        () => roadLayer(driven, figure, this.period.selectedIndex),
+      ]),
       ["Destinations", () => destinationLayer(data)],
       ["Likely map errors", () => errorLayer(data)],
     ];

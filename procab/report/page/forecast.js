@@ -1,7 +1,7 @@
 // A trip under way, on the map and in a list: the vehicle, and the places that it may be going to.
 // A place has a `name`, a `probability` and a point `at`. It may have words on `where` it lies.
 
-import { INK, translucent, VERMILION, WHITE } from "./colours.js";
+import { INK, VERMILION } from "./colours.js";
 import { element } from "./dom.js";
 import { formatPercent } from "./format.js";
 import { distance, nearestWithin } from "./geometry.js";
@@ -18,12 +18,13 @@ export const drawVehicle = (pen, at) => pen.disc(at, 8, { colour: INK, edgeWidth
 export const drawFix = (pen, at) => pen.disc(at, 3, { colour: INK });
 
 export function routeAheadStyle(probability) {
-  return { colour: VERMILION, width: 1.5 + 4.5 * Math.sqrt(probability), casing: translucent(WHITE, 0.8) };
+  return { colour: VERMILION, width: 1.5 + 4 * Math.sqrt(probability) };
 }
 
 export function drawPlaces(pen, places) {
   // The likeliest is drawn last, so that it lies on top.
-  for (const [row, place] of [...places.entries()].reverse()) pen.pin(place.at, row + 1, PLACE_COLOUR, PIN_ANGLES[row]);
+  for (const [row, place] of [...places.entries()].reverse())
+    pen.pin(place.at, row + 1, PLACE_COLOUR, PIN_ANGLES[row]);
 }
 
 export function describePlace(places, point, reach) {

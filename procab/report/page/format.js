@@ -2,7 +2,8 @@
 
 export const formatNumber = (value) => value.toLocaleString("en");
 
-export const formatCount = (count, noun) => `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const formatCount = (count, noun) =>
+  `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export function formatPercent(share) {
   return share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
@@ -19,5 +20,7 @@ export function formatDistance(metres) {
 export function formatDuration(seconds) {
   const minutes = Math.round(seconds / 60);
   if (seconds < 59.5) return unbroken(`${Math.round(seconds)} s`);
-  return unbroken(minutes < 60 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`);
+  return unbroken(
+    minutes < 60 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`,
+  );
 }

@@ -1,6 +1,11 @@
 // What the mouse, fingers and keys do to a map.
 
-const KEY_DIRECTIONS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+const KEY_DIRECTIONS = {
+  ArrowLeft: [1, 0],
+  ArrowRight: [-1, 0],
+  ArrowUp: [0, 1],
+  ArrowDown: [0, -1],
+};
 const KEY_ZOOMS = { "+": 2, "=": 2, "-": 0.5 };
 const KEY_STEP_PX = 60;
 const FINE_KEY_STEP_PX = 10;
@@ -32,7 +37,11 @@ export function listenToPointers(map) {
     readout.hide();
     pressed.set(event.pointerId, event);
     const other = [...pressed.values()].find((pointer) => pointer !== event);
-    if (other) map.zoom((pixelsApart(event, other) || 1) / (pixelsApart(before, other) || 1), map.pointAt(other));
+    if (other)
+      map.zoom(
+        (pixelsApart(event, other) || 1) / (pixelsApart(before, other) || 1),
+        map.pointAt(other),
+      );
     else if (dragTo) dragTo(map.pointAt(event));
     else map.pan(event.clientX - before.clientX, event.clientY - before.clientY);
   };
@@ -48,7 +57,8 @@ export function listenToPointers(map) {
   surface.onwheel = (event) => {
     // Until a map is clicked, the wheel scrolls the page past it.
     const pageScrolls = document.documentElement.scrollHeight > innerHeight;
-    if (pageScrolls && !event.ctrlKey && !surface.parentNode.contains(document.activeElement)) return;
+    if (pageScrolls && !event.ctrlKey && !surface.parentNode.contains(document.activeElement))
+      return;
     event.preventDefault();
     map.zoom(2 ** (-event.deltaY / (event.deltaMode ? 10 : 300)), map.pointAt(event));
   };

@@ -9,7 +9,6 @@ const SAVE_DELAY_MS = 350;
 /** Restore each part after Back or Forward, and keep its `state` in the history from then on. */
 export function keepInHistory(parts) {
   const [navigation] = performance.getEntriesByType("navigation");
-  const saved = navigation?.type === "back_forward" ? history.state : null;
   let timer = null;
 
   function save() {
@@ -22,10 +21,15 @@ export function keepInHistory(parts) {
     timer = setTimeout(save, SAVE_DELAY_MS);
   }
 
-  parts.forEach((part, index) => {
-    if (saved?.[index]) part.restore(saved[index]);
-    part.map.ondraw = saveSoon;
-  });
+  function restore() {
+    const states = history.state ?? [];
+    for (const [index, state] of states.entries()) parts[index].restore(state);
+  }
+
+  if (navigation?.type === "back_forward") restore();
+  for (const part of parts) part.map.ondraw = saveSoon;
+  // A browser that has kept the page alive may yet have reset its controls.
+  addEventListener("pageshow", (event) => event.persisted && setTimeout(restore));
   addEventListener("popstate", saveSoon);
   // A control or a link may be the last thing used before the reader leaves.
   addEventListener("change", save);

@@ -25,5 +25,9 @@ export function listControls(name, items, toRows) {
 
   fold(true);
   const controls = items.length > FIRST_ROWS ? [count, toggle, save] : [save];
-  return element("div", { className: "list-controls", role: "group", ariaLabel: name.replaceAll("-", " ") }, ...controls);
+  return element(
+    "div",
+    { className: "list-controls", role: "group", ariaLabel: name.replaceAll("-", " ") },
+    ...controls,
+  );
 }

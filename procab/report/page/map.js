@@ -8,12 +8,17 @@ import { Pen } from "./pen.js";
 import { Readout } from "./readout.js";
 
 // The colour and the relative width of a road, by its rank.
-const ROAD_STYLES = [["#d5d9e0", 0.8], ["#c8cdd6", 1.3], ["#bcc3ce", 1.9]];
+const ROAD_STYLES = [
+  ["#d5d9e0", 0.8],
+  ["#c8cdd6", 1.3],
+  ["#bcc3ce", 1.9],
+];
 const MARK_STYLE = { colour: YELLOW, width: 16, casing: translucent("#8a7a00", 0.7) };
 const MAX_PIXELS_PER_M = 8;
 const MIN_FITTED_M = 400;
 // What is shown whole keeps this share of the width and of the height free on each side.
 const MARGIN = 0.07;
+const SEARCH_HEIGHT_PX = 56;
 const MAX_SCALE_BAR_PX = 90;
 const REDRAW_DELAY_MS = 100;
 
@@ -75,9 +80,12 @@ export class RoadMap {
     this.jump({ x, y, scale: this.scaleFor(box) });
   }
 
-  /** Centre the map on a box, unless it is well within the view. Zoom out only if it does not fit. */
+  /** Bring a box into view, if it is not there. Zoom out only if it does not fit. */
   keepInView(box) {
-    const inner = boxAround(this.centre, ...this.innerSize().map((pixels) => (pixels / 2 + 1) / this.view.scale));
+    const inner = boxAround(
+      this.centre,
+      ...this.innerSize().map((pixels) => (pixels / 2 + 1) / this.view.scale),
+    );
     if (contains(inner, box)) return;
     const [x, y] = centreOf(box);
     this.jump({ x, y, scale: Math.min(this.view.scale, this.scaleFor(box, 0)) });
@@ -90,8 +98,15 @@ export class RoadMap {
 
   zoom(factor, [fixedX, fixedY] = this.centre) {
     const { x, y, scale: before } = this.view;
-    const scale = Math.min(Math.max(before * factor, this.scaleFor(this.roads.box) / 2), MAX_PIXELS_PER_M);
-    this.slide({ x: fixedX + ((x - fixedX) * before) / scale, y: fixedY + ((y - fixedY) * before) / scale, scale });
+    const scale = Math.min(
+      Math.max(before * factor, this.scaleFor(this.roads.box) / 2),
+      MAX_PIXELS_PER_M,
+    );
+    this.slide({
+      x: fixedX + ((x - fixedX) * before) / scale,
+      y: fixedY + ((y - fixedY) * before) / scale,
+      scale,
+    });
   }
 
   /** Return a pointer's position in pixels, right and down from the map's centre. */
@@ -110,12 +125,18 @@ export class RoadMap {
   }
 
   innerSize() {
-    return [this.surface.clientWidth, this.surface.clientHeight].map((pixels) => Math.max(pixels * (1 - 2 * MARGIN), 1));
+    const { clientWidth, clientHeight } = this.surface;
+    const width = clientWidth * (1 - 2 * MARGIN);
+    const height = Math.min(clientHeight * (1 - 2 * MARGIN), clientHeight - 2 * SEARCH_HEIGHT_PX);
+    return [Math.max(width, 1), Math.max(height, 1)];
   }
 
   scaleFor([west, south, east, north], minSizeM = MIN_FITTED_M) {
     const [width, height] = this.innerSize();
-    return Math.min(width / Math.max(east - west, minSizeM), height / Math.max(north - south, minSizeM));
+    return Math.min(
+      width / Math.max(east - west, minSizeM),
+      height / Math.max(north - south, minSizeM),
+    );
   }
 
   jump(view) {
@@ -124,7 +145,7 @@ export class RoadMap {
     this.redraw();
   }
 
-  /** Change the view. A CSS transform stands in until the movement stops, so a large map keeps up. */
+  /** Change the view. For speed, a CSS transform stands in until the movement stops. */
   slide(view) {
     this.view = view;
     const { x, y, scale } = this.drawnView;
@@ -143,10 +164,10 @@ export class RoadMap {
   draw() {
     const pen = new Pen(this.canvas, this.view);
     const thickness = Math.max(0.7, 3.6 * Math.sqrt(pen.scale));
+    pen.lines(this.marked.lines, MARK_STYLE);
     ROAD_STYLES.forEach(([colour, width], rank) => {
       pen.roads(this.roads.byRank[rank], { colour, width: width * thickness });
     });
-    pen.lines(this.marked.lines, MARK_STYLE);
     this.layer.draw?.(pen);
     this.labels.draw(pen, this.marked.name);
     this.layer.drawMarkers?.(pen);

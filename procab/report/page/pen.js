@@ -22,14 +22,21 @@ export class Pen {
   }
 
   pixel(x, y) {
-    return [this.width / 2 + (x - this.x) * this.scale, this.height / 2 - (y - this.y) * this.scale];
+    return [
+      this.width / 2 + (x - this.x) * this.scale,
+      this.height / 2 - (y - this.y) * this.scale,
+    ];
   }
 
   /** Draw lines. A `casing` is a colour that borders them, to set them off from the map. */
   lines(lines, { colour, width, dash = [], casing }) {
     if (casing) this.lines(lines, { colour: casing, width: width + 3 });
     const { context } = this;
-    Object.assign(context, { strokeStyle: colour, lineWidth: width, lineCap: dash.length ? "butt" : "round" });
+    Object.assign(context, {
+      strokeStyle: colour,
+      lineWidth: width,
+      lineCap: dash.length ? "butt" : "round",
+    });
     context.setLineDash(dash);
     context.beginPath();
     for (const line of lines) {
@@ -61,11 +68,12 @@ export class Pen {
     this.context.fillRect(across - side / 2, down - side / 2, side, side);
   }
 
-  /** Draw a symbol whose strokes are in pixels from its point, turned anticlockwise by the angle. */
+  /** Draw strokes that are in pixels from a point, turned anticlockwise by the angle. */
   symbol([x, y], strokes, style, angle = 0) {
     const cos = Math.cos(angle) / this.scale;
     const sin = Math.sin(angle) / this.scale;
-    const place = (stroke) => stroke.flatMap(([a, b]) => [x + a * cos - b * sin, y + a * sin + b * cos]);
+    const place = (stroke) =>
+      stroke.flatMap(([a, b]) => [x + a * cos - b * sin, y + a * sin + b * cos]);
     this.lines(strokes.map(place), { casing: WHITE, ...style });
   }
 
@@ -86,7 +94,7 @@ export class Pen {
     context.restore();
   }
 
-  /** Draw a badge on a stem, which leaves its point in sight. The stem leans anticlockwise by the angle. */
+  /** Draw a badge on a stem that leans anticlockwise by the angle. */
   pin([x, y], text, colour, angle = 0) {
     const stem = PIN_STEM_PX / this.scale;
     const head = [x - stem * Math.sin(angle), y + stem * Math.cos(angle)];

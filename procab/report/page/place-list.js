@@ -21,21 +21,29 @@ export class PlaceList {
     this.items = entries.map((entry, row) => this.item(entry, row));
     this.container.replaceChildren();
     if (!entries.length) return;
-    const controls = listControls(name, this.items, () => [headings, ...entries.map((entry) => entry.row)]);
+    const controls = listControls(name, this.items, () => [
+      headings,
+      ...entries.map((entry) => entry.row),
+    ]);
     this.container.append(element("ol", { className: "choices" }, ...this.items), controls);
   }
 
   item({ title, subtitle, trips }, row) {
     const label = element("span", {}, title, " ", subtitle && element("small", {}, subtitle));
     const count = element("span", { className: "count" }, formatCount(trips, "trip"));
-    return element("li", {}, element("button", { type: "button", onclick: () => this.choose(row) }, label, " ", count));
+    return element(
+      "li",
+      {},
+      element("button", { type: "button", onclick: () => this.choose(row) }, label, " ", count),
+    );
   }
 
   /** Choose the entry in this row or, given null, none. */
   choose(row) {
     const entry = this.entries[row];
     this.chosen = row;
-    for (const item of this.items) item.firstChild.ariaCurrent = item === this.items[row] ? "true" : null;
+    for (const item of this.items)
+      item.firstChild.ariaCurrent = item === this.items[row] ? "true" : null;
     this.details.replaceChildren(...(entry?.details?.() ?? []).filter(Boolean));
     if (!entry) return;
     this.items[row].append(this.details);

@@ -33,7 +33,10 @@ export function projection([centreLat, centreLon]) {
     const sphereLon = stretch * wrapDegrees(lon - centreLon) * RADIANS;
     const towards = cos(sphereLat) * cos(sphereLon);
     const factor = diameter / (1 + sin0 * sin(sphereLat) + cos0 * towards);
-    return [factor * cos(sphereLat) * sin(sphereLon), factor * (cos0 * sin(sphereLat) - sin0 * towards)];
+    return [
+      factor * cos(sphereLat) * sin(sphereLon),
+      factor * (cos0 * sin(sphereLat) - sin0 * towards),
+    ];
   }
 
   function toLonLat([x, y]) {

@@ -19,7 +19,6 @@ export class Readout {
   }
 
   follow(pointer) {
-    // The position is kept on the map's surface, since the page may scroll under a finger's last tap.
     const offset = this.map.offsetOf(pointer);
     this.setProbe({ offset, reach: POINTER_REACH_PX });
   }
@@ -45,7 +44,8 @@ export class Readout {
     if (lines.join("") !== this.tip.textContent) {
       this.tip.replaceChildren(...lines.map((line) => element("div", {}, line)));
     }
-    if (road || this.road) new Pen(this.canvas, this.map.drawnView).roads(road ? [road] : [], READ_ROAD_STYLE);
+    if (road || this.road)
+      new Pen(this.canvas, this.map.drawnView).roads(road ? [road] : [], READ_ROAD_STYLE);
     this.road = road;
   }
 

@@ -1,6 +1,5 @@
 // The report's script, which starts its parts.
 
-import { withLayers } from "./figures.js";
 import { byId } from "./dom.js";
 import { Explorer } from "./explorer.js";
 import { keepInHistory } from "./history.js";
@@ -18,4 +17,4 @@ function startReport(data) {
   keepInHistory(data.trips.length ? [explorer, new TripViewer(roads, data)] : [explorer]);
 }
 
-startReport(withLayers(JSON.parse(byId("report-data").textContent)));
+startReport(JSON.parse(byId("report-data").textContent));

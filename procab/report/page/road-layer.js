@@ -12,8 +12,8 @@ const SCALES = {
   rising: { colours: RAMP, widths: EVEN_WIDTHS, quantiles: EVEN_QUANTILES },
   falling: { colours: [...RAMP].reverse(), widths: EVEN_WIDTHS, quantiles: EVEN_QUANTILES },
   diverging: {
-    colours: ["#005a8e", "#56b4e9", "#8d96a3", "#f0a04b", "#b03a00"],
-    widths: [3, 2.2, 1.3, 2.2, 3],
+    colours: ["#005a8e", "#56b4e9", "#aab2be", "#f0a04b", "#b03a00"],
+    widths: [4, 3.2, 1.3, 3.2, 4],
     quantiles: EVEN_QUANTILES,
   },
 };
@@ -22,13 +22,17 @@ const THIN_DATA_STYLE = { colour: "#8d96a3", width: 1.2, dash: [2, 3] };
 /** Compute class breaks at these quantiles, rounded to two significant digits. */
 function quantileBreaks(values, quantiles) {
   const sorted = values.filter((value) => value !== null).sort((a, b) => a - b);
-  const breaks = quantiles.map((quantile) => Number(sorted[Math.floor(quantile * sorted.length)]?.toPrecision(2)));
+  const breaks = quantiles.map((quantile) =>
+    Number(sorted[Math.floor(quantile * sorted.length)]?.toPrecision(2)),
+  );
   return [...new Set(breaks)].filter((value) => value > sorted[0]);
 }
 
 function formatRange(low, high, withUnit) {
   if (low === -Infinity) return high === Infinity ? "driven" : `under ${withUnit(high)}`;
-  return high === Infinity ? `${withUnit(low)} and over` : `${formatNumber(low)} to ${withUnit(high)}`;
+  return high === Infinity
+    ? `${withUnit(low)} and over`
+    : `${formatNumber(low)} to ${withUnit(high)}`;
 }
 
 /** Build the layer of one figure in one period. All periods share their bands, for comparison. */
@@ -39,7 +43,8 @@ export function roadLayer(roads, figure, period) {
   const isUnchanged = hasPeriods && !figure.values[period];
   const { colours, widths, quantiles } = SCALES[figure.scale];
   const breaks = figure.breaks ?? quantileBreaks(pooled, quantiles);
-  const withUnit = (value) => `${formatNumber(value)} ${figure.unit}`;
+  const withUnit = (value) =>
+    `${formatNumber(value)}${figure.unit === "%" ? "" : " "}${figure.unit}`;
 
   const bands = [-Infinity, ...breaks].map((low, band) => {
     const high = breaks[band] ?? Infinity;
@@ -47,7 +52,9 @@ export function roadLayer(roads, figure, period) {
     return {
       label: figure.labels?.[band] ?? formatRange(low, high, withUnit),
       style: { colour: colours[step], width: widths[step] },
-      roads: roads.filter((_, row) => values[row] !== null && values[row] >= low && values[row] < high),
+      roads: roads.filter(
+        (_, row) => values[row] !== null && values[row] >= low && values[row] < high,
+      ),
     };
   });
   const thin = roads.filter((_, row) => values[row] === null);
@@ -60,12 +67,15 @@ export function roadLayer(roads, figure, period) {
     legend: roads.length ? bands.map(({ label, style }) => lineKey(label, style)) : [],
     draw(pen) {
       const growth = Math.min(Math.max(Math.sqrt(6 * pen.scale), 0.7), 2.5);
-      for (const { roads, style } of thinnestFirst) pen.roads(roads, { ...style, width: style.width * growth });
+      for (const { roads, style } of thinnestFirst)
+        pen.roads(roads, { ...style, width: style.width * growth });
     },
     describe(_point, _reach, road) {
       const value = values[roads.indexOf(road)];
       if (value === undefined) return road && `${figure.name}: no data`;
-      return `${figure.name}: ${value === null ? figure.thin : withUnit(value)}`;
+      const { label } = bands.find((band) => band.roads.includes(road));
+      if (figure.labels) return value ? `${withUnit(value)}, ${label}` : label;
+      return `${figure.name}: ${value === null ? label : withUnit(value)}`;
     },
   };
 }

@@ -32,7 +32,7 @@ export class Roads {
     }
   }
 
-  /** Return the road nearest to a point, if one is within reach. Each rank counts as `leadM` nearer. */
+  /** Return the nearest road within reach, if any. Each rank counts as `leadM` nearer. */
   nearest(point, reach, leadM = 0) {
     const box = boxAround(point, reach);
     const near = this.all.filter((road) => overlap(road.box, box));

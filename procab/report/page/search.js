@@ -6,7 +6,11 @@ import { formatNumber } from "./format.js";
 const MAX_SUGGESTIONS = 8;
 
 /** Drop case and accents, so that "sao joao" finds "São João". */
-const fold = (text) => text.normalize("NFD").replace(/\p{Diacritic}/gu, "").toLowerCase();
+const fold = (text) =>
+  text
+    .normalize("NFD")
+    .replace(/\p{Diacritic}/gu, "")
+    .toLowerCase();
 
 export class StreetSearch {
   constructor(container, map, onvisit = () => {}) {
@@ -16,7 +20,11 @@ export class StreetSearch {
     this.popup = container.querySelector(".search .popup");
     this.list = this.popup.querySelector("[role=listbox]");
     this.status = container.querySelector(".search [role=status]");
-    this.names = [...map.roads.streets].map(([name, roads]) => ({ name, folded: fold(name), size: roads.length }));
+    this.names = [...map.roads.streets].map(([name, roads]) => ({
+      name,
+      folded: fold(name),
+      size: roads.length,
+    }));
     this.close();
     this.input.oninput = () => this.suggest();
     this.input.onkeydown = (event) => this.press(event);
@@ -38,8 +46,10 @@ export class StreetSearch {
   /** List the names that hold every word of a query: the closest first, then the largest street. */
   find(query) {
     const words = fold(query).split(/\s+/).filter(Boolean);
-    const count = (folded, after) => words.filter((word) => ` ${folded} `.includes(` ${word}${after}`)).length;
-    const closeness = ({ folded }) => (folded === words.join(" ") ? Number.MAX_SAFE_INTEGER : count(folded, "") + count(folded, " "));
+    const count = (folded, after) =>
+      words.filter((word) => ` ${folded} `.includes(` ${word}${after}`)).length;
+    const closeness = ({ folded }) =>
+      folded === words.join(" ") ? Number.MAX_SAFE_INTEGER : count(folded, "") + count(folded, " ");
     return this.names
       .filter(({ folded }) => words.every((word) => folded.includes(word)))
       .sort((a, b) => closeness(b) - closeness(a) || b.size - a.size)
@@ -51,11 +61,16 @@ export class StreetSearch {
     if (!this.input.value.trim()) return this.close();
     const found = this.find(this.input.value);
     const option = (name, row) =>
-      element("li", { id: `${this.list.id}-${row}`, role: "option", onclick: () => this.visit(name) }, name);
+      element(
+        "li",
+        { id: `${this.list.id}-${row}`, role: "option", onclick: () => this.visit(name) },
+        name,
+      );
     const more = found.length - MAX_SUGGESTIONS;
     this.open(found.slice(0, MAX_SUGGESTIONS).map(option));
     if (!found.length) this.status.textContent = "No street has that name.";
-    if (more > 0) this.status.textContent = `${formatNumber(more)} more. Keep typing to narrow them down.`;
+    if (more > 0)
+      this.status.textContent = `${formatNumber(more)} more. Keep typing to narrow them down.`;
   }
 
   open(options) {

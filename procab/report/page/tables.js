@@ -6,14 +6,18 @@ import { listControls } from "./lists.js";
 const cellText = (cell) => cell.textContent.trim().replace(/\s+/g, " ");
 
 function savedRows(table) {
-  const savedCells = (row) => [...row.cells].filter((_, column) => !table.querySelector(`.bar:nth-child(${column + 1})`));
-  return [...table.rows].map((row) => savedCells(row).map((cell) => cell.dataset.value ?? cellText(cell)));
+  const savedCells = (row) =>
+    [...row.cells].filter((_, column) => !table.querySelector(`.bar:nth-child(${column + 1})`));
+  return [...table.rows].map((row) =>
+    savedCells(row).map((cell) => cell.dataset.value ?? cellText(cell)),
+  );
 }
 
-/** Stack the cells of each row, under their headings, whenever the table is wider than its frame. */
+/** Stack each row's cells, under their headings, while the table is wider than its frame. */
 function stackWhenTooWide(table, frame) {
   const headings = [...(table.tHead?.rows[0].cells ?? [])].map(cellText);
-  for (const cell of table.querySelectorAll("td")) cell.dataset.heading = headings[cell.cellIndex] ?? "";
+  for (const cell of table.querySelectorAll("td"))
+    cell.dataset.heading = headings[cell.cellIndex] ?? "";
 
   function fit() {
     table.classList.remove("stacked");

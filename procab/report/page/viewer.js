@@ -12,7 +12,12 @@ const FRAME_MS = 350;
 
 /** List a frame's places, each marked where its route ends. */
 function placesOf({ places = [] }) {
-  return places.map(([name, probability, at, route]) => ({ name, probability, route, at: route.at(-1)?.slice(-2) ?? at }));
+  return places.map(([name, probability, at, route]) => ({
+    name,
+    probability,
+    route,
+    at: route.at(-1)?.slice(-2) ?? at,
+  }));
 }
 
 export class TripViewer {
@@ -40,7 +45,12 @@ export class TripViewer {
 
   get state() {
     const { choice, slider, bothEnds, map } = this;
-    return { trip: choice.selectedIndex, frame: slider.value, withBothEnds: bothEnds.checked, view: map.view };
+    return {
+      trip: choice.selectedIndex,
+      frame: slider.value,
+      withBothEnds: bothEnds.checked,
+      view: map.view,
+    };
   }
 
   restore({ trip, frame, withBothEnds, view }) {
@@ -66,11 +76,14 @@ export class TripViewer {
     const { trip, square } = this;
     const frame = trip.frames[this.slider.value];
     const places = placesOf(frame);
+    const end = trip.fixes.slice(-2);
     const seen = `${formatPercent(frame.share)} of the trip seen.`;
     const error = frame.estimate
-      ? `The estimate is ${formatDistance(distance(frame.estimate, trip.fixes.slice(-2)))} from the true end.`
+      ? `The estimate is ${formatDistance(distance(frame.estimate, end))} from the true end.`
       : "The trip is not yet on the map.";
-    const likeliest = places.length ? `Likeliest: ${places[0].name}, ${formatPercent(places[0].probability)}.` : "";
+    const likeliest = places.length
+      ? `Likeliest: ${places[0].name}, ${formatPercent(places[0].probability)}.`
+      : "";
     byId("seen").textContent = seen;
     byId("error").textContent = error;
     this.slider.ariaValueText = `${seen} ${error} ${likeliest}`.trim();

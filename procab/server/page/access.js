@@ -14,7 +14,9 @@ export class Access {
       event.preventDefault();
       this.useToken();
     };
-    addEventListener("tokenneeded", () => Object.assign(byId("access"), { hidden: false, open: true }));
+    addEventListener("tokenneeded", () =>
+      Object.assign(byId("access"), { hidden: false, open: true }),
+    );
     api.call("model").then(
       (model) => this.showModel(model),
       (error) => byId("about").replaceChildren(error.message),

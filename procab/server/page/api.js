@@ -13,11 +13,15 @@ export class Api {
     if (token) headers.Authorization = `Bearer ${token}`;
     const request = { method: body ? "POST" : "GET", body: JSON.stringify(body), headers };
     // The URL is relative, so that the page works under a proxy's prefix.
-    const response = await fetch(`api/${path}`, { ...request, signal: AbortSignal.timeout(MAX_WAIT_MS) }).catch(() => null);
+    const response = await fetch(`api/${path}`, {
+      ...request,
+      signal: AbortSignal.timeout(MAX_WAIT_MS),
+    }).catch(() => null);
     if (!response) throw new Error(NO_ANSWER);
     const answer = await response.json().catch(() => null);
     if (response.ok && answer) return answer;
-    const message = answer?.message ?? `The server's answer could not be read (status ${response.status}).`;
+    const message =
+      answer?.message ?? `The server's answer could not be read (status ${response.status}).`;
     throw Object.assign(new Error(message), { needsToken: response.status === 401 });
   }
 }

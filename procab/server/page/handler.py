@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
-from procab import report
+from procab import plotting, report
 from procab.network import Network
 from procab.server.calls import CALL
 
@@ -52,8 +52,6 @@ def _build_once(network: Network) -> _EncodedPage:
 
 def _page_values(network: Network) -> dict[str, Any]:
     """Give the template its map, or the reason why there is none."""
-    from procab.plotting import map_attribution
-
     if not network.has_coordinates:
         return {"no_map": "This model's network has no coordinates."}
     if len(network.roads) > MAX_ROADS:
@@ -61,5 +59,5 @@ def _page_values(network: Network) -> dict[str, Any]:
     return {
         "no_map": "",
         "shapes": report.road_shapes(network),
-        "attribution": map_attribution(network),
+        "attribution": plotting.map_attribution(network),
     }

@@ -3,8 +3,13 @@
 import { byId, element } from "../../report/page/dom.js";
 
 function contextField([column, values], chosen) {
-  const option = (value) => element("option", { value, selected: value === chosen[column] }, value || "any");
-  const select = element("select", { name: column, autocomplete: "off" }, ...["", ...values].map(option));
+  const option = (value) =>
+    element("option", { value, selected: value === chosen[column] }, value || "any");
+  const select = element(
+    "select",
+    { name: column, autocomplete: "off" },
+    ...["", ...values].map(option),
+  );
   return element("label", { className: "field" }, column, " ", select);
 }
 
@@ -16,7 +21,9 @@ export class Options {
   /** Offer what a model takes, given the answer of `/api/model`. */
   offer(model) {
     const chosen = this.values.context;
-    byId("context").replaceChildren(...Object.entries(model.context).map((column) => contextField(column, chosen)));
+    byId("context").replaceChildren(
+      ...Object.entries(model.context).map((column) => contextField(column, chosen)),
+    );
     byId("vehicle-choice").hidden = !(model.trusted && model.private);
     byId("time-note").textContent = `Local time (${model.timezone}), or empty for any.`;
   }

@@ -37,7 +37,8 @@ export class Questions {
     const answer = await this.api.call(this.path, body);
     // A query that has no result is no refusal. Its feature says why.
     const reason = answer.features.at(-1)?.properties.error;
-    if (reason || !answer.features.length) throw new Error(reason ? `No answer: ${reason}.` : "These points make no trip.");
+    if (reason || !answer.features.length)
+      throw new Error(reason ? `No answer: ${reason}.` : "These points make no trip.");
     return { answer };
   }
 
@@ -46,7 +47,8 @@ export class Questions {
     this.area.classList.remove("waiting");
     this.area.querySelector(".summary").textContent = prompt ?? summary;
     this.area.querySelector(".warning").textContent = error?.message ?? "";
-    this.area.querySelector(".notes").textContent = answer?.notes.filter((note) => !NOTE_ON_COLUMNS.test(note)).join(" ") ?? "";
+    this.area.querySelector(".notes").textContent =
+      answer?.notes.filter((note) => !NOTE_ON_COLUMNS.test(note)).join(" ") ?? "";
     if (error?.needsToken) this.area.dispatchEvent(new Event("tokenneeded", { bubbles: true }));
   }
 }

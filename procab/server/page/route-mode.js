@@ -57,12 +57,20 @@ export class RouteMode {
     this.mayMoveMap = !isDragged;
     if (ends.includes(null)) return this.questions.prompt(END_PROMPTS[ends.indexOf(null)]);
     const [from, to] = ends.map((end) => this.positions.toDegrees(end));
-    this.questions.ask({ from, to, alternatives: ALTERNATIVES, fastest: true, ...this.options.values });
+    this.questions.ask({
+      from,
+      to,
+      alternatives: ALTERNATIVES,
+      fastest: true,
+      ...this.options.values,
+    });
   }
 
   nameOf(point) {
     const { lat, lon } = this.positions.toDegrees(point);
-    return this.map.roads.nearest(point, NAMING_REACH_M)?.name || `${lat.toFixed(5)}, ${lon.toFixed(5)}`;
+    return (
+      this.map.roads.nearest(point, NAMING_REACH_M)?.name || `${lat.toFixed(5)}, ${lon.toFixed(5)}`
+    );
   }
 
   showAnswer(answer) {
@@ -71,14 +79,18 @@ export class RouteMode {
     this.choose(0, hadFocus);
     if (!answer) return "";
     if (this.mayMoveMap && this.map.layer === this) {
-      this.map.keepInView(boundingBox([...this.ends, ...this.routes.flatMap((route) => route.lines)]));
+      this.map.keepInView(
+        boundingBox([...this.ends, ...this.routes.flatMap((route) => route.lines)]),
+      );
     }
     return compareRoutes(this.routes);
   }
 
   choose(chosenRow, takesFocus) {
     this.chosen = this.routes[chosenRow];
-    const items = this.routes.map((route, row) => routeItem(route, row === chosenRow, () => this.choose(row, true)));
+    const items = this.routes.map((route, row) =>
+      routeItem(route, row === chosenRow, () => this.choose(row, true)),
+    );
     byId("routes").replaceChildren(...items);
     if (takesFocus) items[chosenRow]?.firstChild.focus({ preventScroll: true });
     this.map.redraw();

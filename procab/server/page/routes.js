@@ -19,21 +19,32 @@ function viaStreet(route, rivals, roads) {
   if (!rivalLines.length) return middle;
   const points = route.lines.flatMap(pointsOf);
   const furthest = nearestWithin(0, points, (point) => -distanceTo(rivalLines, point));
-  const distanceToStreet = (name) => distanceTo((roads.streets.get(name) ?? []).map((road) => road.line), furthest);
+  const distanceToStreet = (name) =>
+    distanceTo(
+      (roads.streets.get(name) ?? []).map((road) => road.line),
+      furthest,
+    );
   return nearestWithin(Infinity, route.roads, distanceToStreet);
 }
 
 /** Decode an answer of `/api/route`. The fastest route comes last. */
 export function routesOf({ features, fastest }, positions, roads) {
-  const decode = ({ geometry, properties }, title) => ({ ...properties, title, lines: positions.toLines(geometry) });
-  const routes = features.map((feature, row) => decode(feature, row ? `Alternative ${row}` : "Predicted route"));
+  const decode = ({ geometry, properties }, title) => ({
+    ...properties,
+    title,
+    lines: positions.toLines(geometry),
+  });
+  const routes = features.map((feature, row) =>
+    decode(feature, row ? `Alternative ${row}` : "Predicted route"),
+  );
   if (fastest) routes.push({ ...decode(fastest, "Fastest route"), isFastest: true });
   for (const route of routes) {
     const rivals = routes.filter((other) => String(other.lines) !== String(route.lines));
     const via = viaStreet(route, rivals, roads);
     // This is the first of the routes that take the same course, which may be the route itself.
     route.twin = routes.find((other) => !rivals.includes(other));
-    route.subtitle = route.twin === route ? via && `via ${via}` : `same as ${route.twin.title.toLowerCase()}`;
+    route.subtitle =
+      route.twin === route ? via && `via ${via}` : `same as ${route.twin.title.toLowerCase()}`;
   }
   return routes;
 }
@@ -57,22 +68,49 @@ function drawRoute(pen, route, lines, isChosen) {
 /** Draw the chosen route over the others, and the dashes of the fastest over all. */
 export function drawRoutes(pen, routes, chosen) {
   const height = (route) => (route.isFastest ? 2 : Number(route === chosen));
-  for (const route of [...routes].sort((a, b) => height(a) - height(b))) drawRoute(pen, route, route.lines, route === chosen);
+  for (const route of [...routes].sort((a, b) => height(a) - height(b)))
+    drawRoute(pen, route, route.lines, route === chosen);
 }
 
 function routeDetails({ duration_low_s: low, duration_high_s: high, roads }) {
-  const range = high && element("p", {}, `It usually takes from ${formatDuration(low)} to ${formatDuration(high)}.`);
+  const range =
+    high &&
+    element("p", {}, `It usually takes from ${formatDuration(low)} to ${formatDuration(high)}.`);
   const streets = element("ol", {}, ...roads.map((name) => element("li", {}, name)));
-  const folded = roads.length > 0 && element("details", {}, element("summary", {}, "Its streets"), streets);
+  const folded =
+    roads.length > 0 && element("details", {}, element("summary", {}, "Its streets"), streets);
   return element("div", { className: "details" }, range, folded);
 }
 
 export function routeItem(route, isChosen, onclick) {
   const line = sample((pen) => drawRoute(pen, route, [LEGEND_LINE], isChosen));
-  const probability = route.probability && element("span", { className: "note" }, `${formatPercent(route.probability)} likely`);
-  const label = element("span", {}, route.title, " ", probability, " ", element("small", {}, route.subtitle));
+  const probability =
+    route.probability &&
+    element("span", { className: "note" }, `${formatPercent(route.probability)} likely`);
+  const label = element(
+    "span",
+    {},
+    route.title,
+    " ",
+    probability,
+    " ",
+    element("small", {}, route.subtitle),
+  );
   const time = element("b", {}, formatDuration(route.duration_s));
-  const size = element("span", { className: "count" }, time, " ", element("small", {}, formatDistance(route.length_m)));
-  const choice = element("button", { type: "button", onclick, ariaCurrent: isChosen ? "true" : null }, line, label, " ", size);
+  const size = element(
+    "span",
+    { className: "count" },
+    time,
+    " ",
+    element("small", {}, formatDistance(route.length_m)),
+  );
+  const choice = element(
+    "button",
+    { type: "button", onclick, ariaCurrent: isChosen ? "true" : null },
+    line,
+    label,
+    " ",
+    size,
+  );
   return element("li", {}, choice, isChosen && routeDetails(route));
 }

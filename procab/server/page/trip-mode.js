@@ -2,8 +2,20 @@
 
 import { INK, translucent, VERMILION } from "../../report/page/colours.js";
 import { byId } from "../../report/page/dom.js";
-import { describePlace, drawFix, drawPlaces, drawVehicle, listPlaces, routeAheadStyle } from "../../report/page/forecast.js";
-import { formatCount, formatDistance, formatDuration, formatPercent } from "../../report/page/format.js";
+import {
+  describePlace,
+  drawFix,
+  drawPlaces,
+  drawVehicle,
+  listPlaces,
+  routeAheadStyle,
+} from "../../report/page/forecast.js";
+import {
+  formatCount,
+  formatDistance,
+  formatDuration,
+  formatPercent,
+} from "../../report/page/format.js";
 import { distance, nearestPoint } from "../../report/page/geometry.js";
 import { lineKey, markerKey, showLegend } from "../../report/page/legend.js";
 import { grabPoint } from "./grab.js";
@@ -18,7 +30,16 @@ const TRIP_PROMPTS = [
 const SNAP_REACH_PX = 45;
 // A main road attracts a point from this much further than a street of the rank below.
 const SNAP_LEAD_PX = 4;
-const COMPASS = ["north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"];
+const COMPASS = [
+  "north",
+  "north-east",
+  "east",
+  "south-east",
+  "south",
+  "south-west",
+  "west",
+  "north-west",
+];
 
 /** Say where a place lies from the vehicle, which tells apart places on one street. */
 function whereFrom(vehicle, at) {
@@ -31,10 +52,15 @@ export class TripMode {
     Object.assign(this, { map, positions, options });
     this.panel = byId("trip-mode");
     this.points = [];
-    this.questions = new Questions(this.panel, api, "continuation", (answer) => this.showAnswer(answer));
+    this.questions = new Questions(this.panel, api, "continuation", (answer) =>
+      this.showAnswer(answer),
+    );
     byId("undo").onclick = () => this.setPoints(this.points.slice(0, -1));
     byId("clear-trip").onclick = () => this.setPoints([]);
-    showLegend(byId("trip-legend"), [markerKey("the vehicle", drawVehicle), lineKey("its likeliest way on", AHEAD_STYLE)]);
+    showLegend(byId("trip-legend"), [
+      markerKey("the vehicle", drawVehicle),
+      lineKey("its likeliest way on", AHEAD_STYLE),
+    ]);
     this.update();
   }
 
@@ -86,7 +112,12 @@ export class TripMode {
     if (count < TRIP_PROMPTS.length) return this.questions.prompt(TRIP_PROMPTS[count]);
     const { legal, vehicle, context } = this.options.values;
     // A common label keeps the points in one trip, however far apart they are.
-    const fixes = this.points.map((point) => ({ ...context, vehicle, trip: "laid", ...this.positions.toDegrees(point) }));
+    const fixes = this.points.map((point) => ({
+      ...context,
+      vehicle,
+      trip: "laid",
+      ...this.positions.toDegrees(point),
+    }));
     this.questions.ask({ fixes, legal });
   }
 
@@ -95,13 +126,22 @@ export class TripMode {
     this.ahead = this.positions.toLines(geometry);
     this.places = (properties.places ?? []).map((place) => {
       const at = this.positions.toPoint(place);
-      return { ...place, at, name: place.name || "Unnamed road", where: whereFrom(this.points.at(-1), at) };
+      return {
+        ...place,
+        at,
+        name: place.name || "Unnamed road",
+        where: whereFrom(this.points.at(-1), at),
+      };
     });
     listPlaces(byId("places"), this.places, properties.off_map);
     byId("trip-legend").hidden = !answer;
     this.map.redraw();
     const [likeliest] = this.places;
-    const place = likeliest ? `The likeliest end is near ${likeliest.name}, at ${formatPercent(likeliest.probability)}.` : "";
-    return properties.eta_s ? `${place} The trip has about ${formatDuration(properties.eta_s)} to go.` : place;
+    const place = likeliest
+      ? `The likeliest end is near ${likeliest.name}, at ${formatPercent(likeliest.probability)}.`
+      : "";
+    return properties.eta_s
+      ? `${place} The trip has about ${formatDuration(properties.eta_s)} to go.`
+      : place;
   }
 }
