@@ -121,7 +121,7 @@ class SegmentedLogs(LogParts):
                 for group in groups:
                     add_part(group)
                     ledger.progress("Cutting trips", len(self._trip_counts), None)
-            ledger.note("The logs are large, so the results come a few vehicles at a time.")
+            ledger.note("The logs are large, so they are taken a few vehicles at a time.")
         elif first_tables:
             add_part(first_tables)
 

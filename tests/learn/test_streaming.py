@@ -12,6 +12,7 @@ import procab
 from procab import Ledger
 from procab.core.maxent import PathCounts, PathLikelihood
 from procab.learn import Fading, read_history
+from procab.learn.repairs import numbered_in_order
 from procab.learn.streaming import storage
 from procab.learn.streaming.sampling import HASH_COLUMNS, choose_sample
 from procab.model.sharing import shared_model
@@ -200,13 +201,16 @@ def test_an_update_adds_repairs_and_carries_the_counts_over(tmp_path):
     first_lane = [(300, 0), (300, 450), (450, 420), (600, 600), (1200, 600)]
     second_lane = [(0, 600), (750, 600), (780, 750), (900, 900), (1200, 900)]
     old = [drives(first_lane, 20, 0, 4, 40), drives([(1200, 600), (0, 600), (0, -1100)], 20, 1)]
+    # One vehicle's road is not shared, and so gets a later number than its place among the repairs.
+    old[0] = old[0].assign(trip=old[0]["vehicle"], vehicle="v0")
     model = procab.fit(old, write_map(tmp_path, ways), sample_fixes=1000)
+    assert [repair.number for repair in model.fitted.network.repairs] == [2, 1]
     later = procab.update(model, drives(second_lane, 25, 2, 4, 40))
     assert sorted(model.repairs()["kind"]) == ["direction opened", "road added"]
     assert sorted(later.repairs()["kind"]) == ["direction opened", "road added", "road added"]
 
     # Carried counts still describe whole paths, as long as before.
-    before, network = model.fitted.network, later.fitted.network
+    before, network = (numbered_in_order(each.fitted.network) for each in (model, later))
     counts = read_history(model.fitted).counts
     carried = counts.onto_repaired(network, before)
     turns = network.turns
@@ -216,6 +220,7 @@ def test_an_update_adds_repairs_and_carries_the_counts_over(tmp_path):
     ending = np.bincount(paths.destinations, paths.pairs, turns.size)
     starting = np.bincount(paths.origins, paths.pairs, turns.size)
     assert counts.trips > 5
+    assert read_history(later.fitted).counts.trips > counts.trips
     assert np.array_equal(inflow - outflow, ending - starting)
     driven_m = counts.paths.arcs @ before.shapes.length[before.turn_segments[1]]
     assert paths.arcs @ network.shapes.length[network.turn_segments[1]] == pytest.approx(

@@ -8,8 +8,9 @@ it, and `junctions` joins it to the network.
 trips onto the repaired network, and `evidence` lists those that drove each repair.
 """
 
+from procab.learn.repairs.changes import numbered_in_order
 from procab.learn.repairs.evidence import describe_repairs, with_evidence
 from procab.learn.repairs.rematching import Rematcher
 from procab.learn.repairs.search import repair_map
 
-__all__ = ["Rematcher", "describe_repairs", "repair_map", "with_evidence"]
+__all__ = ["Rematcher", "describe_repairs", "numbered_in_order", "repair_map", "with_evidence"]

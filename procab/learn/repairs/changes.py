@@ -52,9 +52,8 @@ class Changes:
 
     @classmethod
     def of(cls, network: Network) -> Self:
-        """List the changes that give a network its segments, states and turns."""
-        by_position = {repair.number: index for index, repair in enumerate(network.repairs, 1)}
-        repairs = renumber_repairs(network.repairs, by_position)
+        """List the changes of a network whose repairs are `numbered_in_order`."""
+        repairs = network.repairs
         roads = tuple(repair.road for repair in repairs if repair.road)
         opened = {1 - 2 * number for number, road in enumerate(roads, 1) if road.is_two_way}
         turns = set()
@@ -111,6 +110,12 @@ class Changes:
             repairs.append(Repair(next(numbers), kind, run))
         repairs += [Repair(next(numbers), RepairKind.TURN_ALLOWED, t) for t in sorted(self.turns)]
         return apply_repairs(drawn, repairs)
+
+
+def numbered_in_order(network: Network) -> Network:
+    """Number the repairs from 1, as a search for further ones needs. Only ids change."""
+    in_order = {repair.number: index for index, repair in enumerate(network.repairs, 1)}
+    return apply_repairs(network.drawn, renumber_repairs(network.repairs, in_order))
 
 
 def _reversed(road: AddedRoad) -> AddedRoad:

@@ -35,7 +35,10 @@ BATCH_FIXES = 4000
 
 
 def repair_map(matches: Matches, matched_on: Network, ledger: Ledger) -> Network:
-    """Repair the map that these trips were matched on. It keeps the repairs that it has."""
+    """Repair the map that these trips were matched on. It keeps the repairs that it has.
+
+    Those must be `numbered_in_order`.
+    """
     if matches.trips.are_paths.any():
         return matched_on
     drawn = matched_on.drawn
@@ -54,7 +57,7 @@ def repair_map(matches: Matches, matched_on: Network, ledger: Ledger) -> Network
     closed = _driven_segments(matches, matched_on, matched_on.segment_state < 0)
     traffic = Traffic(matches, matched_on)
     changes = known = Changes.of(matched_on)
-    network = known.applied_to(drawn)
+    network = matched_on
     for finished in range(MAX_ROUNDS):
         if len(fixes.tracks) < MIN_TRIPS:
             break

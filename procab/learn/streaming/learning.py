@@ -13,7 +13,7 @@ from procab.core.paths import Hierarchy, nested_dissection_rank
 from procab.learn.counts import TripCounts
 from procab.learn.fading import Fading
 from procab.learn.fit import BeyondSample, find_context_columns, fit_model
-from procab.learn.repairs import Rematcher, repair_map
+from procab.learn.repairs import Rematcher, numbered_in_order, repair_map
 from procab.learn.selection import require_usable_legs, require_usable_trips, select_legs
 from procab.learn.streaming.history import History
 from procab.learn.streaming.sampling import HASH_COLUMNS, choose_sample, describe_trips
@@ -64,7 +64,7 @@ def learn_from_trips(
         ledger: Receives the notes, the progress, and what became of the new trips.
     """
     previous = earlier if isinstance(earlier, FittedModel) else None
-    matched_on = earlier.network if isinstance(earlier, FittedModel) else earlier
+    matched_on = numbered_in_order(earlier.network if isinstance(earlier, FittedModel) else earlier)
     options = history.options
     fading = history.fading.advanced(trips["start"].to_numpy())
 
