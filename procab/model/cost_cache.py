@@ -87,6 +87,7 @@ class CostCache:
         )
         self.costs_for = lru_cache(maxsize)(compute_costs)
         self._schedules = _heeded_schedules(model, enforce_closures)
+        self._latest_schedules: tuple[int | None, tuple[int, ...]] = None, ()
 
     @cached_property
     def depends_on_time(self) -> bool:
@@ -153,7 +154,11 @@ class CostCache:
 
     def with_closures_of(self, time: float) -> ContextCosts:
         """Return the costs of a trip without context, under the closures of a Unix time."""
-        (schedules,) = self.schedules_at(np.array([time]))
+        # A server asks many times in each second.
+        second, schedules = self._latest_schedules
+        if second != int(time):
+            (schedules,) = self.schedules_at(np.array([time]))
+            self._latest_schedules = int(time), schedules
         return self.costs_for(ContextKey((), self._active_incidents(time), schedules))
 
     def largest_groups(self, trip_context: TripContext) -> dict[ContextKey, Ints]:

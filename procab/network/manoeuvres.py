@@ -165,6 +165,7 @@ class Guidance:
         entry = None
         exits = 0
         street = ""
+        to_highway = self._lead_to_highway(intersections)
         for index, here in enumerate(intersections):
             before = here.way_in.segment
             after = here.way_out.segment
@@ -183,7 +184,7 @@ class Guidance:
                     found[index] = Manoeuvre("fork", side, self._name[after])
             elif self._is_circular[before] and here.came != here.goes:
                 found |= self._leave_roundabout(intersections, entry, index, exits + 1)
-            elif instruction := self._instruction(here, street, intersections[index + 1 :]):
+            elif instruction := self._instruction(here, street, to_highway[index]):
                 found[index] = Manoeuvre(*instruction, self._name[after])
                 street = ""
         return dict(sorted(found.items()))
@@ -229,7 +230,7 @@ class Guidance:
         return found
 
     def _instruction(
-        self, here: Intersection, street: str, ahead: Sequence[Intersection]
+        self, here: Intersection, street: str, to_highway: bool
     ) -> tuple[str, str] | None:
         """Choose the kind and the direction of a manoeuvre, unless the way on is plain."""
         before = here.way_in.segment
@@ -242,14 +243,14 @@ class Guidance:
         others = here.other_arms
         if not others or abs(taken.angle) <= MAX_SLIGHT_DEGREES:
             rivals = [arm for arm in others if self._is_rival(arm, taken, before)]
-            if on_highway := self._ramp_or_merge(here, ahead):
+            if on_highway := self._ramp_or_merge(here, to_highway):
                 return on_highway
             if not rivals:
                 return ("new name", direction_of(taken.angle)) if name not in ("", street) else None
             forks = [arm for arm in rivals if abs(arm.angle) <= MAX_SLIGHT_DEGREES]
             if forks:
                 return "fork", _side_among(taken, forks)
-        return self._turn_kind(here, ahead), direction_of(taken.angle)
+        return self._turn_kind(here, to_highway), direction_of(taken.angle)
 
     def _is_rival(self, arm: Arm, taken: Arm, before: int) -> bool:
         """Tell whether a driver without an instruction might follow an arm, and not the route."""
@@ -265,15 +266,13 @@ class Guidance:
         bend = abs(arm.angle) + LESSER_ROAD_DEGREES * is_lesser + OTHER_NAME_DEGREES * leaves_street
         return bend < 2 * abs(taken.angle) + MIN_OBVIOUS_MARGIN_DEGREES
 
-    def _ramp_or_merge(
-        self, here: Intersection, ahead: Sequence[Intersection]
-    ) -> tuple[str, str] | None:
+    def _ramp_or_merge(self, here: Intersection, to_highway: bool) -> tuple[str, str] | None:
         """Recognise the gentle turns by which a highway is left or joined."""
         taken = here.way_out
         left_class = self._class[here.way_in.segment]
         entered_class = self._class[taken.segment]
         choices = [arm for arm in here.other_arms if arm.is_permitted]
-        if choices and (ramp := self._ramp_kind(here, ahead)):
+        if choices and (ramp := self._ramp_kind(here, to_highway)):
             return ramp, _side_among(taken, choices)
         if left_class == LINK_CLASS and entered_class <= LAST_HIGHWAY_CLASS and here.other_arms:
             # The highway's own traffic comes from the side towards which the driver has to move.
@@ -281,18 +280,26 @@ class Guidance:
             return "merge", "slight right" if behind.angle > 0 else "slight left"
         return None
 
-    def _ramp_kind(self, here: Intersection, ahead: Sequence[Intersection]) -> str | None:
+    def _ramp_kind(self, here: Intersection, to_highway: bool) -> str | None:
         left_class = self._class[here.way_in.segment]
         if self._class[here.way_out.segment] != LINK_CLASS or left_class == LINK_CLASS:
             return None
         if left_class <= LAST_HIGHWAY_CLASS:
             return "off ramp"
-        classes = (self._class[each.way_out.segment] for each in ahead)
-        reached = next((each for each in classes if each != LINK_CLASS), LINK_CLASS)
-        return "on ramp" if reached <= LAST_HIGHWAY_CLASS else None
+        return "on ramp" if to_highway else None
 
-    def _turn_kind(self, here: Intersection, ahead: Sequence[Intersection]) -> str:
-        if ramp := self._ramp_kind(here, ahead):
+    def _lead_to_highway(self, intersections: Sequence[Intersection]) -> list[bool]:
+        """Tell whether the first road from each intersection on that is no ramp is a highway."""
+        flags = []
+        is_highway = False
+        for here in reversed(intersections):
+            if (road_class := self._class[here.way_out.segment]) != LINK_CLASS:
+                is_highway = road_class <= LAST_HIGHWAY_CLASS
+            flags.append(is_highway)
+        return flags[::-1]
+
+    def _turn_kind(self, here: Intersection, to_highway: bool) -> str:
+        if ramp := self._ramp_kind(here, to_highway):
             return ramp
         name = self._name[here.way_out.segment]
         if name and name == self._name[here.way_in.segment]:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 Value = TypeVar("Value")
 
 ANNOTATIONS = ("nodes", "distance", "duration", "datasources", "weight", "speed")
+# This is the year 2106. A larger number is a time in milliseconds.
+MAX_TIMESTAMP_S = 2**32 - 1
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
@@ -32,6 +34,12 @@ def _boolean(text: str) -> bool:
 
 def _integer(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,15}", text):
+        raise ValueError
+    return int(text)
+
+
+def _timestamp(text: str) -> int:
+    if _integer(text) > MAX_TIMESTAMP_S:
         raise ValueError
     return int(text)
 
@@ -141,7 +149,7 @@ OPTIONS = {
     "match": {
         **_GENERAL,
         **_ROUTE_OBJECTS,
-        "timestamps": Grammar("whole Unix seconds for each point", partial(_each, _integer)),
+        "timestamps": Grammar("whole Unix seconds for each point", partial(_each, _timestamp)),
         "gaps": _one_of("split", "ignore"),
         "tidy": _BOOLEAN,
     },

@@ -15,6 +15,8 @@ from procab.server.responses import RefusalError
 
 MAX_COORDINATES = {"route": 500, "table": 1000, "match": 1000, "nearest": 10}
 MAX_TABLE_CELLS = 500 * 500
+# With link size, each pair of points has costs of its own.
+MAX_LINK_SIZE_TABLE_CELLS = 25 * 25
 MAX_ALTERNATIVES = 3
 MAX_NEAREST = 100
 OTHER_SERVICES = ("trip", "tile")
@@ -207,10 +209,14 @@ def _check_sizes(request: Request) -> None:
         ("nearest roads", request.number, MAX_NEAREST),
     ]
     if request.service == "table":
-        rows, columns = (
-            len(each or range(count)) for each in (request.sources, request.destinations)
-        )
+        rows = len(request.sources or request.lonlat)
+        columns = len(request.destinations or request.lonlat)
+        sizes.append(("sources or destinations", max(rows, columns), MAX_COORDINATES["table"]))
         sizes.append(("cells", rows * columns, MAX_TABLE_CELLS))
-    for name, size, limit in sizes:
-        if size > limit:
-            raise refusal("TooBig", f"The request has {size:,} {name}, and the limit is {limit:,}.")
+    for each in sizes:
+        check_size(*each)
+
+
+def check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise refusal("TooBig", f"The request has {size:,} {name}, and the limit is {limit:,}.")

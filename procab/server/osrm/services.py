@@ -15,7 +15,7 @@ from procab.predict import (
     UnanswerableError,
     UnplacedPointError,
 )
-from procab.server.osrm.request import Request, refusal
+from procab.server.osrm.request import MAX_LINK_SIZE_TABLE_CELLS, Request, check_size, refusal
 from procab.server.osrm.routes import Style, write_routes
 from procab.server.osrm.waypoints import snapped_points, write_waypoints
 from procab.server.responses import RefusalError
@@ -88,6 +88,8 @@ def table(navigator: Navigator, request: Request) -> Json:
     """Answer a request for a matrix."""
     sources = _indices(request.sources, request)
     destinations = _indices(request.destinations, request)
+    if navigator.costs.walks.depends_on_ends:
+        check_size("cells", len(sources) * len(destinations), MAX_LINK_SIZE_TABLE_CELLS)
     found = navigator.table(request.lonlat, _limits(request), sources, destinations)
     unplaced = np.union1d(
         sources[found.origins.segment < 0], destinations[found.destinations.segment < 0]

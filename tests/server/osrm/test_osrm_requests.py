@@ -83,6 +83,8 @@ def test_coordinates_in_every_notation(coordinates):
         (f"/table/v1/car/{TWO}?destinations=2", "InvalidOptions", "destinations"),
         (f"/table/v1/car/{TWO}?scale_factor=0", "InvalidOptions", "scale_factor"),
         (f"/match/v1/car/{TWO}?timestamps=5;1", "InvalidValue", "timestamps"),
+        (f"/match/v1/car/{TWO}?timestamps=1715000000000;1715000005000", "InvalidQuery", "seconds"),
+        (f"/table/v1/car/{TWO}?sources=0" + ";0" * 1000, "TooBig", "sources"),
         (f"/match/v1/car/{TWO}?bearings=0,10;", "InvalidValue", "bearings"),
         ("/nearest/v1/car/1,2?number=0", "InvalidOptions", "number"),
         ("/nearest/v1/car/1,2?number=101", "TooBig", "100"),
