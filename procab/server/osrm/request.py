@@ -19,6 +19,7 @@ MAX_TABLE_CELLS = 500 * 500
 MAX_LINK_SIZE_TABLE_CELLS = 25 * 25
 MAX_ALTERNATIVES = 3
 MAX_NEAREST = 100
+MAX_FACTOR = 10**6
 OTHER_SERVICES = ("trip", "tile")
 POLYLINE_DECIMALS = {"polyline": 5, "polyline6": 6}
 OPTIONS_BY_COORDINATE = ("bearings", "radiuses", "hints", "approaches", "timestamps")
@@ -172,14 +173,13 @@ def _check_options(request: Request) -> None:
         raise refusal("InvalidOptions", "In bearings, a bearing is up to 360 and a range to 180.")
     if any(radius < 0 for radius in request.radiuses or ()):
         raise refusal("InvalidOptions", "The option radiuses takes no negative radius.")
-    positive = {
-        "fallback_speed": request.fallback_speed,
-        "scale_factor": request.scale_factor,
-        "number": request.number,
-    }
-    for name, value in positive.items():
-        if value is not None and value <= 0:
-            raise refusal("InvalidOptions", f"The option {name} must be above 0.")
+    if request.number < 1:
+        raise refusal("InvalidOptions", "The option number must be 1 or more.")
+    factors = {"fallback_speed": request.fallback_speed, "scale_factor": request.scale_factor}
+    for name, value in factors.items():
+        if value is not None and not 1 / MAX_FACTOR <= value <= MAX_FACTOR:
+            limits = f"from {1 / MAX_FACTOR:f} to {MAX_FACTOR}"
+            raise refusal("InvalidOptions", f"The option {name} must be {limits}.")
     _check_orders(request)
 
 

@@ -24,6 +24,7 @@ from procab.traces import Tracks
 # A trace is split at a silence that is longer than this, and than so many of its usual intervals.
 MIN_GAP_S = 60
 MIN_GAP_INTERVALS = 10
+ACCURACY_RANGE_M = (0.01, 10_000)
 # A fix whose road has a lower confidence counts as having an alternative.
 MIN_UNAMBIGUOUS_CONFIDENCE = 0.9
 
@@ -251,7 +252,7 @@ def _tracks(request: Request) -> tuple[Tracks, Ints]:
         "time": time[is_new],
         "lat": lat,
         "lon": lon,
-        "accuracy": np.where(accuracy < np.inf, accuracy, np.nan)[is_new],
+        "accuracy": np.where(accuracy < np.inf, accuracy.clip(*ACCURACY_RANGE_M), np.nan)[is_new],
     }
     seconds = np.diff(columns["time"])
     is_gap = np.zeros(len(seconds), bool)
