@@ -112,11 +112,8 @@ class Navigator:
 
     def explain_failure(self, xy: Floats) -> UnanswerableError:
         """Tell why `routes` found none between two projected points."""
-        avoided = states_without_ends(self.network, self.costs.shut)
-        for point, near in enumerate(
-            nearest_roads(self.network, xy, SnapLimits.none(2), avoided, 1)
-        ):
-            if not len(near.state):
+        for point, near in enumerate(self.nearest(xy, SnapLimits.none(2), 1)):
+            if not len(near.segment):
                 return UnplacedPointError(point)
         queries = RouteQueries.between_points(xy[:1], xy[1:])
         return UnanswerableError(self._model._route_predictor.predict(queries, self.costs)[1][0])

@@ -1,8 +1,9 @@
 from .area import AREA_MARGIN_KM, Area
 from .correspondence import Correspondence
 from .duplicates import find_duplicates
+from .intersections import Intersection, find_intersections
 from .link_data import LinkData, TurnData
-from .manoeuvres import Guidance, Intersection, Manoeuvre
+from .manoeuvres import Guidance, Manoeuvre
 from .merging import Merger
 from .network import MIN_TOWN_STATES, Amount, Network
 from .profiles import PROFILES, profile_named
@@ -60,6 +61,7 @@ __all__ = [
     "added_segments",
     "apply_repairs",
     "find_duplicates",
+    "find_intersections",
     "is_decision_point",
     "profile_named",
     "read_network",

@@ -1,18 +1,16 @@
-"""Turn-by-turn directions: the roads at each junction of a route, and what a driver does there.
+"""Turn-by-turn directions: what a driver does at the intersections of a route.
 
 The names of the manoeuvres are those of OSRM, which navigation apps turn into sentences.
 """
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Bools, Floats, Ints, take_groups
+from procab.network.intersections import Arm, Intersection
 from procab.network.network import Network
 from procab.network.roads import ROAD_CLASSES
-from procab.network.shapes import BEARING_SPAN_M
 
 # The greatest angles of going straight, of a slight turn, and of an ordinary one.
 MAX_STRAIGHT_DEGREES = 20
@@ -28,48 +26,6 @@ MIN_CLASS_DIFFERENCE = 2
 LINK_CLASS = ROAD_CLASSES.index("link")
 # Motorways and trunk roads are entered and left by ramps.
 LAST_HIGHWAY_CLASS = ROAD_CLASSES.index("trunk")
-
-
-class Arm(NamedTuple):
-    """A road at a junction, as seen by a vehicle that arrives there.
-
-    Attributes:
-        bearing: The direction in which it leaves the junction, in whole degrees from north.
-        segment: Its segment that leaves the junction.
-        angle: The turn into it, in degrees to the right.
-        is_permitted: Whether the vehicle may turn into it.
-    """
-
-    bearing: int
-    segment: int
-    angle: float
-    is_permitted: bool
-
-
-class Intersection(NamedTuple):
-    """A place at which a route passes from one segment to the next.
-
-    Attributes:
-        arms: The roads there, in the order of their bearings.
-        came: The index of the arm by which the route comes.
-        goes: The index of the arm by which it goes on.
-    """
-
-    arms: list[Arm]
-    came: int
-    goes: int
-
-    @property
-    def way_in(self) -> Arm:
-        return self.arms[self.came]
-
-    @property
-    def way_out(self) -> Arm:
-        return self.arms[self.goes]
-
-    @property
-    def other_arms(self) -> list[Arm]:
-        return [arm for index, arm in enumerate(self.arms) if index not in (self.came, self.goes)]
 
 
 class Manoeuvre(NamedTuple):
@@ -101,7 +57,7 @@ def direction_of(angle: float) -> str:
 
 
 class Guidance:
-    """Finds the intersections and the manoeuvres along routes on one network.
+    """Finds the manoeuvres along routes on one network.
 
     Attributes:
         drives_on_left: Whether traffic goes clockwise round most of the map's roundabouts.
@@ -110,7 +66,6 @@ class Guidance:
     def __init__(self, network: Network) -> None:
         self._network = network
         roads = network.roads
-        self._is_open = (network.segment_state.reshape(-1, 2) >= 0).any(axis=1).repeat(2)
         self._class: list[int] = roads.road_class.repeat(2).tolist()
         self._name = network.street_names(np.arange(network.segment_count))
         self._is_ferry: list[bool] = network.is_ferry.tolist()
@@ -120,44 +75,6 @@ class Guidance:
         goes_round = is_circular[left] & is_circular[entered] & (entered != left ^ 1)
         angles = network.shapes.turn_angle(left[goes_round], entered[goes_round])
         self.drives_on_left = bool(np.sign(angles).sum() > 0)
-
-    def intersections(self, segment: Ints, start: Floats, turn_cost: Floats) -> list[Intersection]:
-        """Describe the start of each of a route's pieces but the first.
-
-        Args:
-            segment: The segment of each piece.
-            start: Where each begins. After the first, it is above 0 only for a U-turn in a street.
-            turn_cost: The cost of each turn of the network; infinite where it is closed.
-        """
-        network = self._network
-        at_junction = np.append(False, network.are_consecutive(segment[:-1], segment[1:]))
-        at_junction &= start <= 0
-        state = network.states_along(segment, at_junction)
-        moves, indptr = take_groups(network.all_turns.indptr, segment[:-1])
-        piece = np.repeat(np.arange(len(segment) - 1), np.diff(indptr))
-        arm = network.all_turns.target[moves]
-        is_driven = (arm == segment[piece + 1]) | (arm == segment[piece] ^ 1)
-        is_kept = is_driven | self._is_open[arm]
-        piece = piece[is_kept]
-        arm = arm[is_kept]
-        is_permitted = self._are_permitted(state[:-1], turn_cost, piece, arm)
-        is_permitted |= arm == segment[piece + 1]
-        angle = network.shapes.turn_angle(segment[piece], arm)
-        bearing = network.shapes.start_bearing[arm].round().astype(np.int64) % 360
-
-        arms: list[list[Arm]] = [[] for _ in segment[1:]]
-        columns = (each.tolist() for each in (piece, bearing, arm, angle, is_permitted))
-        for index, *values in zip(*columns, strict=True):
-            arms[index].append(Arm(*values))
-        found = []
-        for index, (before, after) in enumerate(itertools.pairwise(segment.tolist())):
-            if at_junction[index + 1]:
-                around = sorted(arms[index])
-                leaving = [each.segment for each in around]
-                found.append(Intersection(around, leaving.index(before ^ 1), leaving.index(after)))
-            else:
-                found.append(self._turning_round(after, start[index + 1]))
-        return found
 
     def manoeuvres(self, intersections: Sequence[Intersection]) -> dict[int, Manoeuvre]:
         """Give the instructions along a route, by the index of the intersection that needs one."""
@@ -169,7 +86,7 @@ class Guidance:
         for index, here in enumerate(intersections):
             before = here.way_in.segment
             after = here.way_out.segment
-            # A stretch without a name, such as a bridge, does not make the street after it new.
+            # A road without a name, such as a bridge, does not make the street after it new.
             street = self._name[before] or street
             if self._is_circular[after] and here.came != here.goes:
                 if not self._is_circular[before]:
@@ -188,20 +105,6 @@ class Guidance:
                 found[index] = Manoeuvre(*instruction, self._name[after])
                 street = ""
         return dict(sorted(found.items()))
-
-    def _are_permitted(self, state: Ints, turn_cost: Floats, piece: Ints, arm: Ints) -> Bools:
-        """Tell whether an open turn leads from the state of each piece into its arm."""
-        network = self._network
-        is_open = np.flatnonzero(state >= 0)
-        turns, indptr = take_groups(network.turns.indptr, state[is_open])
-        keys = is_open.repeat(np.diff(indptr)) * network.segment_count
-        keys += network.turn_segments[1][turns]
-        return np.isin(piece * network.segment_count + arm, keys[turn_cost[turns] < np.inf])
-
-    def _turning_round(self, segment: int, offset: float) -> Intersection:
-        ahead = np.array([offset + BEARING_SPAN_M])
-        (bearing,) = self._network.shapes.bearing(np.array([segment]), np.array([offset]), ahead)
-        return Intersection([Arm(round(bearing) % 360, segment, 180.0, is_permitted=True)], 0, 0)
 
     def _is_exit(self, arm: Arm) -> bool:
         """Tell whether a driver counts the arm as an exit, which a closed road still is."""
@@ -243,8 +146,11 @@ class Guidance:
         others = here.other_arms
         if not others or abs(taken.angle) <= MAX_SLIGHT_DEGREES:
             rivals = [arm for arm in others if self._is_rival(arm, taken, before)]
-            if on_highway := self._ramp_or_merge(here, to_highway):
-                return on_highway
+            choices = [arm for arm in others if arm.is_permitted]
+            if choices and (ramp := self._ramp_kind(here, to_highway)):
+                return ramp, _side_among(taken, choices)
+            if not rivals and (side := self._merging_side(here)):
+                return "merge", side
             if not rivals:
                 return ("new name", direction_of(taken.angle)) if name not in ("", street) else None
             forks = [arm for arm in rivals if abs(arm.angle) <= MAX_SLIGHT_DEGREES]
@@ -266,19 +172,15 @@ class Guidance:
         bend = abs(arm.angle) + LESSER_ROAD_DEGREES * is_lesser + OTHER_NAME_DEGREES * leaves_street
         return bend < 2 * abs(taken.angle) + MIN_OBVIOUS_MARGIN_DEGREES
 
-    def _ramp_or_merge(self, here: Intersection, to_highway: bool) -> tuple[str, str] | None:
-        """Recognise the gentle turns by which a highway is left or joined."""
-        taken = here.way_out
-        left_class = self._class[here.way_in.segment]
-        entered_class = self._class[taken.segment]
-        choices = [arm for arm in here.other_arms if arm.is_permitted]
-        if choices and (ramp := self._ramp_kind(here, to_highway)):
-            return ramp, _side_among(taken, choices)
-        if left_class == LINK_CLASS and entered_class <= LAST_HIGHWAY_CLASS and here.other_arms:
-            # The highway's own traffic comes from the side towards which the driver has to move.
-            behind = max(here.other_arms, key=lambda arm: abs(arm.angle))
-            return "merge", "slight right" if behind.angle > 0 else "slight left"
-        return None
+    def _merging_side(self, here: Intersection) -> str | None:
+        """Tell towards which side a driver moves from a ramp onto a highway, if at all."""
+        leaves_ramp = self._class[here.way_in.segment] == LINK_CLASS
+        joins_highway = self._class[here.way_out.segment] <= LAST_HIGHWAY_CLASS
+        if not (leaves_ramp and joins_highway and here.other_arms):
+            return None
+        # The highway's own traffic comes from that side.
+        behind = max(here.other_arms, key=lambda arm: abs(arm.angle))
+        return "slight right" if behind.angle > 0 else "slight left"
 
     def _ramp_kind(self, here: Intersection, to_highway: bool) -> str | None:
         left_class = self._class[here.way_in.segment]

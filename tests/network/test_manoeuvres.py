@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sketch import grid, lonlat, network_of, way
 
-from procab.network import Guidance
+from procab.network import Guidance, find_intersections
 
 
 def drive(network, *junctions):
@@ -14,9 +14,10 @@ def drive(network, *junctions):
     lon, lat = lonlat(junctions).T
     is_at = [np.hypot(*(starts - xy).T) < 1 for xy in network.shapes.project(lat, lon)]
     route = np.array([np.argmax(a & b[segments ^ 1]) for a, b in itertools.pairwise(is_at)])
-    guidance = Guidance(network)
-    found = guidance.intersections(route, np.zeros(len(route)), np.zeros(network.turns.arc_count))
-    return found, list(guidance.manoeuvres(found).values())
+    found = find_intersections(
+        network, route, np.zeros(len(route)), np.zeros(network.turns.arc_count)
+    )
+    return found, list(Guidance(network).manoeuvres(found).values())
 
 
 def words(network, *junctions):

@@ -12,12 +12,14 @@ from procab.network import Network
 from procab.predict.routing.end_positions import EndPositions, EndScorer
 from procab.predict.routing.locator import QueryLocator
 from procab.predict.routing.queries import ORIGIN, RouteQueries, RowErrors
-from procab.predict.snap import SEARCHES
+from procab.predict.snap import MAX_SNAP_DISTANCE_M, SEARCHES, Search
 from procab.predict.snap_limits import SnapLimits
 from procab.traces import Ends
 
 # The score of a position is converted to a cost at no more than the inverse of this.
 MIN_COST_WEIGHT = 0.05
+# The nearest road with a given bearing may lie beyond all the usual searches.
+WIDEST_SEARCH = Search(MAX_SNAP_DISTANCE_M, skips_cut_off_roads=True)
 
 
 class PlaceTerminals(NamedTuple):
@@ -113,9 +115,10 @@ def connected_positions(
         limits: The limits of the points, by their `row`.
     """
     end = ends[0]
+    is_limited = limits is not None and limits.can_bind
 
     def within_limits(found: EndPositions, rows: Ints) -> EndPositions:
-        if limits is None or not limits.can_bind:
+        if limits is None or not is_limited:
             return found
         point = rows[group_ids(found.indptr)]
         return select_positions(found, limits.allow(network, found.positions, point))
@@ -128,7 +131,7 @@ def connected_positions(
         is_open &= ~_any_connected(scorer, nearest, ends)
     is_moved = np.zeros(len(is_open), bool)
     found = []
-    for search in SEARCHES[1:]:
+    for search in (*SEARCHES[1:], WIDEST_SEARCH) if is_limited else SEARCHES[1:]:
         if len(rows := np.flatnonzero(is_open & ~is_moved)):
             further = scorer.positions(places.take(rows), end, search, context_costs)
             further = within_limits(further, places.row[rows])

@@ -1,8 +1,8 @@
 """OSRM's HTTP protocol, so that its clients can ask procab instead.
 
-`request` parses a URL by the grammars in `options`. `services` asks the API's `Navigator`, and
-writes its results as the objects of `routes`, `steps` and `waypoints`, with the lines of
-`geometry`.
+`handler` receives a URL, and `request` parses it by the grammars in `options`. The services
+`route`, `table`, `match` and `nearest` ask the API's `Navigator`. Its results are written
+by `route_objects`, `steps` and `waypoints`, with the lines of `geometry`.
 """
 
 from procab.server.osrm.handler import ROUTES

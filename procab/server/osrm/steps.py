@@ -1,14 +1,14 @@
 """Write OSRM's RouteStep, StepManeuver and Intersection objects."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
 from procab._util import Floats, wrap_degrees
 from procab.api import Navigator
-from procab.network import BEARING_SPAN_M, Intersection, Manoeuvre, Network
+from procab.network import BEARING_SPAN_M, Intersection, Manoeuvre, Network, find_intersections
 from procab.predict import Routes
+from procab.server.osrm.answers import Json
 from procab.server.osrm.figures import round_parts
 from procab.server.osrm.geometry import as_locations, trace, write_lines
 
@@ -18,8 +18,6 @@ SUMMARY_STREETS = 2
 MIN_SIDE_DISTANCE_M = 5
 MIN_SIDE_DEGREES = 30
 
-Json = dict[str, Any]
-
 
 def write_steps(
     navigator: Navigator, leg: Routes, seconds: Floats, totals: tuple[float, float], geometries: str
@@ -27,7 +25,7 @@ def write_steps(
     """Describe a leg from manoeuvre to manoeuvre. `totals` are its length and its duration."""
     network = navigator.network
     guidance = navigator.guidance
-    intersections = guidance.intersections(leg.segment, leg.start, navigator.costs.walks.cost)
+    intersections = find_intersections(network, leg.segment, leg.start, navigator.costs.walks.cost)
     manoeuvres = guidance.manoeuvres(intersections)
     # Each step but the last begins with one of these pieces.
     first = np.array([0, *(index + 1 for index in manoeuvres)])

@@ -165,6 +165,11 @@ def test_a_bearing_turns_the_start_round(served):
     assert found["distance"] >= 399
 
 
+def test_a_bearing_finds_its_road_beyond_many_others(served):
+    answer = get(served, "route", [(640, 0), (500, 0)], "bearings=96,2;")
+    assert places(answer["waypoints"])[0] == [400, 200]
+
+
 @pytest.mark.parametrize(
     ("service", "points", "options", "code", "index"),
     [

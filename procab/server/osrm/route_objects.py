@@ -1,7 +1,7 @@
 """Write OSRM's Route, RouteLeg and Annotation objects."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,28 +9,13 @@ from procab._util import Floats, group_sums
 from procab.api import Navigator
 from procab.network import Network
 from procab.predict import Itineraries, Routes
+from procab.server.osrm.answers import Style
 from procab.server.osrm.figures import round_parts
 from procab.server.osrm.geometry import trace, write_lines
-from procab.server.osrm.request import Request
 from procab.server.osrm.steps import add_sides, summarise, write_steps
 
 WEIGHT_NAME = "duration"
 DATASOURCE_NAME = "procab"
-
-
-class Style(NamedTuple):
-    """The options that shape an answer, but do not change its routes."""
-
-    steps: bool
-    annotations: frozenset[str]
-    geometries: str
-    overview: str
-    generate_hints: bool
-    skip_waypoints: bool
-
-    @classmethod
-    def of(cls, request: Request) -> "Style":
-        return cls._make(getattr(request, name) for name in cls._fields)
 
 
 def write_routes(
