@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from serving import BEARER, ENDS, TOKEN, ask, features, raw
+from sketch import along, log
 
 import procab
 from procab.server.access import Access
@@ -124,11 +125,11 @@ def test_outsiders_get_the_shared_files_answers(start, run, small_fleet, is_file
         {"vehicle": "car", "lat": home.y - 0.002 + step * 0.0004, "lon": home.x}
         for step in range(3)
     ]
-    (log := tmp_path / "trip.csv").write_text(
+    (trip := tmp_path / "trip.csv").write_text(
         "vehicle,lat,lon\n" + "".join("{vehicle},{lat},{lon}\n".format(**fix) for fix in fixes)
     )
     whole, shared = (
-        run("predict-destination", small_fleet / name, log).features for name in ("whole", "shared")
+        run("predict-destination", small_fleet / name, trip).features for name in ("whole", "shared")
     )
     assert whole != shared
     assert features(ask(server, "/api/destination", {"fixes": fixes})) == shared
@@ -161,3 +162,28 @@ def test_closures_are_never_silently_lost_for_outsiders(start, model):
     way = model.fitted.network.way_ids[0]
     with pytest.raises(procab.ArgumentError, match="baseline"):
         start(model.with_incidents(close=str(way)), token=TOKEN)
+
+
+def test_no_answer_to_an_outsider_depends_on_the_private_file(start, flawed, tmp_path):
+    for name in ("whole", "shared"):
+        flawed.save(tmp_path / name)
+    (tmp_path / "shared.private").unlink()
+    server, shared = start(tmp_path / "whole", token=TOKEN), start(tmp_path / "shared")
+    home = log(along((100, 400), (800, 400), (800, 1800), step=200), every=20)
+    fixes = home[["lat", "lon"]].to_dict("records")
+    points = ";".join(f"{fix['lon']:f},{fix['lat']:f}" for fix in fixes[:4])
+    differ = set()
+    for path, body in (
+        ("/api/route", {"from": fixes[0], "to": fixes[-1], "alternatives": 1, "fastest": True}),
+        ("/api/turn", {"fixes": fixes[:3]}),
+        ("/api/continuation", {"fixes": fixes[:3]}),
+        (f"/route/v1/driving/{points}?annotations=true", None),
+        (f"/table/v1/driving/{points}", None),
+        (f"/match/v1/driving/{points}", None),
+    ):
+        answer = ask(server, path, body)
+        assert answer.ok
+        assert answer.content == ask(shared, path, body).content
+        if answer.content != ask(server, path, body, headers=BEARER).content:
+            differ.add(path.split("/")[1])
+    assert differ >= {"api", "route", "table"}
