@@ -1,7 +1,6 @@
 """Load the model's files, and take them up again when they are replaced."""
 
 import asyncio
-import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,9 +9,11 @@ from procab._util import ArgumentError, Ledger, PathLike, ProcabError, muted_war
 from procab.api import Model, load
 from procab.model import as_shared, candidate_paths
 from procab.server.logs import LOG, log_failure
+from procab.server.memory import release_memory
 from procab.server.models import Models, ServedModels
 
 POLL_S = 0.5
+RELEASE_AFTER_S = 2.0
 # A model and its private file are copied one after the other. This long is left for the second.
 MAX_PAIR_WAIT_S = 10.0
 
@@ -74,8 +75,8 @@ class ModelSource:
                     )
                 except Exception as error:
                     log_failure("Loading the new model", error)
-                # A model's parts refer to each other, so only the collector frees an earlier one.
-                gc.collect()
+                # By then the requests that began under the earlier model are mostly answered.
+                asyncio.get_running_loop().call_later(RELEASE_AFTER_S, release_memory)
             previous = stamps
 
     async def _take_up(self, served: ServedModels, stamps: Stamps) -> None:

@@ -25,8 +25,6 @@ def fixes(sample):
 def path(model_file, tmp_path, monkeypatch, caplog):
     """A copy of the town's model, which a server looks at often."""
     monkeypatch.setattr(reloading, "POLL_S", 0.01)
-    # Collecting all the test run's objects would take longer than the tests do.
-    monkeypatch.setattr(reloading.gc, "collect", lambda: 0)
     caplog.set_level(logging.INFO, "procab.server")
     copy_model(model_file, tmp_path / "served")
     return tmp_path / "served"
