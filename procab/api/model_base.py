@@ -67,17 +67,19 @@ class ModelBase:
 
         incidents = incidents_onto_drawn(self._cost_cache.incidents, self.fitted.network)
         baseline = self.baseline and self.baseline._as_drawn
-        return type(self)(
-            with_fewer_repairs(self.fitted), incidents if self._has_incidents else None, baseline
-        )
+        original = self._original and self._original._as_drawn
+        fitted = original.fitted if original else with_fewer_repairs(self.fitted)
+        drawn = type(self)(fitted, incidents if self._has_incidents else None, baseline)
+        drawn._original = original
+        return drawn
 
     @cached_property
     def _route_predictor(self) -> RoutePredictor:
-        return RoutePredictor(self.fitted)
+        return self._original._route_predictor if self._original else RoutePredictor(self.fitted)
 
     @cached_property
     def _locator(self) -> QueryLocator:
-        return QueryLocator(self.fitted.network)
+        return self._original._locator if self._original else QueryLocator(self.fitted.network)
 
     @cached_property
     def _fastest_router(self) -> "FastestRouter":
@@ -95,7 +97,7 @@ class ModelBase:
     def _guidance(self) -> "Guidance":
         from procab.network import Guidance
 
-        return Guidance(self.fitted.network)
+        return self._original._guidance if self._original else Guidance(self.fitted.network)
 
     @cached_property
     def _matcher(self) -> "Matcher":

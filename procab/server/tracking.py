@@ -63,11 +63,15 @@ class Tracking:
     def _answer(self, requests: list[list[Record]]) -> list[bytes]:
         model = self._models.current.whole
         if self._tracker is None or model is not self._model:
-            self._tracker = model.tracker(reading=self._reading, ledger=self._ledger)
+            tracker = model.tracker(
+                resume=self._tracker, reading=self._reading, ledger=self._ledger
+            )
+            if tracker is not self._tracker:
+                self._line_count = 0
+            self._tracker = tracker
             self._model = model
-            self._line_count = 0
         self._ledger.notes.clear()
-        answers = self._tracker.update_many(itertools.chain(*requests))
+        answers = self._tracker.update_many(itertools.chain(*requests), for_orjson=True)
         # A row that holds a line has several answers, so they are assigned by their `line`.
         lines_before = list(itertools.accumulate(map(len, requests), initial=self._line_count))
         self._line_count = lines_before[-1]

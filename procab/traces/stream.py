@@ -97,15 +97,15 @@ class FixReader:
     def read(self, inputs: Sequence[StreamInput]) -> list[list[Fix | BadFixError]]:
         """List for each input its fixes, or why it has none. A header has an empty list."""
         results: list[list[Fix | BadFixError]] = [[] for _ in inputs]
-        # Rows of CSV are under None, and JSON objects under their keys.
-        batches: dict[tuple[str, ...] | None, list[tuple[int, Any]]] = {}
+        # Rows of CSV are under None, and JSON objects under their layout.
+        batches: dict[tuple[str | bool, ...] | None, list[tuple[int, Any]]] = {}
         for index, given in enumerate(inputs):
             try:
                 if given is None:
                     raise BadFixError(NOT_A_FIX_MESSAGE)
                 for row in self._lines.split(given) if isinstance(given, str) else [given]:
-                    keys = tuple(row) if isinstance(row, dict) else None
-                    batches.setdefault(keys, []).append((index, row))
+                    layout = _layout(row) if isinstance(row, dict) else None
+                    batches.setdefault(layout, []).append((index, row))
             except BadFixError as reason:
                 results[index].append(reason)
         for batch in batches.values():
@@ -171,6 +171,11 @@ class FixReader:
         elif self._id_has_changed:
             # A value that comes back is no numbering of the fixes.
             self._ledger.warn(one_vehicle_message(self._first_id[0]), AssumptionWarning)
+
+
+def _layout(row: dict[str, Any]) -> tuple[str | bool, ...]:
+    """List the keys, and which hold text. Unix times among dates would not be read in one table."""
+    return *row, *[isinstance(value, str) for value in row.values()]
 
 
 def _to_rows(fixes: dict[str, Any]) -> Iterator[Fix]:

@@ -129,7 +129,8 @@ def test_outsiders_get_the_shared_files_answers(start, run, small_fleet, is_file
         "vehicle,lat,lon\n" + "".join("{vehicle},{lat},{lon}\n".format(**fix) for fix in fixes)
     )
     whole, shared = (
-        run("predict-destination", small_fleet / name, trip).features for name in ("whole", "shared")
+        run("predict-destination", small_fleet / name, trip).features
+        for name in ("whole", "shared")
     )
     assert whole != shared
     assert features(ask(server, "/api/destination", {"fixes": fixes})) == shared

@@ -1,5 +1,6 @@
 """Tracking, incidents, and a model that is replaced while the server runs."""
 
+import json
 import logging
 import shutil
 import threading
@@ -12,6 +13,8 @@ from serving import BEARER, ENDS, TOKEN, ask, features, wait_until
 import procab
 from procab.predict.forecast.tracker import MAX_VEHICLES
 from procab.server import limits, reloading
+from procab.server.models import Models, ServedModels
+from procab.server.tracking import Tracking
 
 OPTIONS = "--from", ENDS["from"], "--to", ENDS["to"]
 
@@ -65,10 +68,35 @@ def test_posted_fixes_get_the_answers_of_follow(start, run, model_file, sample, 
     assert "error" in track(server, fixes[-1:])[0]["properties"]
 
 
+def test_the_fixes_of_several_callers_are_one_batch(model, fixes):
+    reading = procab.Reading()
+    tracking = Tracking(ServedModels(Models(model), reading), reading)
+    line = {"vehicle": "line", "time": 0, "polyline": "[[-40.002, 35.991], [-40.003, 35.991]]"}
+    for requests in ([fixes[:2], [line], fixes[2:5]], [[line], fixes[5:6]]):
+        answers = [json.loads(each)["features"] for each in tracking._answer(requests)]
+        for request, found in zip(requests, answers, strict=True):
+            assert len(found) == (2 if request == [line] else len(request))
+
+
+def test_a_trip_goes_on_through_an_incident_and_a_new_model(
+    start, run, path, sample, fixes, caplog
+):
+    server = start(path)
+    track(server, fixes[:4])
+    way = route(server)[0]["properties"]["ways"][1]
+    assert ask(server, "/api/incidents", {"kind": "closure", "way": way}).ok
+    answers = track(server, fixes[4:8])
+    path.write_bytes(path.read_bytes())
+    wait_until(lambda: "Took up" in caplog.text)
+    answers += track(server, fixes[8:])
+    assert without_lines(answers) == followed(run, path, sample, "--close", way)[4:]
+
+
 def test_callers_may_write_times_in_different_ways(start, model):
     server = start(model)
-    for vehicle, time in enumerate(["2024-03-06T12:41:00Z", 1709728860, "2024-03-06 09:41"] * 2):
-        (answer,) = track(server, [{"vehicle": vehicle, "time": time, "lat": 36, "lon": -40}])
+    times = enumerate(["2024-03-06T12:41:00Z", 1709728860, "2024-03-06 09:41"] * 3)
+    fixes = [{"vehicle": name, "time": time, "lat": 36, "lon": -40} for name, time in times]
+    for answer in [*(track(server, [fix])[0] for fix in fixes[:3]), *track(server, fixes[3:])]:
         assert answer["properties"]["time"] == "2024-03-06T12:41:00Z"
 
 
