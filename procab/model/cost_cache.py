@@ -159,7 +159,8 @@ class CostCache:
         if second != int(time):
             (schedules,) = self.schedules_at(np.array([time]))
             self._latest_schedules = int(time), schedules
-        return self.costs_for(ContextKey((), self._active_incidents(time), schedules))
+        (incidents,) = self.incidents_at(np.array([time]))
+        return self.costs_for(ContextKey((), incidents, schedules))
 
     def largest_groups(self, trip_context: TripContext) -> dict[ContextKey, Ints]:
         """Find the rows of the commonest context keys, as many keys as learning can afford.
