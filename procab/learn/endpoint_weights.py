@@ -79,10 +79,9 @@ def _are_likeliest(pairs: EndpointPairs) -> Bools:
 def _agreements(model: FittedModel, pairs: EndpointPairs, matches: Matches) -> Floats:
     """Compute the agreement of each pair's cheapest route with the route that its trip drove."""
     network = model.network
-    turns, indptr = model.walks.cheapest.walks(pairs.start.state, pairs.stop.state)
+    turns, indptr = model.walks.cheapest.walks(pairs.start.state, pairs.stop.state, pairs.indptr)
     pair = np.arange(len(pairs.score))
-    always_drawn = np.full(len(pair), np.inf)
-    routes = CandidateRoutes(network, model.walks, pairs, pair, turns, indptr, always_drawn)
+    routes = CandidateRoutes.along(network, model.walks, pairs, pair, turns, indptr)
     cells = group_ids(matches.indptr), matches.piece("segment")
     shape = len(matches), network.segment_count
     driven_m = sparse.csr_array((matches.piece_length, cells), shape)

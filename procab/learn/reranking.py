@@ -20,15 +20,16 @@ from procab.context import TripContext
 from procab.core.maxent import group_softmax
 from procab.core.optim import minimise
 from procab.matching import Matches
-from procab.model import ROUTE_FEATURES, CostCache
+from procab.model import MAX_ROUTE_DRAWS, ROUTE_FEATURES, CostCache
 from procab.network import Network
 from procab.predict.routing import (
-    CandidateRoutes,
     EndpointChooser,
     RouteFeatures,
     RouteQueries,
+    RouteSample,
     agreement_scores,
     estimate_log_normalisers,
+    sample_routes,
 )
 
 MIN_TRIPS = 100
@@ -59,8 +60,8 @@ class _Candidates(NamedTuple):
     Attributes:
         trip: The index of each route's trip.
         pair: Tells apart the endpoint pairs of one trip.
-        log_prob: As in `CandidateRoutes`.
-        inclusion_probability: As in `CandidateRoutes`.
+        log_prob: As in `RouteSample`.
+        inclusion_probability: As in `RouteSample`.
         features: A column for each of `ROUTE_FEATURES`.
         overlap: The route's agreement with the driven one.
         has_driven_ends: Whether the trip drove the route's first and last segments.
@@ -111,7 +112,8 @@ def _sample_candidates(cost_cache: CostCache, matches: Matches) -> Iterator[_Can
     # Pieces are numbered from 1. For a segment that was driven twice, the sum fits no sequence.
     piece_number = sparse.csr_array((np.arange(matches.indptr[-1]) + 1, cells), shape)
 
-    def describe(routes: CandidateRoutes) -> _Candidates:
+    def describe(sample: RouteSample) -> _Candidates:
+        routes = sample.routes
         indptr = routes.state_indptr
         trip = routes.endpoints.queries.row[routes.query]
         route_cells = trip[group_ids(indptr)], network.state_segment[routes.states]
@@ -122,8 +124,8 @@ def _sample_candidates(cost_cache: CostCache, matches: Matches) -> Iterator[_Can
         return _Candidates(
             trip=trip,
             pair=routes.pair,
-            log_prob=routes.log_prob,
-            inclusion_probability=routes.inclusion_probability,
+            log_prob=sample.log_prob,
+            inclusion_probability=sample.inclusion_probability,
             features=route_features.matrix(routes),
             overlap=agreement_scores(shared_m, routes.length, matches.length()[trip]),
             has_driven_ends=(piece[indptr[:-1]] > 0) & (piece[indptr[1:] - 1] > 0),
@@ -134,10 +136,9 @@ def _sample_candidates(cost_cache: CostCache, matches: Matches) -> Iterator[_Can
         context_costs = cost_cache.costs_for(context_key)
         for batch in np.split(rows, range(TRIPS_PER_BATCH, len(rows), TRIPS_PER_BATCH)):
             for endpoints in chooser.choose(queries.take(batch), context_costs)[0]:
-                is_rerankable = endpoints.is_rerankable
-                if is_rerankable.any():
-                    pairs = endpoints.select(is_rerankable)
-                    yield describe(CandidateRoutes.sample(network, context_costs.walks, pairs))
+                sample = sample_routes(network, context_costs.walks, endpoints, MAX_ROUTE_DRAWS)
+                if len(sample.log_prob):
+                    yield describe(sample)
 
 
 def _queries_of(matches: Matches, network: Network) -> RouteQueries:

@@ -1,5 +1,6 @@
 from .arrival_calibration import ARRIVAL_LEVELS, ArrivalCalibration
 from .constants import (
+    MAX_ROUTE_DRAWS,
     NEW_PLACE,
     ORIGIN_KERNELS,
     TIME_KERNELS,
@@ -87,6 +88,7 @@ __all__ = [
     "LENGTH",
     "LINK_CONSTANT",
     "LINK_SIZE",
+    "MAX_ROUTE_DRAWS",
     "MIN_VEHICLES",
     "NEW_PLACE",
     "ON_STATE",

@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 
 from procab.network import MAX_SOFT_TURN_DEGREES, MAX_STRAIGHT_DEGREES
 
+# The most routes that a model may draw for one query. The seeds of the draws depend on it.
+MAX_ROUTE_DRAWS = 100
+
 
 @dataclass(frozen=True)
 class CostConstants:
@@ -42,6 +45,10 @@ class RouteConstants:
         history_pseudocount: The estimate after a shorter history counts as this many trips.
         rare_turn_count_share: This share of the largest count is added to the count of trips with
             a route's number of turns.
+        draws: The number of routes that are drawn for each query, to be reranked.
+        agreement_power: The routes' probabilities are raised to this power when their expected
+            agreement is computed. That favours agreement with the likelier routes, since the
+            others are hard to predict anyway.
     """
 
     snap_scale_m: float = 6.0
@@ -59,6 +66,8 @@ class RouteConstants:
     history_turns: int = 7
     history_pseudocount: float = 4.0
     rare_turn_count_share: float = 0.01
+    draws: int = 24
+    agreement_power: float = 1.2
 
 
 # The keys of the kernels by which the prior over goals weighs a training trip, each from the widest

@@ -175,6 +175,8 @@ def _format_3_to_4(entries: Entries) -> Entries:
         "routes/constants/history_turns": 0,
         "routes/constants/history_pseudocount": 4.0,
         "routes/constants/rare_turn_count_share": 0.01,
+        "routes/constants/draws": 100,
+        "routes/constants/agreement_power": 1.5,
         "network/links/levels": {},
         "network/links/length_m": np.zeros(0),
         "network/links/turns/links": no_pairs,

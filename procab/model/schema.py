@@ -19,7 +19,12 @@ from procab.core.paths import Graph
 from procab.io import MAX_UNIX_TIME_S
 from procab.matching import GpsCalibration
 from procab.model.arrival_calibration import ArrivalCalibration
-from procab.model.constants import CostConstants, DestinationConstants, RouteConstants
+from procab.model.constants import (
+    MAX_ROUTE_DRAWS,
+    CostConstants,
+    DestinationConstants,
+    RouteConstants,
+)
 from procab.model.durations import DurationModel
 from procab.model.effects import ContextEffects
 from procab.model.endpoint_choice import ENDPOINT_KEYS, EndpointChoice
@@ -321,6 +326,8 @@ ROUTE_CONSTANTS = Record(
     history_turns=Value("history_turns", int, (0, 15)),
     history_pseudocount=Value("history_pseudocount", float, PSEUDOCOUNT),
     rare_turn_count_share=Value("rare_turn_count_share", float, SHARE),
+    draws=Value("draws", int, (1, MAX_ROUTE_DRAWS)),
+    agreement_power=Value("agreement_power", float, (0, 100)),
 )
 
 DESTINATION_CONSTANTS = Record(

@@ -1,11 +1,13 @@
 """Snap points to the network: find the positions on nearby states that each may stand for."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from procab._util import Bools, Floats, Ints, group_ids
 from procab.network import Network
+from procab.predict._snap import nearest_positions
 from procab.predict.errors import UnanswerableError
 
 MAX_SNAP_DISTANCE_M = 500.0
@@ -78,36 +80,18 @@ def snap_points(
     `avoided` marks states to leave out. A point has no candidates if it is NaN, or more than
     `limit_m` from all the other states.
     """
-    xy = _replace_missing(xy)
-    radius = np.full(len(xy), margin_m + FIRST_SEARCH_M)
-    # The second search, if it is needed, goes out to the greatest distance.
+    radius = np.full(len(xy), margin_m + FIRST_SEARCH_M, np.float64)
+    segments = network.segment_state, network.shapes.length
+    max_count = math.ceil(MAX_CANDIDATES * margin_m / SNAP_MARGIN_M)
+    # The first search shows how far the second must reach, if any is needed.
     for _ in range(2):
         near = network.spatial_index.near(xy, radius)
-        # Each road has a segment in each direction.
-        segment = np.append(2 * near.road, 2 * near.road + 1)
-        offset = np.append(near.offset, network.shapes.length[2 * near.road] - near.offset)
-        point = np.tile(group_ids(near.indptr), 2)
-        distance = np.tile(near.distance, 2)
-        state = network.segment_state[segment]
-        is_usable = state >= 0
-        if avoided is not None:
-            is_usable &= ~avoided[state]
-        rows = np.flatnonzero(is_usable)
-        max_distance = np.full(len(xy), np.inf)
-        np.minimum.at(max_distance, point[rows], distance[rows] + margin_m)
-        is_covered = max_distance <= radius
-        if is_covered.all():
+        state, offset, distance, indptr, has_grown = nearest_positions(
+            near, radius, *segments, avoided, margin_m, limit_m + margin_m, max_count
+        )
+        if not has_grown:
             break
-        radius = np.where(is_covered, radius, limit_m + margin_m)
-
-    is_within_margin = is_covered[point] & (distance <= max_distance[point])
-    rows = rows[is_within_margin[rows]]
-    rows = rows[np.lexsort((distance[rows], point[rows]))]
-    rank = np.arange(len(rows)) - np.searchsorted(point[rows], point[rows])
-    rows = rows[rank < MAX_CANDIDATES * margin_m / SNAP_MARGIN_M]
-    log_weight = -distance[rows] / scale_m
-    indptr = np.searchsorted(point[rows], np.arange(len(xy) + 1))
-    return SnapCandidates(state[rows], offset[rows], log_weight, distance[rows]), indptr
+    return SnapCandidates(state, offset, distance / -scale_m, distance), indptr
 
 
 def bearings(network: Network, segment: Ints, offset: Floats) -> Floats:

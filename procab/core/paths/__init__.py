@@ -21,13 +21,14 @@ from procab.core.paths.graph import DivergenceError, Graph
 from procab.core.paths.hierarchy import Hierarchy, nested_dissection_rank
 from procab.core.paths.skims import Skims, SkimTable, Terminals
 from procab.core.paths.targets import TargetSums
-from procab.core.paths.walks import Walks, safe_log
+from procab.core.paths.walks import DrawnWalks, Walks, safe_log
 
 __all__ = [
     "MIN_RELIABLE_SUM",
     "CheapestPaths",
     "Detours",
     "DivergenceError",
+    "DrawnWalks",
     "Graph",
     "Hierarchy",
     "SkimTable",

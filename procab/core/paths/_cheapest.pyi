@@ -2,6 +2,3 @@ from procab._util import Floats, Ints
 from procab.core.paths._tree import Tree
 
 def customise(tree: Tree, arc_cost: Floats, cost: Floats, children: Ints) -> bool: ...
-def query(
-    tree: Tree, cost: Floats, children: Ints | None, origins: Ints, destinations: Ints
-) -> tuple[Floats, Ints, Ints]: ...

@@ -1,15 +1,15 @@
 from procab._util import Floats, Ints
-from procab.core.paths._factor import LazyColumn
+from procab.core.paths._columns import LazyColumns
+from procab.core.paths.graph import Graph
 
 def sample_walks(
-    indptr: Ints,
-    target: Ints,
-    rank: Ints,
+    graph: Graph,
     min_sum: float,
     weight: Floats,
-    column: LazyColumn | None,
+    columns: LazyColumns | None,
     origins: Ints,
-    destinations: Ints,
+    goals: Ints,
+    group_indptr: Ints,
     seed_indptr: Ints,
     seeds: Ints,
-) -> tuple[Ints, Ints, Ints]: ...
+) -> tuple[Ints, Ints, Ints, Floats]: ...

@@ -56,32 +56,6 @@ cdef extern from *:
         return total;
     }
 
-    VECTORISED void relax_lanes(
-        const double* __restrict here, double* __restrict minima, const int32_t* index,
-        const double* __restrict cost, Py_ssize_t size
-    ) {
-        for (Py_ssize_t i = 0; i < size; i++) {
-            double* there = minima + LANES * (Py_ssize_t)index[i];
-            EACH_LANE {
-                const double through = here[lane] + cost[i];
-                there[lane] = through < there[lane] ? through : there[lane];
-            }
-        }
-    }
-
-    VECTORISED double min_plus_dot(const double* x, const double* y, Py_ssize_t size) {
-        double minima[LANES], result = INFINITY;
-        Py_ssize_t i = 0;
-        EACH_LANE minima[lane] = INFINITY;
-        for (; i + LANES <= size; i += LANES) EACH_LANE {
-            const double sum = x[i + lane] + y[i + lane];
-            minima[lane] = sum < minima[lane] ? sum : minima[lane];
-        }
-        for (; i < size; i++) result = x[i] + y[i] < result ? x[i] + y[i] : result;
-        EACH_LANE result = minima[lane] < result ? minima[lane] : result;
-        return result;
-    }
-
     VECTORISED void add_products(
         double* __restrict sums, const int32_t* index, const double* __restrict factors,
         const double* __restrict tiles, Py_ssize_t width, Py_ssize_t size
@@ -155,14 +129,6 @@ cdef extern from *:
 
     # sum(minimum(x, y))
     int32_t sum_of_least(const int32_t* x, const int32_t* y, Py_ssize_t size) noexcept nogil
-
-    # min(x + y)
-    double min_plus_dot(const double* x, const double* y, Py_ssize_t size) noexcept nogil
-
-    # One step of LANES upward searches: minima[index[i]] = minimum(minima[index[i]], here + cost[i])
-    void relax_lanes(
-        const double* here, double* minima, const int32_t* index, const double* cost, Py_ssize_t size
-    ) noexcept nogil
 
     # sums[index[i]] += dot(factors, column i), for `width` rows stored in tiles of side BLOCK.
     void add_products(

@@ -6,8 +6,12 @@ import numpy as np
 
 from procab._util import Floats, Ints
 from procab.core.paths import _cheapest, _skims
+from procab.core.paths._columns import LazyColumns
 from procab.core.paths.graph import DivergenceError
 from procab.core.paths.hierarchy import Hierarchy
+
+# Unless the caller groups the pairs, so many neighbours share their work.
+PAIRS_PER_GROUP = 256
 
 
 class CheapestPaths:
@@ -30,25 +34,36 @@ class CheapestPaths:
         if not all(hierarchy.run(customise)):
             raise DivergenceError
 
-    def pairs(self, origins: Ints, destinations: Ints) -> Floats:
-        """Compute the least cost for each pair. It is infinite where there is no walk."""
-        return self._query(origins, destinations, unpack=False)[0]
+    def lazy_columns(self) -> LazyColumns:
+        """Make columns of least costs whose entries are computed only where they are asked for."""
+        return LazyColumns(self.hierarchy.tree, self.hierarchy.rank, self.shortcut_cost)
+
+    def pairs(self, origins: Ints, destinations: Ints, groups: Ints | None = None) -> Floats:
+        """Compute the least cost for each pair. It is infinite where there is no walk.
+
+        `groups` is an indptr of the pairs that lie close together. It only saves time.
+        """
+        return self._query(origins, destinations, groups, unpack=False)[0]
 
     def table(self, origins: Ints, destinations: Ints) -> Floats:
         """Compute the least cost from each origin (rows) to each destination (columns)."""
         costs = self.pairs(
-            np.repeat(origins, len(destinations)), np.tile(destinations, len(origins))
+            np.tile(origins, len(destinations)), np.repeat(destinations, len(origins))
         )
-        return costs.reshape(len(origins), len(destinations))
+        return costs.reshape(len(destinations), len(origins)).T.copy()
 
-    def walks(self, origins: Ints, destinations: Ints) -> tuple[Ints, Ints]:
+    def walks(
+        self, origins: Ints, destinations: Ints, groups: Ints | None = None
+    ) -> tuple[Ints, Ints]:
         """Find the cheapest walk for each pair. Return the arcs of all walks, and their indptr.
+
+        For `groups`, see `pairs`.
 
         Raises:
             LookupError: Some pair has no walk.
         """
-        costs, arcs, indptr = self._query(origins, destinations, unpack=True)
-        if (costs == np.inf).any():
+        costs, arcs, indptr = self._query(origins, destinations, groups, unpack=True)
+        if np.inf in costs:
             raise LookupError("there is no walk")
         return arcs, indptr
 
@@ -69,14 +84,11 @@ class CheapestPaths:
         return _skims.shortcut_totals(self.hierarchy.tree, self._children, values)
 
     def _query(
-        self, origins: Ints, destinations: Ints, *, unpack: bool
+        self, origins: Ints, destinations: Ints, groups: Ints | None = None, *, unpack: bool
     ) -> tuple[Floats, Ints, Ints]:
-        if len(origins) != len(destinations):
-            raise ValueError("every pair needs an origin and a destination")
-        return _cheapest.query(
-            self.hierarchy.tree,
-            self.shortcut_cost,
-            self._children if unpack else None,
-            self.hierarchy.ranks_of(origins),
-            self.hierarchy.ranks_of(destinations),
-        )
+        if groups is None:
+            groups = np.append(np.arange(0, len(origins), PAIRS_PER_GROUP), len(origins))
+        origins = np.ascontiguousarray(origins, np.int64)
+        destinations = np.ascontiguousarray(destinations, np.int64)
+        children = self._children if unpack else None
+        return self.lazy_columns().pairs(origins, destinations, groups, children)

@@ -11,7 +11,8 @@ import numpy as np
 from procab._util import Floats, Ints, run_in_parallel, run_serially
 from procab.core.paths import _elimination, _factor
 from procab.core.paths._climbs import Climbs, pair_sums
-from procab.core.paths._factor import Factor, LazyColumn
+from procab.core.paths._columns import LazyColumns
+from procab.core.paths._factor import Factor
 from procab.core.paths._targets import TargetSelection
 from procab.core.paths.graph import DivergenceError
 from procab.core.paths.hierarchy import MIN_PARALLEL_WORK, Hierarchy
@@ -77,9 +78,9 @@ class Elimination:
         """Compute `Z[:, destination]`."""
         return self._solve_unit(destination, self._down, self._up)
 
-    def lazy_column(self) -> LazyColumn:
-        """Make a column of Z whose entries a kernel can compute one at a time."""
-        return LazyColumn(self._up, self._down, self._pivot)
+    def lazy_columns(self) -> LazyColumns:
+        """Make columns of Z whose entries are computed only where they are asked for."""
+        return LazyColumns(self.hierarchy.tree, self.hierarchy.rank, self._weight, self._pivot)
 
     def mixture(self, destinations: Ints, weights: Floats) -> Floats:
         """Compute `Z[:, destinations] @ weights`."""

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,22 @@ SEED_STRIDE = 2**24
 POTENTIAL_TOLERANCE = 1e-5
 
 _serials = itertools.count()
+
+
+class DrawnWalks(NamedTuple):
+    """The distinct walks that were drawn between some pairs of states.
+
+    Attributes:
+        arcs: The arcs of all the walks.
+        indptr: Which arcs belong to each walk.
+        walk: The index of each seed's walk.
+        log_sums: `log Z` for each pair.
+    """
+
+    arcs: Ints
+    indptr: Ints
+    walk: Ints
+    log_sums: Floats
 
 
 class Walks:
@@ -76,12 +93,23 @@ class Walks:
                 log_sums[:, column] = self.backup.log_column(destinations[column])[origins]
         return log_sums
 
-    def log_pairs(self, origins: Ints, destinations: Ints) -> Floats:
-        """Compute `log Z` for each pair."""
-        sums = self.elimination.pairs(origins, destinations)
-        log_sums = safe_log(sums)
-        for pair in np.flatnonzero(sums < MIN_RELIABLE_SUM):
-            log_sums[pair] = self.log_table(origins[[pair]], destinations[[pair]]).item()
+    def log_pairs(self, origins: Ints, destinations: Ints, groups: Ints | None = None) -> Floats:
+        """Compute `log Z` for each pair.
+
+        `groups` is an indptr of the pairs that lie close together. It saves time if they are few.
+        """
+        if groups is None:
+            sums = self.elimination.pairs(origins, destinations)
+        else:
+            sums = self.elimination.lazy_columns().pairs(origins, destinations, groups)[0]
+        log_sums = np.log(np.maximum(sums, MIN_RELIABLE_SUM))
+        (tiny,) = (sums < MIN_RELIABLE_SUM).nonzero()
+        if len(tiny):
+            log_sums[tiny] = -np.inf
+            joined = tiny[self.cheapest.pairs(origins[tiny], destinations[tiny]) < np.inf]
+            for goal in set(destinations[joined].tolist()):
+                pairs = joined[destinations[joined] == goal]
+                log_sums[pairs] = self.backup.log_column(goal)[origins[pairs]]
         return log_sums
 
     def log_row(self, origin: int) -> Floats:
@@ -170,43 +198,44 @@ class Walks:
             seeds = seeds * SEED_STRIDE + np.arange(len(seeds))
         indptr = indptr_from_starts(run_starts(origins, goals))
         first = indptr[:-1]
-        arcs, indptr, walk = self.draw_distinct(origins[first], goals[first], seeds, indptr)
-        entries, indptr = take_groups(indptr, walk)
-        return arcs[entries], indptr
+        one_group = np.array([0, len(first)])
+        drawn = self.draw_distinct(origins[first], goals[first], one_group, seeds, indptr)
+        entries, indptr = take_groups(drawn.indptr, drawn.walk)
+        return drawn.arcs[entries], indptr
 
     def draw_distinct(
-        self, origins: Ints, goals: Ints, seeds: Ints, seed_indptr: Ints
-    ) -> tuple[Ints, Ints, Ints]:
+        self, origins: Ints, goals: Ints, groups: Ints, seeds: Ints, seed_indptr: Ints
+    ) -> DrawnWalks:
         """Sample a walk for each seed, as `draw` does, but store the equal walks of a pair once.
 
-        `seed_indptr` groups the seeds by pair, and gives each pair at least one.
-
-        Returns:
-            The arcs of the distinct walks, their indptr, and the index of each seed's walk.
+        `seed_indptr` groups the seeds by pair. For `groups`, see `log_pairs`.
         """
         graph = self.graph
-        origins, goals = graph.checked_states([origins, goals])
-        rank = self.hierarchy.rank
-        sample = partial(_draw.sample_walks, graph.indptr, graph.target, rank, MIN_RELIABLE_SUM)
-        column = self.elimination.lazy_column()
+        sample = partial(_draw.sample_walks, graph, MIN_RELIABLE_SUM)
+        columns = self.elimination.lazy_columns()
         weight = self.elimination.arc_weight
-        arcs, indptr, walk = sample(weight, column, origins, goals, seed_indptr, seeds)
+        arcs, indptr, walk, sums = sample(
+            weight, columns, origins, goals, groups, seed_indptr, seeds
+        )
 
         # Where Z underflows, sample again with arc probabilities that were computed in log space.
-        underflows = walk[seed_indptr[:-1]] < 0
+        log_sums = np.log(np.maximum(sums, MIN_RELIABLE_SUM))
+        underflows = sums < MIN_RELIABLE_SUM
         for goal in set(goals[underflows].tolist()):
             value = self.log_column(goal)
             with np.errstate(invalid="ignore"):
                 probability = np.exp(value[graph.target] - self.cost - value[graph.source])
             pairs = np.flatnonzero(underflows & (goals == goal))
+            log_sums[pairs] = value[origins[pairs]]
             rows, row_indptr = take_groups(seed_indptr, pairs)
-            more_arcs, more_indptr, more_walk = sample(
-                probability, None, origins[pairs], goals[pairs], row_indptr, seeds[rows]
+            ends = origins[pairs], goals[pairs], np.array([0, len(pairs)])
+            more_arcs, more_indptr, more_walk, _ = sample(
+                probability, None, *ends, row_indptr, seeds[rows]
             )
             walk[rows] = len(indptr) - 1 + more_walk
             indptr = np.append(indptr, len(arcs) + more_indptr[1:])
             arcs = np.append(arcs, more_arcs)
-        return arcs, indptr, walk
+        return DrawnWalks(arcs, indptr, walk, log_sums)
 
 
 def _has_underflow(sums: Floats, towards_source: Graph) -> bool:

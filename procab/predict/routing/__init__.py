@@ -9,7 +9,7 @@ A query passes through these modules in turn:
 - `route_features` computes the features by which they are reranked.
 - `predictor` chooses one route, and `alternatives` finds others that differ from it.
 - `habits` overrules that choice where one driver keeps repeating a route.
-- `normalisers` turns reranked scores into probabilities.
+- `_probabilities` turns reranked scores into probabilities.
 - `end_shares` counts the choice of ends into the probability.
 
 `flows` shares the first three steps, and then sums over all routes, in `loading` and `select_link`.

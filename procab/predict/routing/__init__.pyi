@@ -1,6 +1,7 @@
 from ._agreement import agreement_scores
+from ._probabilities import estimate_log_normalisers
 from .answers import RouteAnswers, answer_queries, describe_routes
-from .candidates import CandidateRoutes
+from .candidates import CandidateRoutes, RouteSample, sample_routes
 from .connectors import Connectors, connect_places
 from .endpoint_features import EndFeatures
 from .endpoints import EndpointChooser, EndpointPairs
@@ -9,7 +10,6 @@ from .flows import assign_demand, flow_frame, segment_table
 from .locator import BAD_TIME_ERROR, QueryLocator
 from .matrix import Skimmer
 from .matrix_frames import skim_places
-from .normalisers import estimate_log_normalisers
 from .predictor import RoutePredictor
 from .queries import DESTINATION, ORIGIN, RouteQueries
 from .route_features import RouteFeatures
@@ -30,6 +30,7 @@ __all__ = [
     "RouteFeatures",
     "RoutePredictor",
     "RouteQueries",
+    "RouteSample",
     "Skimmer",
     "ViaRouter",
     "agreement_scores",
@@ -39,6 +40,7 @@ __all__ = [
     "describe_routes",
     "estimate_log_normalisers",
     "flow_frame",
+    "sample_routes",
     "segment_table",
     "skim_places",
 ]

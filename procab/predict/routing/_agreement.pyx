@@ -3,10 +3,11 @@
 The agreement of two routes is precision plus recall by length, plus a bonus for a near match.
 """
 
-from libc.math cimport INFINITY, ceil, exp
+from libc.math cimport INFINITY, exp
 from libc.stdint cimport int32_t, int64_t
 from libcpp.vector cimport vector
 
+from procab.core.paths._buffers cimport float_array, int_array
 from procab.core.paths._vectors cimport sum_of_least
 
 import numpy as np
@@ -29,10 +30,10 @@ def shared_metres(
     `query_indptr` groups the routes by query, and `state_indptr` groups `states` and the `metres`
     driven on them by route. The result holds a square matrix for each query, flattened by rows.
     """
-    cdef double[::1] shared = np.empty((np.diff(query_indptr) ** 2).sum())
+    cdef vector[double] shared
     # The whole metres that each of a query's routes drives on each state that any of them uses.
     cdef vector[int32_t] driven
-    cdef int32_t[::1] column = np.full(state_count, -1, np.int32)
+    cdef vector[int32_t] column = vector[int32_t](state_count, -1)
     cdef Py_ssize_t query, first, count, width, entry, a, b
     cdef Py_ssize_t matrix_start = 0
     cdef double common
@@ -40,6 +41,7 @@ def shared_metres(
         for query in range(query_indptr.shape[0] - 1):
             first = query_indptr[query]
             count = query_indptr[query + 1] - first
+            shared.resize(matrix_start + count * count)
             width = 0
             for entry in range(state_indptr[first], state_indptr[first + count]):
                 if column[states[entry]] < 0:
@@ -50,7 +52,7 @@ def shared_metres(
             driven.assign(count * width, 0)
             for a in range(count):
                 for entry in range(state_indptr[first + a], state_indptr[first + a + 1]):
-                    driven[a * width + column[states[entry]]] = <int32_t>ceil(metres[entry])
+                    driven[a * width + column[states[entry]]] = _whole(metres[entry])
                 for b in range(a + 1):
                     common = sum_of_least(&driven[a * width], &driven[b * width], width)
                     shared[matrix_start + a * count + b] = common
@@ -58,7 +60,12 @@ def shared_metres(
             for entry in range(state_indptr[first], state_indptr[first + count]):
                 column[states[entry]] = -1
             matrix_start += count * count
-    return np.asarray(shared)
+    return float_array(shared)
+
+
+cdef inline int32_t _whole(double metres) noexcept nogil:
+    """Round up, without the call that `ceil` needs on a baseline processor."""
+    return <int32_t>metres + (<int32_t>metres < metres)
 
 
 def agreement_scores(const double[:] shared, const double[:] length, const double[:] other_length):
@@ -73,30 +80,37 @@ def agreement_scores(const double[:] shared, const double[:] length, const doubl
     return np.asarray(agreement)
 
 
-def expected_agreement(
-    const int64_t[::1] query_indptr,
+def maximise_agreement(
+    sample,
     const double[::1] shared,
-    const double[::1] weight,
-    const int64_t[::1] pair,
     const double[::1] score,
+    double power,
     double max_overlap,
 ):
-    """Compute each route's weighted sum of agreements with all the routes of its query.
+    """Pick each query's route with the best expected agreement with its `RouteSample`.
 
-    `shared` is the result of `shared_metres`. A route gets minus infinity if another with the same
-    endpoint `pair` has a higher `score` and overlaps it by no more than `max_overlap`: that one
-    would be listed as an alternative, and be likelier than the answer.
+    `shared` is the result of `shared_metres`, and a route's weight is `exp(power * score)` over its
+    inclusion probability. A route is passed over if another with the same endpoint pair has a higher
+    score and overlaps it by no more than `max_overlap`: that one would be listed as an alternative,
+    and be likelier than the answer.
     """
-    cdef double[::1] expected = np.zeros(weight.shape[0])
-    cdef double[::1] inverse_length = np.empty(weight.shape[0])
+    cdef const int64_t[::1] query_indptr = sample.routes.query_indptr
+    cdef const int64_t[::1] pair = sample.routes.pair
+    cdef const double[::1] inclusion_probability = sample.inclusion_probability
+    cdef vector[double] expected = vector[double](score.shape[0])
+    cdef vector[double] weight = expected
+    cdef vector[double] inverse_length = expected
+    cdef vector[int64_t] best
     cdef Py_ssize_t query, first, count, a, b, row
     cdef Py_ssize_t matrix_start = 0
-    cdef double share_of_a, share_of_b, agreement
+    cdef double max_score, share_of_a, share_of_b, agreement
     with nogil:
         for query in range(query_indptr.shape[0] - 1):
             first = query_indptr[query]
             count = query_indptr[query + 1] - first
+            max_score = score[first + _argmax(&score[first], count)]
             for a in range(first, first + count):
+                weight[a] = exp(power * (score[a] - max_score)) / inclusion_probability[a]
                 # Routes a and b have `shared[row + b]` in common.
                 row = matrix_start + (a - first) * count - first
                 inverse_length[a] = 1 / max(shared[row + a], 1)
@@ -113,8 +127,17 @@ def expected_agreement(
                         and max(share_of_a, share_of_b) <= max_overlap
                     ):
                         expected[a if score[a] < score[b] else b] = -INFINITY
+            best.push_back(first + _argmax(&expected[first], count))
             matrix_start += count * count
-    return np.asarray(expected)
+    return int_array(best)
+
+
+cdef inline Py_ssize_t _argmax(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t index, best = 0
+    for index in range(1, count):
+        if values[index] > values[best]:
+            best = index
+    return best
 
 
 cdef inline double _agreement(double precision, double recall) noexcept nogil:

@@ -5,14 +5,15 @@ and Zeitz 2021). It therefore reaches the states in the order of the cheapest wa
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN, isnan
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libcpp.algorithm cimport reverse
 from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
-from procab.core.paths._tree cimport DOWN, UP, Tree
+from procab.core.paths._buffers cimport int_array
+from procab.core.paths._columns cimport LazyColumns
 
 import numpy as np
 
@@ -25,60 +26,6 @@ cdef enum:
     MAX_DISTINCT_ROUTES = 32
     # So many walks are kept although they resemble an earlier one, as reranking may prefer them.
     MAX_VARIANTS = 40
-
-
-@cython.final
-cdef class CostsToGoal:
-    """The least cost to one state, computed only at the states asked for and at their ancestors."""
-
-    cdef Tree tree
-    cdef const double[::1] shortcut_cost
-    # By rank, and NaN where it has not been computed.
-    cdef double[::1] cost
-    cdef vector[int32_t] computed
-    cdef int32_t[::1] ancestors
-
-    def __init__(self, Tree tree, const double[::1] shortcut_cost):
-        self.tree = tree
-        self.shortcut_cost = shortcut_cost
-        self.cost = np.full(tree.size, NAN)
-        self.ancestors = np.empty(tree.height, np.int32)
-
-    cdef void set_goal(self, Py_ssize_t goal) noexcept nogil:
-        cdef Py_ssize_t state, depth, shortcut, head
-        cdef Py_ssize_t goal_depth = self.tree.list_ancestors(goal, self.ancestors)
-        for state in self.computed:
-            self.cost[state] = NAN
-        self.computed.clear()
-        for depth in range(goal_depth):
-            self.cost[self.ancestors[depth]] = INFINITY
-        self.cost[goal] = 0
-        for depth in range(goal_depth, 0, -1):
-            state = self.ancestors[depth]
-            for shortcut in range(self.tree.start[DOWN, state], self.tree.start[DOWN, state + 1]):
-                head = self.tree.head[shortcut]
-                self.cost[head] = min(self.cost[head], self.cost[state] + self.shortcut_cost[shortcut])
-        for depth in range(goal_depth + 1):
-            self._settle(self.ancestors[depth], self.cost[self.ancestors[depth]])
-
-    cdef inline double at(self, Py_ssize_t state) noexcept nogil:
-        cdef Py_ssize_t count = 0
-        cdef Py_ssize_t ancestor = state
-        while ancestor >= 0 and isnan(self.cost[ancestor]):
-            self.ancestors[count] = ancestor
-            count += 1
-            ancestor = self.tree.parent[ancestor]
-        while count:
-            count -= 1
-            self._settle(self.ancestors[count], INFINITY)
-        return self.cost[state]
-
-    cdef inline void _settle(self, Py_ssize_t state, double least) noexcept nogil:
-        cdef Py_ssize_t shortcut
-        for shortcut in range(self.tree.start[UP, state], self.tree.start[UP, state + 1]):
-            least = min(least, self.shortcut_cost[shortcut] + self.cost[self.tree.head[shortcut]])
-        self.cost[state] = least
-        self.computed.push_back(state)
 
 
 cdef struct Label:
@@ -106,11 +53,11 @@ cdef class ViaSearch:
         max_states: How many states to try for each pair, besides those of the cheapest walk.
     """
 
-    cdef const int64_t[::1] indptr, source, target, rank, junction
+    cdef const int64_t[::1] indptr, source, target, junction
     cdef const double[::1] arc_cost, length
     cdef double max_overlap, max_detour
     cdef Py_ssize_t max_states
-    cdef CostsToGoal to_goal
+    cdef LazyColumns to_goal
     cdef vector[Label] labels
     cdef vector[int32_t] labelled
     # The number of the last walk that passed each junction.
@@ -126,9 +73,8 @@ cdef class ViaSearch:
         self.indptr = walks.graph.indptr
         self.source = walks.graph.source
         self.target = walks.graph.target
-        self.rank = walks.hierarchy.rank
-        self.arc_cost = walks.graph.checked_costs(walks.cost)
-        self.to_goal = CostsToGoal(walks.hierarchy.tree, walks.cheapest.shortcut_cost)
+        self.arc_cost = walks.cost
+        self.to_goal = walks.cheapest.lazy_columns()
         self.length = length
         self.junction = junction
         self.max_overlap = max_overlap
@@ -177,20 +123,17 @@ cdef class ViaSearch:
                 for state in self.labelled:
                     self.labels[state] = UNSEEN
                 self.labelled.clear()
-            self.arcs.push_back(0)  # A view may not be empty.
-        arcs = np.array(<int64_t[:self.arcs.size()]>self.arcs.data())[:self.walk_indptr.back()]
-        indptr = np.array(<int64_t[:self.walk_indptr.size()]>self.walk_indptr.data())
-        return arcs, indptr, np.asarray(found)
+        return int_array(self.arcs), int_array(self.walk_indptr), np.asarray(found)
 
     cdef int _search(
-        self, Py_ssize_t origin, Py_ssize_t goal, const double* end_m, size_t count
+        self, Py_ssize_t origin, int64_t goal, const double* end_m, size_t count
     ) except -1 nogil:
         # Minus the cost of the cheapest walk through a state, and that state.
         cdef priority_queue[pair[double, int32_t]] queue
         cdef Py_ssize_t state, arc, head, forced_loops, states_left
         cdef double cost, via_cost, max_cost
-        self.to_goal.set_goal(self.rank[goal])
-        max_cost = self.to_goal.at(self.rank[origin]) + self.max_detour
+        self.to_goal.set_goals(&goal, 1)
+        max_cost = self.to_goal.at(origin)[0] + self.max_detour
         if max_cost == INFINITY:
             return 0
         self.labels[origin].cost = 0
@@ -220,7 +163,7 @@ cdef class ViaSearch:
                 head = self.target[arc]
                 cost = self.labels[state].cost + self.arc_cost[arc]
                 if cost < self.labels[head].cost and not self.labels[head].is_settled:
-                    via_cost = cost + self.to_goal.at(self.rank[head])
+                    via_cost = cost + self.to_goal.at(head)[0]
                     if via_cost < max_cost:
                         self.labels[head].cost = cost
                         self.labels[head].last_arc = arc
@@ -236,7 +179,7 @@ cdef class ViaSearch:
             self.labelled.push_back(state)
             self.labels[state].next_arc = NO_ARC
             for arc in range(self.indptr[state], self.indptr[state + 1]):
-                cost = self.arc_cost[arc] + self.to_goal.at(self.rank[self.target[arc]])
+                cost = self.arc_cost[arc] + self.to_goal.at(self.target[arc])[0]
                 if cost < least:
                     least = cost
                     self.labels[state].next_arc = arc

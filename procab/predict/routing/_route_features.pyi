@@ -1,14 +1,22 @@
 from procab._util import Floats, Ints
+from procab.model import RouteConstants
+from procab.predict.routing._trip_index import TripIndex
+from procab.predict.routing.candidates import CandidateRoutes
+from procab.predict.snap import SnapCandidates
 
-def weighted_metres(
-    query_indptr: Ints,
-    state_indptr: Ints,
-    states: Ints,
-    metres: Floats,
-    chosen_sets: Ints,
-    weight: Floats,
-    set_indptr: Ints,
-    set_states: Ints,
-    state_count: int,
-) -> Floats: ...
-def nearest_trips(trips: Floats, queries: Floats, count: int) -> tuple[Ints, Floats]: ...
+class StateSets:
+    def __init__(self, indptr: Ints, states: Ints, state_count: int) -> None: ...
+    def metres_within(self, routes: CandidateRoutes, chosen: Ints) -> Floats: ...
+    def similar_metres(
+        self,
+        routes: CandidateRoutes,
+        index: TripIndex,
+        constants: RouteConstants,
+        straight_share: float,
+    ) -> Floats: ...
+
+class TripEndDensity:
+    def __init__(
+        self, state: Ints, offset: Floats, state_count: int, scale_m: float, pseudocount: float
+    ) -> None: ...
+    def log_counts(self, positions: SnapCandidates, rows: Ints) -> Floats: ...

@@ -1,7 +1,5 @@
 """Alternative routes by the via-node method: the cheapest route through each state in turn."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from procab._util import Floats, Ints, group_ids, take_groups
@@ -50,11 +48,11 @@ def add_via_routes(
     turns = np.append(best.turns, via_turns)
     indptr = np.append(best.indptr, len(best.turns) + via_indptr[1:])
     pair = np.append(best.pair, np.repeat(pair, found))
-    listed = np.append(indices, np.arange(len(best), len(pair)))
+    listed = np.append(indices, np.arange(len(best.pair), len(pair)))
     listed = listed[np.argsort(np.append(indices, np.repeat(route, found)), kind="stable")]
     entries, indptr = take_groups(indptr, listed)
-    draws = np.full(len(listed), np.inf)
-    return replace(best, pair=pair[listed], turns=turns[entries], indptr=indptr, draws=draws)
+    selection = pair[listed], turns[entries], indptr
+    return CandidateRoutes.along(best.network, best.walks, endpoints, *selection)
 
 
 def select_alternatives(routes: CandidateRoutes, probability: Floats, count: int) -> Ints:

@@ -94,9 +94,13 @@ class EndScorer:
         self._network = model.network
         self._constants = model.route_constants
         self._state_length = self._network.state_length
+        self._without_ends = states_without_ends(self._network, None)
         self._first_segments = FirstSegmentCosts(model)
         self._weights = model.endpoint_choice.weights or self._fixed_weights()
         self.cost_weight = self._weights["cost"]
+        self._feature_weights = np.array(
+            [[self._weights[f"{name}:{key}"] for key in END_FEATURES] for name in END_NAMES]
+        )
 
     def positions(
         self, queries: RouteQueries, end: int, search: Search, context_costs: ContextCosts
@@ -175,7 +179,8 @@ class EndScorer:
         self, queries: RouteQueries, end: int, search: Search, context_costs: ContextCosts
     ) -> EndPositions:
         network = self._network
-        avoided = states_without_ends(network, context_costs.shut)
+        shut = context_costs.shut
+        avoided = self._without_ends if shut is None else self._without_ends | shut
         if search.skips_cut_off_roads:
             avoided = avoided | self.cut_off(end)
         scale_m = self._constants.snap_scale_m
@@ -201,10 +206,9 @@ class EndScorer:
         nearest_m = positions.distance[indptr[group_ids(indptr)]]
         distance = np.minimum(positions.distance, nearest_m + SNAP_MARGIN_M)
         matrix = self._features[end].matrix(queries, positions._replace(distance=distance), indptr)
-        weights = np.array([self._weights[f"{END_NAMES[end]}:{key}"] for key in END_FEATURES])
         # What remains of the snapping weight is the heading and the distance beyond the margin.
         remainder = positions.log_weight + distance / self._constants.snap_scale_m
-        score: Floats = (matrix * weights).sum(axis=1) + remainder
+        score: Floats = np.einsum("ij,j", matrix, self._feature_weights[end]) + remainder
         return score
 
     def _apply_heading(self, starts: SnapCandidates, heading: Floats) -> SnapCandidates:

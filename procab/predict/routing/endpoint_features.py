@@ -5,18 +5,17 @@
 
 import numpy as np
 
-from procab._util import Floats, Ints, concat_ranges, distances, group_ids
+from procab._util import Floats, Ints, concat_ranges
 from procab.model import END_FEATURES, FittedModel
-from procab.predict.routing.nearby_trips import NearbyTrips, TripIndex, vehicle_numbers
+from procab.predict.routing._endpoint_features import GeometricFeatures, TripCounts
+from procab.predict.routing.nearby_trips import MAX_NEARBY_TRIPS, vehicle_numbers
 from procab.predict.routing.queries import ORIGIN, RouteQueries
-from procab.predict.snap import SnapCandidates, bearings
+from procab.predict.snap import BEARING_REACH_M, SnapCandidates
 
 # A trip speaks for this many of its first or last states, since GPS error blurs the very first.
 END_STATES = 8
-# A trip further away than this many times `nearby_scale_m` is left out.
-MAX_NEARBY_SCALES = 5
-# A position this near the end of its segment is at the junction.
-AT_JUNCTION_M = 0.5
+# A road is looked at these distances along it from a position.
+AROUND_M = np.array([-BEARING_REACH_M, 0.0, BEARING_REACH_M])
 
 
 class EndFeatures:
@@ -39,19 +38,21 @@ class EndFeatures:
             rows = np.flatnonzero(~ends.left_map)
             state = ends.last_state[rows]
             offset = ends.last_offset[rows]
-        self._state = state
-        self._end_counts = np.bincount(state, minlength=model.network.turns.size)
-        self._has_trips = len(ends.fixes) > 0
-        if self._has_trips:
+        network = model.network
+        if len(ends.fixes):
             self._trip = ends.trip[rows]
-            fixes = np.hsplit(ends.fixes[rows], 2)
-            points = fixes[end]
-            self._other_points = fixes[1 - end]
-            self._states = np.column_stack([state, self._outermost_states()])
+            fixes = np.hsplit(ends.fixes[rows].astype(np.float64), 2)
+            states = np.column_stack([state, self._outermost_states(state)])
+            vehicle = model.training.vehicle[self._trip].astype(np.int64)
+            trips = fixes[end], states, fixes[1 - end], vehicle
+            self._counts = TripCounts(model, *trips, MAX_NEARBY_TRIPS)
         else:
-            points = model.network.shapes.point_at(model.network.state_segment[state], offset)
-            self._states = state[:, None]
-        self._index = TripIndex(points)
+            points = network.shapes.point_at(network.state_segment[state], offset)
+            self._counts = TripCounts(model, points, state[:, None], None, None, MAX_NEARBY_TRIPS)
+        is_two_way = network.segment_state[network.state_segment ^ 1] >= 0
+        self._geometry = GeometricFeatures(
+            network.state_length, is_two_way, end == ORIGIN, model.endpoint_choice.error_scale_m
+        )
 
     def matrix(
         self,
@@ -69,80 +70,24 @@ class EndFeatures:
             indptr: Which positions belong to each query.
             leave_one_out: Each query's `row` is a training trip, which is left out of its counts.
         """
-        constants = self._model.endpoint_choice
-        query = group_ids(indptr)
-        points = queries.origin if self._end == ORIGIN else queries.destination
-        nearby = self._index.near(points, MAX_NEARBY_SCALES * constants.nearby_scale_m)
-        end_count = self._end_counts[positions.state]
-        if leave_one_out:
-            is_itself = self._trip[nearby.trip] == queries.row[nearby.query]
-            nearby = nearby.select(~is_itself)
-            state_of_trip = np.full(self._model.training.trips, -1)
-            state_of_trip[self._trip] = self._state
-            end_count = end_count - (state_of_trip[queries.row[query]] == positions.state)
-        counts = self._kernel_counts(queries, nearby, query, positions.state)
-        values = {key: np.log1p(count / constants.pseudocount) for key, count in counts.items()}
-        values["trip_ends"] = np.log(end_count + self._model.route_constants.end_pseudocount)
-        values |= self._geometry(points[query], positions)
-        return np.column_stack([values[key] for key in END_FEATURES])
-
-    def _geometry(self, points: Floats, positions: SnapCandidates) -> dict[str, Floats]:
-        """Compute the features that describe where each position lies, seen from its point."""
         network = self._model.network
-        scale_m = self._model.endpoint_choice.error_scale_m
-        segment = network.state_segment[positions.state]
-        east, north = (points - network.shapes.point_at(segment, positions.offset)).T
-        bearing = np.radians(bearings(network, segment, positions.offset))
-        right_m = east * np.cos(bearing) - north * np.sin(bearing)
-        is_two_way = network.segment_state[segment ^ 1] >= 0
-        rest_m = network.shapes.length[segment] - positions.offset
-        driven_m = rest_m if self._end == ORIGIN else positions.offset
-        return {
-            "distance": positions.distance,
-            "log_distance": np.log1p(positions.distance / scale_m),
-            "on_the_right": np.tanh(right_m / scale_m) * is_two_way,
-            "undriven": (driven_m < AT_JUNCTION_M).astype(np.float64),
-        }
+        points = queries.points(self._end)
+        matrix = np.empty((len(positions.state), len(END_FEATURES)))
+        segment = network.state_segment[positions.state].repeat(len(AROUND_M))
+        around = network.shapes.point_at(segment, (positions.offset[:, None] + AROUND_M).ravel())
+        self._geometry.fill(matrix, points, positions, indptr, around.reshape(-1, len(AROUND_M), 2))
 
-    def _kernel_counts(
-        self, queries: RouteQueries, nearby: NearbyTrips, query: Ints, state: Ints
-    ) -> dict[str, Floats]:
-        """Sum, for each query and state, the weights of the nearby trips that used the state."""
-        state_count = self._model.network.turns.size
-        cells, cell_of_position = np.unique(query * state_count + state, return_inverse=True)
-        used = self._states[nearby.trip]
-        row, column = np.nonzero(used >= 0)
-        used_cells = nearby.query[row] * state_count + used[row, column]
-        cell = np.searchsorted(cells, used_cells)
-        is_candidate = np.append(cells, -1)[cell] == used_cells
-        row = row[is_candidate]
-        cell = cell[is_candidate]
-        return {
-            key: np.bincount(cell, weight[row], len(cells))[cell_of_position].astype(np.float64)
-            for key, weight in self._kernel_weights(queries, nearby).items()
-        }
+        left_out = None
+        if leave_one_out:
+            row_of_trip = np.full(self._model.training.trips, -1)
+            row_of_trip[self._trip] = np.arange(len(self._trip))
+            left_out = row_of_trip[queries.row]
+        vehicle = vehicle_numbers(self._model, queries.vehicle)
+        other_points = queries.points(1 - self._end)
+        self._counts.fill(matrix, points, other_points, vehicle, left_out, positions.state, indptr)
+        return matrix
 
-    def _kernel_weights(self, queries: RouteQueries, nearby: NearbyTrips) -> dict[str, Floats]:
-        """Weight each nearby trip, for each of the kernel counts."""
-        model = self._model
-        constants = model.endpoint_choice
-        weight = np.exp(-nearby.distance / constants.nearby_scale_m)
-        similarity = is_own = np.zeros(len(weight))
-        if self._has_trips:
-            other_points = queries.destination if self._end == ORIGIN else queries.origin
-            apart_m = distances(self._other_points[nearby.trip], other_points[nearby.query])
-            straight_m = distances(queries.origin, queries.destination)[nearby.query]
-            scale_m = constants.other_end_share * straight_m + constants.nearby_scale_m
-            similarity = np.exp(-apart_m / scale_m)
-            vehicle = vehicle_numbers(model, queries.vehicle)[nearby.query]
-            is_own = model.training.vehicle[self._trip[nearby.trip]] == vehicle
-        return {
-            "nearby_trips": weight,
-            "similar_trips": weight * similarity,
-            "own_trips": weight * is_own,
-        }
-
-    def _outermost_states(self) -> Ints:
+    def _outermost_states(self, end_state: Ints) -> Ints:
         """Tabulate each trip's `END_STATES` observed states from this end on, padded with -1.
 
         The state on which the trip began or ended is left out, as it has a column of its own.
@@ -158,4 +103,4 @@ class EndFeatures:
         else:
             states = graph.target[paths.arcs[concat_ranges(stop - sizes, sizes)]]
         table[np.arange(END_STATES) < sizes[:, None]] = states
-        return np.where(table == self._state[:, None], -1, table)
+        return np.where(table == end_state[:, None], -1, table)

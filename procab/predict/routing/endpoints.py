@@ -57,26 +57,24 @@ class EndpointPairs(NamedTuple):
 
         Between links or nodes it is the pair of the likeliest route, which is the cheapest.
         """
+        if self.queries.fixed is None:
+            return group_argmax(self.score, self.indptr)
         is_fixed = self.queries.has_fixed_ends[group_ids(self.indptr)]
         return group_argmax(np.where(is_fixed, -self.cost, self.score), self.indptr)
-
-    @property
-    def is_rerankable(self) -> Bools:
-        """Which pairs take part in reranking.
-
-        They are likely enough and join two different states, as does the best pair of their query.
-        """
-        best = self.best[group_ids(self.indptr)]
-        differs = self.start.state != self.stop.state
-        is_likely = self.score > self.score[best] - self.rerank_margin
-        is_rerankable: Bools = is_likely & differs & differs[best]
-        return is_rerankable
 
     def select(self, kept: Bools) -> "EndpointPairs":
         """Select pairs by a mask, and drop the queries that are left without any."""
         sizes = np.bincount(group_ids(self.indptr)[kept])
         indptr = indptr_from_sizes(sizes[sizes > 0])
         return self._take(np.flatnonzero(sizes), np.flatnonzero(kept), indptr)
+
+    def in_blocks(self, size: int, is_kept: Bools) -> Iterator["EndpointPairs"]:
+        """Split the marked queries into blocks of at most this many."""
+        (kept,) = is_kept.nonzero()
+        for first in range(0, len(kept), size):
+            queries = kept[first : first + size]
+            is_all = len(queries) == len(is_kept)
+            yield self if is_all else self._take(queries, *take_groups(self.indptr, queries))
 
     def by_walks(self, walks: Walks) -> Iterator[tuple["EndpointPairs", Walks]]:
         """Group the queries by the walks that hold for them, which differ only by the link size.
@@ -133,6 +131,8 @@ class EndpointChooser:
             pairs, snap_errors = self._score_pairs(queries, search, context_costs)
             if len(pairs.score):
                 batches.append(pairs)
+            if len(pairs.queries.row) == len(queries.row):
+                return batches, errors
             errors |= snap_errors
             queries = queries.drop([*pairs.queries.row, *snap_errors])
             # A closure must not move a query to other roads that merely lie near it.
@@ -159,11 +159,12 @@ class EndpointChooser:
         """Return the pairs that a route joins, and the errors of points that are off the map."""
         starts = self._ends.positions(queries, ORIGIN, search, context_costs)
         stops = self._ends.positions(queries, DESTINATION, search, context_costs)
+        pairs = self.pair_up(queries, starts, stops, context_costs)
         errors = RowErrors()
-        if not search.skips_cut_off_roads:
+        if len(pairs.queries.row) < len(queries.row) and not search.skips_cut_off_roads:
             errors = self._ends.snap_errors(queries, DESTINATION, stops.indptr)
             errors |= self._ends.snap_errors(queries, ORIGIN, starts.indptr)
-        return self.pair_up(queries, starts, stops, context_costs), errors
+        return pairs, errors
 
     def pair_up(
         self,
@@ -172,7 +173,7 @@ class EndpointChooser:
         stops: EndPositions,
         context_costs: ContextCosts,
     ) -> EndpointPairs:
-        """Score the pairs of given positions that a route joins."""
+        """Score each query's pairs of a start and a stop, and keep those that a route joins."""
         walks = context_costs.walks
         start_rows, stop_rows, indptr = group_pairs(starts.indptr, stops.indptr)
         query = group_ids(indptr)
@@ -190,7 +191,7 @@ class EndpointChooser:
         is_barred[stays] = np.flatnonzero(stays) != indptr[query[stays]]
 
         is_circuit = (start.state == stop.state) & (start.offset > stop.offset + SAME_POINT_M)
-        cost = _least_walk_costs(start, stop, is_circuit, walks) + end_cost
+        cost = _least_walk_costs(start, stop, indptr, is_circuit, walks) + end_cost
         is_joined = (cost < np.inf) & ~is_barred
         pair_cost = np.where(is_joined, cost, 0)
         score = starts.score[start_rows] + stops.score[stop_rows]
@@ -208,13 +209,14 @@ class EndpointChooser:
             pair_cost[nested] = -_nest_maxima(-cost[nested], nest)
         score += self._ends.cost_weight * pair_cost
         pairs = EndpointPairs(queries, indptr, start, stop, is_circuit, cost, score, self._margin)
+
         return pairs.select(is_joined)
 
 
 def _least_walk_costs(
-    start: SnapCandidates, stop: SnapCandidates, is_circuit: Bools, walks: Walks
+    start: SnapCandidates, stop: SnapCandidates, indptr: Ints, is_circuit: Bools, walks: Walks
 ) -> Floats:
-    cost = walks.cheapest.pairs(start.state, stop.state)
+    cost = walks.cheapest.pairs(start.state, stop.state, indptr)
     for pair in np.flatnonzero(is_circuit):
         cost[pair] = circuit_costs(walks, stop.state[pair]).min(initial=np.inf)
     return cost

@@ -30,13 +30,13 @@ from procab.core.maxent import group_softmax
 from procab.core.paths import Walks
 from procab.model import FittedModel
 from procab.predict.routing._agreement import shared_metres
+from procab.predict.routing._trip_index import TripIndex
 from procab.predict.routing.end_shares import END_M, log_passing
 from procab.predict.routing.endpoints import EndpointPairs
 from procab.predict.routing.habit_context import compare_contexts, relevant_trips, similarity
 from procab.predict.routing.nearby_trips import (
     MAX_NEARBY_TRIPS,
     NearbyTrips,
-    TripIndex,
     vehicle_numbers,
 )
 from procab.predict.routing.queries import RouteQueries
@@ -139,7 +139,7 @@ class HabitFinder:
         nearby = self._earlier_trips(endpoints.queries)
         if not len(nearby.query):
             return None
-        cores = self._cores(endpoints.queries, nearby)
+        cores = self._cores(endpoints.queries, self._most_alike(endpoints.queries, nearby))
         if not len(cores.query):
             return None
         cores = self._in_context(endpoints.queries, cores)
@@ -167,8 +167,12 @@ class HabitFinder:
         points = np.hstack([queries.origin, queries.destination])
         # Within one place the radius shrinks, or a round trip would pass for the way across it.
         radius_m = np.minimum(SAME_PLACES_M + SAME_PLACES_SHARE * straight_m, straight_m / 2)
-        nearby = self._index.near(points, radius_m, MAX_SEARCHED_TRIPS)
-        nearby = nearby.select(~self._leaves_against(nearby.trip, queries.heading[nearby.query]))
+        nearby = NearbyTrips(*self._index.near(points, radius_m, MAX_SEARCHED_TRIPS))
+        if len(nearby.query) < MIN_REPEATS:
+            return nearby.select(nearby.query[:0])
+        heading = queries.heading[nearby.query]
+        if np.isfinite(heading).any():
+            nearby = nearby.select(~self._leaves_against(nearby.trip, heading))
         query = nearby.query
         vehicle = training.vehicle[self._ends.trip[self._first_row[nearby.trip]]]
         is_own = vehicle == vehicle_numbers(self._model, queries.vehicle)[query]
@@ -178,7 +182,7 @@ class HabitFinder:
         cells = query * (len(training.vehicles) + 1) + driver
         _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
         made_most = (counts[cell] >= MIN_REPEATS) & (2 * counts[cell] > np.bincount(query)[query])
-        return self._most_alike(queries, nearby.select(np.where(has_own, is_own, made_most)))
+        return nearby.select(np.where(has_own, is_own, made_most))
 
     def _compare(self, queries: RouteQueries, trips: NearbyTrips | _Paths) -> Bools:
         """Mark the respects in which the context of each trip is like that of its query."""
@@ -293,7 +297,7 @@ class HabitFinder:
         pair, indptr = take_groups(endpoints.indptr, cores.query)
         core = group_ids(indptr)
         log_joint = endpoints.score[pair] - log_normalisers[cores.query[core]]
-        log_joint += log_passing(walks, endpoints, pair, cores.first[core], cores.last[core])
+        log_joint += log_passing(walks, endpoints, pair, indptr, cores.first, cores.last)
         turns, turn_indptr = self._turns_within(cores)
         log_prob = np.logaddexp.reduceat(log_joint, indptr[:-1])
         log_prob -= group_sums(walks.cost[turns], turn_indptr)

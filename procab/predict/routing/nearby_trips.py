@@ -1,13 +1,12 @@
-"""Find the training trips that began or ended near a query's points."""
+"""The training trips that began or ended near a query's points."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from procab._util import Bools, Floats, Ints, group_ids
+from procab._util import Bools, Floats, Ints
 from procab.model import FittedModel
-from procab.predict.routing._nearby_trips import nearest_within
 
 # Only this many of the nearest trips count, which bounds the work at a taxi rank.
 MAX_NEARBY_TRIPS = 50
@@ -28,24 +27,6 @@ class NearbyTrips(NamedTuple):
 
     def select(self, kept: Bools | Ints) -> "NearbyTrips":
         return NearbyTrips(self.query[kept], self.trip[kept], self.distance[kept])
-
-
-class TripIndex:
-    """A spatial index of trips. A row of `points` has x and y of one end, or of both."""
-
-    def __init__(self, points: Floats) -> None:
-        self._order = np.argsort(points[:, 0], kind="stable")
-        self._points = np.ascontiguousarray(points[self._order])
-
-    def near(
-        self, points: Floats, radius_m: Floats | float, limit: int = MAX_NEARBY_TRIPS
-    ) -> NearbyTrips:
-        """Find up to `limit` trips within the radius of each row of points."""
-        radii = np.full(len(points), radius_m, np.float64)
-        rows, distance, indptr = nearest_within(
-            self._points, np.ascontiguousarray(points), radii, limit
-        )
-        return NearbyTrips(group_ids(indptr), self._order[rows], distance)
 
 
 def vehicle_numbers(model: FittedModel, names: NDArray[np.object_]) -> Ints:

@@ -1,37 +1,30 @@
 """Predict the route of a query, and its alternatives."""
 
+import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import (
-    Bools,
-    Floats,
-    Ints,
-    group_argmax,
-    group_ids,
-    indptr_from_starts,
-    run_starts,
-)
+from procab._util import Bools, Floats, Ints, group_ids
 from procab.core.maxent import group_softmax
 from procab.core.paths import Walks
 from procab.model import ROUTE_FEATURES, ContextCosts, FittedModel
 from procab.predict.circuits import cheapest_circuit, log_circuit_sum
 from procab.predict.route import Routes
-from procab.predict.routing._agreement import expected_agreement
+from procab.predict.routing._agreement import maximise_agreement
+from procab.predict.routing._probabilities import estimate_log_normalisers
 from procab.predict.routing.alternatives import MAX_OVERLAP, add_via_routes, select_alternatives
-from procab.predict.routing.candidates import CandidateRoutes
+from procab.predict.routing.candidates import CandidateRoutes, RouteSample, sample_routes
 from procab.predict.routing.end_shares import end_shares
 from procab.predict.routing.endpoints import EndpointChooser, EndpointPairs
 from procab.predict.routing.habits import HabitFinder, Habits
-from procab.predict.routing.normalisers import estimate_log_normalisers
 from procab.predict.routing.queries import RouteQueries, RowErrors
 from procab.predict.routing.route_features import RouteFeatures
 
-# Probabilities are raised to this power when expected agreement is computed. That favours agreement
-# with the likelier routes, since the others are hard to predict anyway.
-INVERSE_TEMPERATURE = 1.5
+# The candidate routes of so many queries fit in the processor's cache.
+QUERIES_PER_BLOCK = 128
 # These features judge how well a position stands for a point, and do not apply to a link or node.
 IS_ENDPOINT_FEATURE = np.array([feature.kind == "endpoints" for feature in ROUTE_FEATURES])
 
@@ -65,6 +58,7 @@ class RoutePredictor:
     def __init__(self, model: FittedModel) -> None:
         self.model = model
         self._network = model.network
+        self._constants = model.route_constants
         self._endpoint_chooser = EndpointChooser(model)
         has_habits = model.endpoint_choice.weights and len(model.trip_ends.fixes)
         self._habit_finder = HabitFinder(model) if has_habits else None
@@ -83,82 +77,84 @@ class RoutePredictor:
             The routes, sorted by row number; and the errors of the rows that have none.
         """
         endpoint_batches, errors = self._endpoint_chooser.choose(queries, context_costs)
-        parts = []
-        for batch in endpoint_batches:
-            for endpoints, walks in batch.by_walks(context_costs.walks):
-                parts.append(self.predict_between(endpoints, walks, count))
-        routes = Routes.concatenate(parts)
-        return routes.take(np.argsort(routes.row, kind="stable")), errors
+        parts = [
+            self.predict_between(endpoints, walks, count)
+            for batch in endpoint_batches
+            for endpoints, walks in batch.by_walks(context_costs.walks)
+        ]
+        return _sorted_by_row(Routes.concatenate(parts)), errors
 
     def predict_between(self, endpoints: EndpointPairs, walks: Walks, count: int = 1) -> Routes:
-        """Find the routes of queries whose endpoint pairs are given."""
-        habitual, others = self._habitual_routes(endpoints, walks)
+        """Find the routes, sorted by row number, of queries whose endpoint pairs are given."""
         parts = []
-        for best in (*habitual, *self._best_routes(others, walks)):
+        for best in self._best_routes(endpoints, walks):
             parts += self._with_alternatives(best, count - 1)
-        return Routes.concatenate(parts)
+        return _sorted_by_row(Routes.concatenate(parts))
 
-    def _habitual_routes(
-        self, endpoints: EndpointPairs, walks: Walks
-    ) -> tuple[list[_BestRoutes], EndpointPairs]:
-        """Answer the queries that have a habit. Also return the endpoint pairs of the others."""
-        habits = self._habit_finder.find(endpoints, walks) if self._habit_finder else None
-        if habits is None:
-            return [], endpoints
+    def _best_routes(self, endpoints: EndpointPairs, walks: Walks) -> Iterator[_BestRoutes]:
+        """Choose each query's route by a habit, by reranking, as the cheapest, or as a circuit."""
         network = self._network
-        routes = CandidateRoutes.from_turns(network, walks, endpoints, habits.pair, habits.turns)
-        others = endpoints.select(~np.isin(group_ids(endpoints.indptr), routes.query))
-        return [_BestRoutes(routes, routes.log_prob, habits=habits)], others
+        habits = self._habit_finder.find(endpoints, walks) if self._habit_finder else None
+        is_open = np.ones(len(endpoints.queries.row), bool)
+        if habits is not None:
+            routes = CandidateRoutes.from_lists(
+                network, walks, endpoints, habits.pair, habits.turns
+            )
+            yield _BestRoutes(routes, routes.log_prob(), habits=habits)
+            is_open[routes.query] = False
+        for block in endpoints.in_blocks(QUERIES_PER_BLOCK, is_open):
+            is_plain = np.ones(len(block.queries.row), bool)
+            if self._features is not None:
+                sample = sample_routes(network, walks, block, self._constants.draws)
+                if len(sample.log_prob):
+                    yield self._rerank(sample)
+                    is_plain[sample.routes.query] = False
+            if is_plain.any():
+                yield from self._plain_routes(block, block.best[is_plain], walks)
 
-    def _best_routes(self, endpoints: EndpointPairs, walks: Walks) -> list[_BestRoutes]:
-        """Choose each query's route by reranking, as the cheapest walk, or as a circuit."""
-        best_pair = endpoints.best
-        is_reranked = endpoints.is_rerankable & (self._features is not None)
-        is_circuit = endpoints.is_circuit[best_pair]
-        batches = []
-        if is_reranked.any():
-            batches.append(self._rerank(endpoints, is_reranked, walks))
-        plain_pairs = best_pair[~is_reranked[best_pair] & ~is_circuit]
-        if len(plain_pairs):
-            batches.append(self._cheapest_walks(endpoints, plain_pairs, walks))
-        batches += [self._circuit(endpoints, pair, walks) for pair in best_pair[is_circuit]]
-        return batches
-
-    def _cheapest_walks(self, endpoints: EndpointPairs, pairs: Ints, walks: Walks) -> _BestRoutes:
-        turns = walks.cheapest.walk_list(endpoints.start.state[pairs], endpoints.stop.state[pairs])
-        routes = CandidateRoutes.from_turns(self._network, walks, endpoints, pairs, turns)
-        return _BestRoutes(routes, routes.log_prob)
+    def _plain_routes(
+        self, endpoints: EndpointPairs, pairs: Ints, walks: Walks
+    ) -> Iterator[_BestRoutes]:
+        """Take the cheapest walk, or the cheapest circuit, of each of some pairs."""
+        is_circuit = endpoints.is_circuit[pairs]
+        if len(direct := pairs[~is_circuit]):
+            ends = endpoints.start.state[direct], endpoints.stop.state[direct]
+            turns, indptr = walks.cheapest.walks(*ends)
+            routes = CandidateRoutes.along(self._network, walks, endpoints, direct, turns, indptr)
+            yield _BestRoutes(routes, routes.log_prob())
+        for pair in pairs[is_circuit]:
+            yield self._circuit(endpoints, pair, walks)
 
     def _circuit(self, endpoints: EndpointPairs, pair: int, walks: Walks) -> _BestRoutes:
         state = endpoints.start.state[pair]
         turns = cheapest_circuit(walks, state)
         pairs = np.array([pair])
-        routes = CandidateRoutes.from_turns(self._network, walks, endpoints, pairs, [turns])
-        log_prob = -walks.cost[turns].sum(keepdims=True) - log_circuit_sum(walks, state)
+        routes = CandidateRoutes.from_lists(self._network, walks, endpoints, pairs, [turns])
+        log_prob = -routes.cost - log_circuit_sum(walks, state)
         return _BestRoutes(routes, np.minimum(log_prob, 0))
 
-    def _rerank(self, endpoints: EndpointPairs, is_reranked: Bools, walks: Walks) -> _BestRoutes:
-        sample = CandidateRoutes.sample(self._network, walks, endpoints.select(is_reranked))
-        rerank_score = self._rerank_scores(sample)
+    def _rerank(self, sample: RouteSample) -> _BestRoutes:
+        routes = sample.routes
+        rerank_score = self._rerank_scores(routes)
         score = sample.log_prob + rerank_score
-        is_fixed = sample.endpoints.queries.has_fixed_ends[sample.query]
-        best = _maximise_agreement(sample, score + is_fixed * sample.endpoints.score[sample.pair])
-        log_normaliser = _log_normalisers(sample, rerank_score, best)
-        log_normaliser -= np.log(self.model.rerank_probability_scale)
-        turns = [sample.turns_of(route) for route in best.tolist()]
-        # The other pairs stay, as they count in the probability.
-        pairs = np.flatnonzero(is_reranked)[sample.pair[best]]
-        return _BestRoutes(
-            CandidateRoutes.from_turns(self._network, walks, endpoints, pairs, turns),
-            np.minimum(score[best] - log_normaliser, 0),
-            log_normaliser,
+        joint_score = score
+        if (is_fixed := _have_fixed_ends(routes)) is not None:
+            joint_score = score + is_fixed * routes.endpoints.score[routes.pair]
+        power = self._constants.agreement_power
+        best = maximise_agreement(sample, routes.shared_metres(), joint_score, power, MAX_OVERLAP)
+        by_pair = estimate_log_normalisers(
+            sample.log_prob, sample.inclusion_probability, rerank_score, sample.pair_indptr
         )
+        log_normaliser = by_pair[sample.pair_indptr[1:].searchsorted(best, "right")]
+        log_normaliser -= math.log(self.model.rerank_probability_scale)
+        log_prob = np.minimum(score[best] - log_normaliser, 0)
+        return _BestRoutes(routes.take(best), log_prob, log_normaliser)
 
     def _rerank_scores(self, routes: CandidateRoutes) -> Floats:
         assert self._features is not None
         matrix = self._features.matrix(routes)
-        is_fixed = routes.endpoints.queries.has_fixed_ends[routes.query]
-        matrix[np.ix_(is_fixed, IS_ENDPOINT_FEATURE)] = 0
+        if (is_fixed := _have_fixed_ends(routes)) is not None:
+            matrix[np.ix_(is_fixed, IS_ENDPOINT_FEATURE)] = 0
         scores: Floats = np.einsum("ij,j", matrix, self._weights)
         return scores
 
@@ -168,8 +164,7 @@ class RoutePredictor:
         endpoints = routes.endpoints
         has_fitted_ends = bool(self.model.endpoint_choice.weights)
         share = end_shares(routes) if has_fitted_ends else self._last_state_shares(routes)
-        is_fixed = endpoints.queries.has_fixed_ends[routes.query]
-        if is_fixed.any():
+        if (is_fixed := _have_fixed_ends(routes)) is not None:
             pair_probability, _ = group_softmax(endpoints.score, endpoints.indptr)
             share[is_fixed] = pair_probability[routes.pair[is_fixed]]
         probability = np.exp(best.log_prob) * share
@@ -177,11 +172,8 @@ class RoutePredictor:
             kept = best.habits.kept
             probability = kept * best.habits.exact_share + (1 - kept) * probability
             share *= 1 - kept
-        may_vary = endpoints.start.state[routes.pair] != endpoints.stop.state[routes.pair]
-        may_vary |= is_fixed & ~endpoints.queries.stays_at_node[routes.query]
-        parts = [routes.to_routes(np.arange(len(routes)), probability)]
-        if count > 0 and may_vary.any():
-            varied = np.flatnonzero(may_vary)
+        parts = [routes.to_routes(probability)]
+        if count > 0 and len(varied := np.flatnonzero(_may_vary(routes))):
             parts.append(self._alternatives(best, varied, probability, share, count))
         return parts
 
@@ -192,7 +184,7 @@ class RoutePredictor:
         routes = add_via_routes(best.routes, indices, self._junction, count)
         endpoints = routes.endpoints
         index = indices[group_ids(routes.query_indptr)]
-        log_prob = routes.log_prob
+        log_prob = routes.log_prob()
         if best.log_normaliser is not None:
             score = log_prob + self._rerank_scores(routes)
             log_prob = np.minimum(score - best.log_normaliser[index], 0)
@@ -200,7 +192,7 @@ class RoutePredictor:
         probability = np.exp(log_prob + log_odds) * share[index]
         probability[routes.query_indptr[:-1]] = best_probability[indices]
         chosen = select_alternatives(routes, probability, count)
-        return routes.to_routes(chosen, probability[chosen])
+        return routes.take(chosen).to_routes(probability[chosen])
 
     @cached_property
     def _junction(self) -> Ints:
@@ -216,7 +208,7 @@ class RoutePredictor:
         origin = routes.endpoints.start.state[routes.pair]
         goal = routes.endpoints.stop.state[routes.pair]
         states, indptr = self._network.states_of(self._network.state_segment[goal])
-        share = np.ones(len(routes))
+        share = np.ones(len(goal))
         for route in np.flatnonzero(np.diff(indptr) > 1):
             last_states = states[indptr[route] : indptr[route + 1]]
             log_sums = routes.walks.log_table(origin[[route]], last_states)[0]
@@ -225,26 +217,23 @@ class RoutePredictor:
         return share
 
 
-def _maximise_agreement(routes: CandidateRoutes, score: Floats) -> Ints:
-    """Pick each query's route with the best expected agreement with its sampled routes.
-
-    A route is passed over if a clearly different one between the same endpoints is likelier.
-    """
-    indptr = routes.query_indptr
-    max_score = np.maximum.reduceat(score, indptr[:-1])[group_ids(indptr)]
-    weight = np.exp(INVERSE_TEMPERATURE * (score - max_score)) / routes.inclusion_probability
-    shared_m = routes.shared_metres()
-    expected = expected_agreement(indptr, shared_m, weight, routes.pair, score, MAX_OVERLAP)
-    return group_argmax(expected, indptr)
+def _have_fixed_ends(routes: CandidateRoutes) -> Bools | None:
+    """Mark the routes that have a link or a node at both ends; None if there are none."""
+    queries = routes.endpoints.queries
+    if queries.fixed is None:
+        return None
+    is_fixed = queries.has_fixed_ends[routes.query]
+    return is_fixed if is_fixed.any() else None
 
 
-def _log_normalisers(routes: CandidateRoutes, rerank_score: Floats, best: Ints) -> Floats:
-    """Estimate each query's log normaliser, among the routes with the ends of its `best` one."""
-    route_query = group_ids(routes.query_indptr)
-    rivals = np.flatnonzero(routes.pair == routes.pair[best][route_query])
-    return estimate_log_normalisers(
-        routes.log_prob[rivals],
-        routes.inclusion_probability[rivals],
-        rerank_score[rivals],
-        indptr_from_starts(run_starts(route_query[rivals])),
-    )
+def _may_vary(routes: CandidateRoutes) -> Bools:
+    """Mark the routes that may have alternatives."""
+    endpoints = routes.endpoints
+    queries = endpoints.queries
+    may_vary: Bools = endpoints.start.state[routes.pair] != endpoints.stop.state[routes.pair]
+    return may_vary | (queries.has_fixed_ends & ~queries.stays_at_node)[routes.query]
+
+
+def _sorted_by_row(routes: Routes) -> Routes:
+    is_sorted = (routes.row[1:] >= routes.row[:-1]).all()
+    return routes if is_sorted else routes.take(np.argsort(routes.row, kind="stable"))

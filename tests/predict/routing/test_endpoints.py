@@ -10,7 +10,8 @@ from sketch import along, grid, latlon, log, metres, way, write_map
 
 import procab
 from procab.model import ENDPOINT_KEYS, EndpointChoice
-from procab.predict.routing.nearby_trips import MAX_NEARBY_TRIPS, TripIndex
+from procab.predict.routing._trip_index import TripIndex
+from procab.predict.routing.nearby_trips import MAX_NEARBY_TRIPS, NearbyTrips
 
 
 def with_fitted_ends(model, cost_weight):
@@ -62,9 +63,13 @@ def test_the_side_on_which_a_fleet_parks_tells_which_way_it_leaves(tmp_path, sid
 def test_the_index_finds_what_a_full_search_finds(ends):
     rng = np.random.default_rng(0)
     trips, queries = rng.normal(0, 100, (400, ends, 2)), rng.normal(0, 150, (30, ends, 2))
-    nearby = TripIndex(trips.reshape(400, -1)).near(queries.reshape(30, -1), 130.0 * ends)
+    # Of trips at one place, the earlier ones count as nearer.
+    trips[200:] = trips[rng.integers(20, size=200)]
+    index = TripIndex(trips.reshape(400, -1))
+    radius = np.full(30, 130.0 * ends)
+    nearby = NearbyTrips(*index.near(queries.reshape(30, -1), radius, MAX_NEARBY_TRIPS))
     for query, points in enumerate(queries):
         distance = np.linalg.norm(trips - points, axis=2).sum(axis=1)
-        expected = np.argsort(distance)[: min((distance < 130 * ends).sum(), MAX_NEARBY_TRIPS)]
-        assert nearby.trip[nearby.query == query].tolist() == expected.tolist()
+        expected = np.argsort(distance, kind="stable")[: (distance < 130 * ends).sum()]
+        assert nearby.trip[nearby.query == query].tolist() == expected[:MAX_NEARBY_TRIPS].tolist()
     assert np.bincount(nearby.query).max() == MAX_NEARBY_TRIPS

@@ -14,7 +14,7 @@ import procab
 from procab._util import indptr_from_sizes
 from procab.learn.reranking import SCALE_PSEUDOCOUNT, _Candidates, _probability_scale
 from procab.model import ContextKey, CostCache
-from procab.predict.routing import CandidateRoutes, EndpointChooser, RouteFeatures, RouteQueries
+from procab.predict.routing import EndpointChooser, RouteFeatures, RouteQueries, sample_routes
 from procab.predict.routing._context_tree import ContextTree
 
 # Trips run east through two diamonds in a row. Each passes a diamond on its north or south side.
@@ -72,7 +72,7 @@ def test_a_route_is_usual_if_training_trips_had_as_many_turns(diamonds):
     queries = RouteQueries(np.arange(2), origins, destinations, np.full(2, np.nan), no_vehicle)
     costs = CostCache(fitted).costs_for(ContextKey())
     (endpoints,), _ = EndpointChooser(fitted).choose(queries, costs)
-    routes = CandidateRoutes.sample(fitted.network, fitted.walks, endpoints)
+    routes = sample_routes(fitted.network, fitted.walks, endpoints, 100).routes
     log_counts = RouteFeatures(fitted).by_key(routes)["usual_turn_count"]
     # All 1,000 trips drove the whole way, and a hundredth of that count is added.
     assert_allclose(np.exp(log_counts), np.array([1010, 10])[routes.query])

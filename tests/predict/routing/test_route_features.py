@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 from procab.model import ROUTE_FEATURES, ContextKey, CostCache
-from procab.predict.routing import CandidateRoutes, EndpointChooser, RouteFeatures, RouteQueries
+from procab.predict.routing import EndpointChooser, RouteFeatures, RouteQueries, sample_routes
 
 
 def test_each_column_holds_the_feature_of_its_key(model):
@@ -19,7 +19,7 @@ def test_each_column_holds_the_feature_of_its_key(model):
     (endpoints,), _ = EndpointChooser(fitted).choose(
         queries, CostCache(fitted).costs_for(ContextKey())
     )
-    routes = CandidateRoutes.sample(network, fitted.walks, endpoints)
+    routes = sample_routes(network, fitted.walks, endpoints, 100).routes
 
     features = RouteFeatures(fitted)
     by_key = features.by_key(routes)

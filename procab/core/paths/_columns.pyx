@@ -1,0 +1,323 @@
+"""Columns of Z, or of least costs, that are computed only where they are asked for.
+
+One climb serves LANES goals, each in one lane of a SIMD vector. A state's values then follow from
+those of its ancestors, by back substitution or as in lazy PHAST (Strasser and Zeitz 2021). No lane
+affects another. `_tree.pyx` explains shortcuts and climbs, and `_cheapest.pyx` their children.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+from libcpp.algorithm cimport reverse
+from libcpp.vector cimport vector
+
+from procab.core.paths._buffers cimport float_array, int_array
+from procab.core.paths._tree cimport DOWN, UP, Tree
+from procab.core.paths._vectors cimport LANES
+
+import numpy as np
+
+cdef extern from *:
+    """
+    #define ADD_PRODUCT(total, weight, value) ((total) + (weight) * (value))
+    #define KEEP_LEAST(total, cost, value) ((cost) + (value) < (total) ? (cost) + (value) : (total))
+
+    #define SWEEP(name, each_shortcut, after) VECTORISED void name( \\
+        double* values, const int32_t* slot, const int32_t* states, Py_ssize_t count, \\
+        const int64_t* indptr, const int32_t* head, const double* weight \\
+    ) { \\
+        while (count--) { \\
+            const int32_t state = states[count]; \\
+            double* const own = values + LANES * (Py_ssize_t)slot[state]; \\
+            double here[LANES]; \\
+            EACH_LANE here[lane] = own[lane]; \\
+            for (int64_t i = indptr[state], stop = indptr[state + 1]; i < stop; i++) { \\
+                double* const there = values + LANES * (Py_ssize_t)slot[head[i]]; \\
+                const double step = weight[i]; \\
+                EACH_LANE each_shortcut; \\
+            } \\
+            after; \\
+        } \\
+    }
+    #define SCATTER(name, JOIN) SWEEP(name, there[lane] = JOIN(there[lane], step, here[lane]), )
+    #define GATHER(name, JOIN) SWEEP( \\
+        name, here[lane] = JOIN(here[lane], step, there[lane]), EACH_LANE own[lane] = here[lane] \\
+    )
+    SCATTER(scatter_sums, ADD_PRODUCT)
+    SCATTER(scatter_minima, KEEP_LEAST)
+    GATHER(gather_sums, ADD_PRODUCT)
+    GATHER(gather_minima, KEEP_LEAST)
+    typedef void (*Sweep)(
+        double*, const int32_t*, const int32_t*, Py_ssize_t, const int64_t*, const int32_t*,
+        const double*
+    );
+    static const Sweep SCATTERS[] = {scatter_sums, scatter_minima};
+    static const Sweep GATHERS[] = {gather_sums, gather_minima};
+    """
+    # A sweep visits some states, the last one first. It passes the values of each on to the heads
+    # of its shortcuts, or else collects theirs. Each list has the sweep for sums, then for minima.
+    ctypedef void (*Sweep)(
+        double* values,
+        const int32_t* slot,
+        const int32_t* states,
+        Py_ssize_t count,
+        const int64_t* indptr,
+        const int32_t* head,
+        const double* weight,
+    ) noexcept nogil
+    const Sweep* SCATTERS
+    const Sweep* GATHERS
+
+cdef enum:
+    NO_LANE = -1
+    VECTOR_BYTES = 64
+
+
+@cython.final
+cdef class LazyColumns:
+    """The values from any state to each of up to LANES goals.
+
+    Args:
+        tree: The elimination tree.
+        rank: The rank of each state.
+        weight: The weight of each shortcut in the LU factors, or else its least cost.
+        pivot: The pivots of the LU factors, or None for least costs.
+    """
+
+    def __init__(self, Tree tree, rank, weight, pivot=None):
+        self.tree = tree
+        self.rank = rank
+        self.weight = weight
+        self.is_least = pivot is None
+        self.pivot = pivot
+        self.slot = np.zeros(tree.size, np.int32)
+        self.is_complete = np.empty(tree.size + 1, np.int8)
+        self.goal_lane = np.empty(tree.size + 1, np.int8)
+        self.memory = np.empty((tree.size + 2) * LANES)
+        self.values = &self.memory[-<size_t>&self.memory[0] % VECTOR_BYTES // sizeof(double)]
+        self.slot_state.push_back(-1)
+        self.is_complete[0] = False
+        self.goal_lane[0] = NO_LANE
+
+    cdef void set_goals(self, const int64_t* goals, Py_ssize_t count) noexcept nogil:
+        """Forget the columns so far, and climb from the first LANES distinct ones of some goals."""
+        cdef Py_ssize_t index, state, path_start, lane = 0
+        for index in range(1, <Py_ssize_t>self.slot_state.size()):
+            self.slot[self.slot_state[index]] = 0
+        self.slot_state.resize(1)
+        self.pending.clear()
+        for index in range(count):
+            if self.lane_of(goals[index]) != NO_LANE:
+                continue
+            # Every state is listed after its parent, and so is visited before it.
+            path_start = self.pending.size()
+            state = self.rank[goals[index]]
+            while state >= 0 and not self.slot[state]:
+                self._add_slot(state)
+                self.pending.push_back(state)
+                state = self.tree.parent[state]
+            reverse(self.pending.begin() + path_start, self.pending.end())
+            state = self.rank[goals[index]]
+            self.goal_lane[self.slot[state]] = lane
+            self.values[LANES * <Py_ssize_t>self.slot[state] + lane] = not self.is_least
+            lane += 1
+            if lane == LANES:
+                break
+        _sweep(self, SCATTERS[self.is_least], DOWN)
+        if not self.is_least:
+            for index in range(1, <Py_ssize_t>self.slot_state.size()):
+                _scale(self.values + LANES * index, 1 / self.pivot[self.slot_state[index]])
+
+    cdef Py_ssize_t lane_of(self, Py_ssize_t goal) noexcept nogil:
+        """Return the lane of a state, or -1 if it is not one of the goals."""
+        return self.goal_lane[self.slot[self.rank[goal]]]
+
+    cdef void _complete(self, Py_ssize_t state) noexcept nogil:
+        """Compute the values at a rank and at those of its ancestors that lack them."""
+        self.pending.clear()
+        while state >= 0 and not self.is_complete[self.slot[state]]:
+            if not self.slot[state]:
+                self._add_slot(state)
+            self.is_complete[self.slot[state]] = True
+            self.pending.push_back(state)
+            state = self.tree.parent[state]
+        _sweep(self, GATHERS[self.is_least], UP)
+
+    cdef void _add_slot(self, Py_ssize_t state) noexcept nogil:
+        cdef Py_ssize_t lane, slot = self.slot_state.size()
+        cdef double* own = self.values + LANES * slot
+        cdef double no_walk = INFINITY if self.is_least else 0
+        self.slot_state.push_back(state)
+        self.slot[state] = slot
+        for lane in range(LANES):
+            own[lane] = no_walk
+        self.is_complete[slot] = False
+        self.goal_lane[slot] = NO_LANE
+
+    def pairs(
+        self,
+        const int64_t[::1] origins,
+        const int64_t[::1] goals,
+        const int64_t[::1] indptr,
+        const int32_t[:, ::1] children=None,
+    ):
+        """Compute the value of each pair. The pairs of one group in `indptr` share their work.
+
+        Returns:
+            The values; and, given the `children` of the shortcuts, the arcs of the cheapest walks
+            and their indptr. Otherwise no walk has any arcs.
+        """
+        cdef vector[double] values = vector[double](origins.shape[0])
+        cdef vector[int64_t] waiting, waiting_goals, arcs, arc_indptr = [0]
+        cdef Py_ssize_t group, pair, lane, left
+        cdef Tracer tracer = None if children is None else Tracer(self, origins.shape[0])
+        cdef bint is_traced = tracer is not None
+        check_pairs(origins, goals, indptr, self.tree.size)
+        with nogil:
+            for group in range(indptr.shape[0] - 1):
+                for pair in range(indptr[group], indptr[group + 1]):
+                    waiting.push_back(pair)
+                    waiting_goals.push_back(goals[pair])
+                while not waiting.empty():
+                    self.set_goals(waiting_goals.data(), waiting.size())
+                    if is_traced:
+                        tracer.keep_climb()
+                    left = 0
+                    for pair in waiting:
+                        lane = self.lane_of(goals[pair])
+                        if lane == NO_LANE:
+                            waiting[left] = pair
+                            waiting_goals[left] = goals[pair]
+                            left += 1
+                            continue
+                        values[pair] = self.at(origins[pair])[lane]
+                        if is_traced and values[pair] < INFINITY:
+                            tracer.trace(pair, self.rank[origins[pair]], self.rank[goals[pair]], lane)
+                    waiting.resize(left)
+                    waiting_goals.resize(left)
+            if is_traced:
+                for pair in range(origins.shape[0]):
+                    tracer.unpack(pair, children, arcs)
+                    arc_indptr.push_back(arcs.size())
+        return float_array(values), int_array(arcs), int_array(arc_indptr)
+
+
+cdef check_pairs(
+    const int64_t[::1] origins, const int64_t[::1] goals, const int64_t[::1] indptr, size_t size
+):
+    """Validate some pairs of states, and the indptr that groups them."""
+    cdef Py_ssize_t index
+    if origins.shape[0] != goals.shape[0]:
+        raise ValueError("every pair needs an origin and a destination")
+    for index in range(origins.shape[0]):
+        if <size_t>origins[index] >= size or <size_t>goals[index] >= size:
+            raise IndexError("no such state")
+    for index in range(indptr.shape[0]):
+        if not 0 <= indptr[index] <= origins.shape[0]:
+            raise IndexError("no such pair")
+
+
+cdef inline void _sweep(LazyColumns columns, Sweep sweep, Py_ssize_t direction) noexcept nogil:
+    sweep(
+        columns.values,
+        &columns.slot[0],
+        columns.pending.data(),
+        columns.pending.size(),
+        &columns.tree.start[direction, 0],
+        &columns.tree.head[0],
+        &columns.weight[0],
+    )
+
+
+cdef inline void _scale(double* values, double factor) noexcept nogil:
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        values[lane] *= factor
+
+
+@cython.final
+cdef class Tracer:
+    """Finds the walks behind some least costs.
+
+    No predecessors are stored: a walk takes the shortcuts whose costs add up exactly.
+    """
+
+    cdef LazyColumns columns
+    cdef Tree tree
+    # By slot and lane, the least cost straight down to the goal.
+    cdef vector[double] descent
+    cdef int32_t[::1] ancestors
+    # The walk of each pair is `shortcuts[first[pair]:stop[pair]]`.
+    cdef vector[int32_t] shortcuts, stack
+    cdef vector[Py_ssize_t] first, stop
+
+    def __init__(self, LazyColumns columns, Py_ssize_t pair_count):
+        self.columns = columns
+        self.tree = columns.tree
+        self.ancestors = np.empty(self.tree.height, np.int32)
+        self.first.resize(pair_count)
+        self.stop.resize(pair_count)
+
+    cdef void keep_climb(self) noexcept nogil:
+        """Copy the result of the climb from the goals, before any values are completed."""
+        cdef double* values = self.columns.values
+        self.descent.assign(values, values + LANES * self.columns.slot_state.size())
+
+    cdef void trace(
+        self, Py_ssize_t pair, Py_ssize_t origin, Py_ssize_t goal, Py_ssize_t lane
+    ) noexcept nogil:
+        self.first[pair] = self.shortcuts.size()
+        self._trace_down(self._trace_up(origin, lane), goal, lane)
+        self.stop[pair] = self.shortcuts.size()
+
+    cdef Py_ssize_t _trace_up(self, Py_ssize_t state, Py_ssize_t lane) noexcept nogil:
+        """List the shortcuts from a rank to the highest of its walk, and return that."""
+        cdef const double* least = self.columns.values + lane
+        cdef const int32_t* slot = &self.columns.slot[0]
+        cdef Py_ssize_t shortcut, head
+        while True:
+            for shortcut in range(self.tree.start[UP, state], self.tree.start[UP, state + 1]):
+                head = self.tree.head[shortcut]
+                if self.columns.weight[shortcut] + least[LANES * slot[head]] == least[LANES * slot[state]]:
+                    self.shortcuts.push_back(shortcut)
+                    state = head
+                    break
+            else:
+                return state
+
+    cdef void _trace_down(self, Py_ssize_t top, Py_ssize_t goal, Py_ssize_t lane) noexcept nogil:
+        """List the shortcuts from one of the goal's ancestors down to the goal."""
+        cdef const double* descent = self.descent.data() + lane
+        cdef const int32_t* slot = &self.columns.slot[0]
+        cdef Py_ssize_t depth, state, shortcut
+        cdef Py_ssize_t goal_depth = self.tree.list_ancestors(goal, self.ancestors)
+        cdef double rest
+        for depth in range(self.tree.depth[top] + 1, goal_depth + 1):
+            state = self.ancestors[depth]
+            rest = descent[LANES * slot[state]]
+            if rest == INFINITY:
+                continue
+            # The nearest heads come last.
+            shortcut = self.tree.start[DOWN, state + 1] - 1
+            while shortcut > self.tree.start[DOWN, state] and self.tree.head[shortcut] < top:
+                shortcut -= 1
+            if shortcut < self.tree.start[DOWN, state] or self.tree.head[shortcut] != top:
+                continue
+            if self.columns.weight[shortcut] + rest == descent[LANES * slot[top]]:
+                self.shortcuts.push_back(shortcut)
+                top = state
+
+    cdef void unpack(
+        self, Py_ssize_t pair, const int32_t[:, ::1] children, vector[int64_t]& arcs
+    ) noexcept nogil:
+        """Append the arcs that the shortcuts of a pair's walk stand for."""
+        cdef Py_ssize_t index, shortcut
+        for index in range(self.stop[pair] - 1, self.first[pair] - 1, -1):
+            self.stack.push_back(self.shortcuts[index])
+        while not self.stack.empty():
+            shortcut = self.stack.back()
+            self.stack.pop_back()
+            while children[shortcut, 1] >= 0:
+                self.stack.push_back(children[shortcut, 1])
+                shortcut = children[shortcut, 0]
+            arcs.push_back(children[shortcut, 0])
