@@ -20,6 +20,7 @@ STAND_INS = {
     "city.osm.pbf": "map.osm.pbf",
     "logs/train.csv": "train.csv",
     "other-logs/test.csv": "test.csv",
+    "next-week/under-way.csv": "under-way.csv",
     **{name: name for name in ("test.csv", "queries.csv", "under-way.csv")},
 }
 

@@ -222,13 +222,21 @@ def _read_pieces(records: list[Record], indptr: Ints) -> ArrayDict:
     }
 
 
-def check_routes(trips: Trips, pieces: ArrayDict, indptr: Ints, fix_matches: ArrayDict) -> None:
+def check_routes(
+    trips: Trips,
+    pieces: ArrayDict,
+    indptr: Ints,
+    fix_matches: ArrayDict,
+    *,
+    has_coordinates: bool = True,
+) -> None:
     """Raise ValueError unless every fix has valid coordinates and a valid piece of its route."""
     piece = fix_matches["piece"]
     piece_counts = np.diff(indptr)
+    is_on_earth = (trips.fixes[["lon", "lat"]].abs() <= [180, 90]).all(axis=None)
     if not (
         (trips.sizes > 0).all()
-        and (trips.fixes[["lon", "lat"]].abs() <= [180, 90]).all(axis=None)
+        and (is_on_earth or not has_coordinates)
         and (piece >= MIN_SEGMENT_INDEX).all()
         and (piece < piece_counts[group_ids(trips.indptr)]).all()
         and ((group_sums(piece >= 0, trips.indptr) > 0) == (piece_counts > 0)).all()

@@ -61,6 +61,12 @@ def test_a_turn_table_alone_gives_the_maximum_of_the_dense_likelihood(model):
     assert model.explain()["logit"]["log_likelihood"] == pytest.approx(-best.fun)
 
 
+def test_an_update_by_further_paths_gives_the_logit_of_all(model):
+    is_early = PATHS["trip"].isin(PATHS["trip"].unique()[:100])
+    updated = procab.update(logit(TURNS, paths=PATHS[is_early]), PATHS[~is_early])
+    assert updated.weights == pytest.approx(model.weights)
+
+
 def test_the_same_network_in_other_forms_gives_the_same_weights(model, tmp_path):
     left_turns = TURNS.loc[TURNS["left_turn"] == 1, ["from_link", "to_link", "left_turn"]]
     PLAIN_LINKS.rename(columns={"id": "link_id"}).to_csv(tmp_path / "link.csv", index=False)

@@ -34,6 +34,8 @@ def describe_trips(trips: Trips, network: Network) -> pd.DataFrame:
     is_on_map = trips.are_paths.copy()
     for fix in trips.indptr[:-1], middle, trips.indptr[1:] - 1:
         open_rows = np.flatnonzero(~is_on_map)
+        if not len(open_rows):
+            break
         lat, lon = (trips.column(name)[fix[open_rows]] for name in ("lat", "lon"))
         is_on_map[open_rows] = are_on_map(network.shapes.project(lat, lon), network)
     return trips.table[["id", "vehicle", "trip"]].assign(

@@ -106,8 +106,9 @@ class _Sample:
         ):
             raise ValueError("its sample does not fit together")
         trips = Trips(table, pd.DataFrame(self.fixes), self.fix_indptr)
-        check_routes(trips, self.pieces, self.piece_indptr, self.fix_matches)
-        return Matches(trips, self.pieces, self.piece_indptr, self.fix_matches)
+        fields = trips, self.pieces, self.piece_indptr, self.fix_matches
+        check_routes(*fields, has_coordinates=network.has_coordinates)
+        return Matches(*fields)
 
 
 def _arrays(prefix: str, **dtypes: str) -> Record:
