@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from chromium import PATIENCE_MS, launch
 from serving import BEARER, ENDS, TOKEN, ask, features, raw
 from sketch import along, log
 
@@ -57,6 +58,22 @@ def test_another_site_may_link_to_the_page_but_not_frame_it(server):
     for kind, is_refused in (("document", False), ("iframe", True)):
         headers = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": kind}
         assert (ask(server, "/", headers=headers).status_code == 403) == is_refused
+
+
+def test_in_a_browser_only_an_allowed_site_can_add_an_incident(start, model, public):
+    add = """async ([url, mode]) => {
+      const body = JSON.stringify({ kind: "accident", lat: 35.991, lon: -40.002 });
+      const headers = { "Content-Type": "application/json" };
+      const options = { method: "POST", body, mode, headers };
+      return fetch(`${url}/api/incidents`, options).then((answer) => answer.status, () => 0);
+    }"""
+    closed, opened = start(model), start(model, allow_origin=public.url)
+    with launch() as browser:
+        page = browser.new_page()
+        page.goto(f"{public.url}/api/health", timeout=PATIENCE_MS)
+        assert [page.evaluate(add, [closed.url, mode]) for mode in ("cors", "no-cors")] == [0, 0]
+        assert page.evaluate(add, [opened.url, "cors"]) == 201
+    assert ask(closed, "/api/incidents").json() == {"incidents": []}
 
 
 def test_a_local_server_refuses_what_a_proxy_passes_on(server):

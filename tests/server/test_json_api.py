@@ -77,14 +77,15 @@ def test_a_route_is_the_commands(server, described, run, model_file, fields, opt
     assert features(ask(server, "/api/route", params=ENDS | fields)) == expected
 
 
-def test_a_route_has_its_context(start, run, lively):
-    server = start(lively / "town.procab")
+def test_a_route_has_its_context(start, run, released_models):
+    path = released_models / "simulated-format-4.procab"
+    server = start(path)
     (value, *_) = ask(server, "/api/model").json()["context"]["weather"]
-    context = f"Weather={value}"
-    expected = run("predict-route", lively / "town.procab", *OPTIONS, "--context", context).features
-    assert features(ask(server, "/api/route", ENDS | {"context": {"Weather": value}})) == expected
+    context = f"weather={value}"
+    expected = run("predict-route", path, *OPTIONS, "--context", context).features
+    assert features(ask(server, "/api/route", ENDS | {"context": {"weather": value}})) == expected
     assert features(ask(server, "/api/route", params=ENDS | {"context": context})) == expected
-    assert "'hail'" in ask(server, "/api/route", ENDS | {"context": {"Weather": "hail"}}).text
+    assert "'hail'" in ask(server, "/api/route", ENDS | {"context": {"weather": "hail"}}).text
 
 
 def test_ends_are_objects_or_links(server, described, run, model_file):

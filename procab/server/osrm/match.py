@@ -1,6 +1,5 @@
 """Answer the service `match`."""
 
-
 import numpy as np
 
 from procab._util import Bools, Ints, indptr_from_starts, run_starts

@@ -1,6 +1,5 @@
 """Answer the service `table`."""
 
-
 import numpy as np
 
 from procab._util import Floats, distances

@@ -1,6 +1,5 @@
 """Write OSRM's Waypoint objects: the positions on the roads that the coordinates stand for."""
 
-
 import numpy as np
 
 from procab._util import Floats, distances
