@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from procab._util import DroppedDataWarning, Floats, Ledger, Tally, warn
-from procab.io import count_inputs, errors_of
+from procab.io import Batch, count_inputs, errors_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Batch = TypeVar("Batch")
+Item = TypeVar("Item")
 Frame = TypeVar("Frame", bound="pd.DataFrame")
 
 MAX_SILENT_SHARE = 0.2
@@ -47,7 +47,7 @@ class Account:
         if error is None:
             self._warn()
 
-    def after(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+    def after(self, batches: Iterable[Item]) -> Iterator[Item]:
         """Yield the batches, and warn once they are exhausted."""
         yield from batches
         self._warn()
@@ -90,7 +90,7 @@ def concat_batches(batches: Iterable[Frame]) -> Frame:
     return pd.concat(frames, ignore_index=True)
 
 
-def watch_answers(batches: Iterable[Frame], things: str) -> Iterator[Frame]:
+def watch_answers(batches: Iterable[Batch], things: str) -> Iterator[Batch]:
     """Yield batches of answers, and then warn if a large share of the rows has an `error`."""
     errors: Counter[str] = Counter()
     total = 0

@@ -21,6 +21,7 @@ from procab.traces import Reading
 if TYPE_CHECKING:
     import geopandas as gpd
 
+    from procab.io import Batch
     from procab.matching import Matcher, Matches, PreparedTrips
     from procab.model import Scenario
     from procab.network import Guidance
@@ -144,7 +145,7 @@ class ModelBase:
 
     def _answer_trips(
         self,
-        answer: "Callable[[Matches], gpd.GeoDataFrame]",
+        answer: "Callable[[Matches], Batch]",
         matcher: "Matcher",
         traces: Traces,
         reading: Reading | None,
@@ -164,5 +165,4 @@ class ModelBase:
         answers = parallel_map(answer, prepared.batches(matcher, 1, account.ledger), jobs)
         answers = watch_answers(answers, "trips")
         idle = prepared.logs.logs_without_trip()
-        answers = append_idle_vehicles(answers, idle, prepared.broken_paths)
-        return account.after(answers)
+        return account.after(append_idle_vehicles(answers, idle, prepared.broken_paths))

@@ -104,11 +104,11 @@ class ForecastMethods(ModelBase):
             >>> next(model.stream_destinations("data/under-way.csv")).geom_type[0]
             'Point'
         """
-        from procab.predict.forecast import PointEstimate, destination_frame
+        from procab.predict.forecast import PointEstimate, destination_results
 
         check_choice("estimate", estimate, list(PointEstimate))
         model = self._for_roads(legal=legal)
-        predict = partial(destination_frame, model._forecaster, estimate=PointEstimate(estimate))
+        predict = partial(destination_results, model._forecaster, estimate=PointEstimate(estimate))
         return model._answer_trips(predict, model._matcher, traces, reading, jobs, ledger)
 
     def predict_turn(
@@ -192,11 +192,11 @@ class ForecastMethods(ModelBase):
             >>> "options" in next(model.stream_turns("data/under-way.csv"))
             True
         """
-        from procab.predict.forecast import turn_frame
+        from procab.predict.forecast import turn_results
 
         model = self._for_roads(legal=legal)
         destination = locate_destination(model.fitted, to, zones, reading, ledger)
-        predict = partial(turn_frame, model._forecaster, to=destination)
+        predict = partial(turn_results, model._forecaster, to=destination)
         return model._answer_trips(predict, model._matcher, traces, reading, jobs, ledger)
 
     def predict_continuation(
@@ -279,11 +279,11 @@ class ForecastMethods(ModelBase):
             >>> "ahead" in next(model.stream_continuations("data/under-way.csv"))
             True
         """
-        from procab.predict.forecast import continuation_frame
+        from procab.predict.forecast import continuation_results
 
         model = self._for_roads(legal=legal)
         destination = locate_destination(model.fitted, to, zones, reading, ledger)
-        predict = partial(continuation_frame, model._forecaster, to=destination)
+        predict = partial(continuation_results, model._forecaster, to=destination)
         return model._answer_trips(predict, model._matcher, traces, reading, jobs, ledger)
 
     def tracker(

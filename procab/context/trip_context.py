@@ -56,7 +56,7 @@ class TripContext:
     def as_given(cls, trips: "Trips") -> Self:
         """Take the context of trips without the vehicles' ids that were made up from file names."""
         context = cls.from_trips(trips)
-        is_given = trips.table["vehicle_given"].to_numpy(bool)
+        is_given = trips.cells("vehicle_given").astype(bool)
         return replace(context, vehicle=np.where(is_given, context.vehicle, ""))
 
     def take(self, rows: Ints) -> Self:

@@ -16,6 +16,7 @@ from procab.io.values import MISSING_VALUES
 Column = Any
 
 NUMBER_PATTERN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+IS_MISSING = pc.SetLookupOptions(pa.array(MISSING_VALUES, pa.large_string()))
 # This many cells are enough to tell how a column is written.
 SAMPLE_CELLS = 1000
 
@@ -36,7 +37,9 @@ def is_text(column: Column) -> bool:
 
 def to_text(column: Column) -> Column:
     """Convert cells to trimmed text. Whole floats lose their ".0", and null becomes empty."""
-    text = pc.utf8_trim_whitespace(_spell(column).cast(pa.large_string()).fill_null(""))
+    text = _spell(column)
+    text = text if text.type == pa.large_string() else text.cast(pa.large_string())
+    text = pc.utf8_trim_whitespace(text.fill_null("") if text.null_count else text)
     # Spreadsheets, and procab, put an apostrophe before text that looks like a formula.
     if pc.any(pc.starts_with(text, "'")).as_py():
         return pc.replace_substring_regex(text, "^'([=+@-])", r"\1")
@@ -82,7 +85,7 @@ def is_filled(column: Column) -> Bools:
     """Flag the cells that hold a value, and not one of `MISSING_VALUES`."""
     if pa.types.is_floating(column.type):
         return ~np.isnan(to_numbers(column))
-    is_missing = pc.is_in(pc.ascii_lower(to_text(column)), pa.array(MISSING_VALUES))
+    is_missing = pc.is_in(pc.ascii_lower(to_text(column)), options=IS_MISSING)
     return ~np.asarray(is_missing, bool)
 
 

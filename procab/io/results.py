@@ -69,7 +69,8 @@ class Results:
         """Wrap the columns in a GeoDataFrame."""
         from procab.io.frames import build_frame
 
-        return build_frame(self.columns, len(self) if ignore_index else self.index)
+        is_numbered = ignore_index or self.index.tolist() == list(range(len(self)))
+        return build_frame(self.columns, len(self) if is_numbered else self.index)
 
 
 # Rows of results, as the writers take them.

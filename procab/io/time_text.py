@@ -50,8 +50,7 @@ class DateOrder:
         """Take note of a column's dates, and tell whether all so far can be read."""
         if pa.types.is_temporal(column.type):
             return True
-        starts = pc.unique(pc.utf8_slice_codeunits(to_text(column), 0, len("31/01/2024")))
-        for start in starts.filter(matches(starts, r"^\d\d?[/.-]\d\d?[/.-]\d\d")).to_pylist():
+        for start in _year_last_dates(to_text(column)):
             first, second = map(int, re.split("[/.-]", start)[:2])
             self._is_day_first |= first > 12
             self._is_month_first |= second > 12
@@ -75,6 +74,16 @@ class DateOrder:
         # Years of two digits are in this century.
         century = {r"^(\d\d?[/.-]\d\d?[/.-])(\d\d)\b": r"\120\2"}
         return _rewrite(text, century | {YEAR_LAST_PATTERN: year_first, ", ": " "})
+
+
+def _year_last_dates(text: Column) -> list[str]:
+    """List the distinct dates such as 31/01/2024 with which cells begin."""
+    # Most logs have ISO 8601 or Unix times, whose first characters show that there is none.
+    if all(map(str.isdigit, pc.unique(pc.utf8_slice_codeunits(text, 0, 3)).to_pylist())):
+        return []
+    starts = pc.unique(pc.utf8_slice_codeunits(text, 0, len("31/01/2024")))
+    dates: list[str] = starts.filter(matches(starts, r"^\d\d?[/.-]\d\d?[/.-]\d\d")).to_pylist()
+    return dates
 
 
 def parse_time_text(text: "pd.Series[str]", pattern: str | None) -> tuple[Floats, Bools]:

@@ -41,16 +41,16 @@ def answer_frame(
                 answers_by_row[row] = [one | {"error": None} for one in answer(row, context_costs)]
             except UnanswerableError as reason:
                 answers_by_row[row] = [failed_answer(columns, str(reason))]
-    return build_frame(trips, answers_by_row, columns)
+    return tabulate_answers(trips, answers_by_row, columns).to_frame()
 
 
 def failed_answer(columns: list[str], reason: str) -> Answer:
     return dict.fromkeys([*columns, "geometry"]) | {"error": reason}
 
 
-def build_frame(
+def tabulate_answers(
     trips: Trips, answers_by_row: list[list[Answer]], columns: list[str]
-) -> gpd.GeoDataFrame:
+) -> Results:
     """Tabulate the answers, each beside the `id` and `vehicle` of the trip that it belongs to."""
     answer_counts = [len(answers) for answers in answers_by_row]
     rows = np.repeat(np.arange(len(trips)), answer_counts)
@@ -65,4 +65,4 @@ def build_frame(
     table: dict[str, Any] = {name: Text(trips.cells(name)[rows]) for name in ("id", "vehicle")}
     table |= {name: column(name) for name in (*columns, "error")}
     table["geometry"] = np.array([answer.get("geometry") for answer in answers], object)
-    return Results(table, rows).to_frame()
+    return Results(table, rows)

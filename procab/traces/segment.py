@@ -21,7 +21,7 @@ from procab._util import (
     run_starts,
     take_groups,
 )
-from procab.io import Text, as_timestamps, build_table
+from procab.io import Text, as_timestamps
 from procab.traces.clean import DropReason, Logs, clean, find_outliers, sort_into_logs
 from procab.traces.cuts import (
     END_REASONS,
@@ -99,7 +99,7 @@ class Segmented:
         entries, indptr = take_groups(self.indptr, order)
         rows = self.row[entries]
         numbers = {name: fixes[name][rows] for name in NUMBER_COLUMNS if name in fixes}
-        return Trips(build_table(table, len(order)), build_table(numbers, rows), indptr)
+        return Trips.from_columns(table, numbers, rows, indptr)
 
     @property
     def can_be_divided(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from procab._util import (
     run_starts,
     take_groups,
 )
+from procab.io import build_table
 from procab.traces.tracks import Tracks
 
 
@@ -55,9 +56,26 @@ class Trips(Tracks):
     fixes: pd.DataFrame
     indptr: Ints
 
+    @classmethod
+    def from_columns(
+        cls, cells: dict[str, Any], numbers: dict[str, Floats], rows: Ints, indptr: Ints
+    ) -> Self:
+        """Make trips of the columns of `table` and `fixes`, which are these `rows` of the log."""
+        trips = cls(build_table(cells, len(indptr) - 1), build_table(numbers, rows), indptr)
+        trips._cells.update(
+            {name: np.fromiter(c, object, len(c)) for name, c in cells.items() if name != "id"}
+        )
+        return trips
+
     def cells(self, name: str) -> NDArray[np.object_]:
-        """Return a column of `table` as Python objects."""
-        return np.asarray(self.table[name].array, object)
+        """Return a column of `table` as Python objects, which must not be changed."""
+        cells = self._cells.get(name)
+        return np.asarray(self.table[name].array, object) if cells is None else cells
+
+    @cached_property
+    def _cells(self) -> dict[str, NDArray[np.object_]]:
+        """The columns that are at hand without pandas. `id` is not, as it may yet be changed."""
+        return {}
 
     @property
     def cut_off(self) -> Bools:

@@ -15,9 +15,9 @@ from procab.predict.forecast.destination_features import BAYES_WEIGHTS, DEPARTUR
 from procab.predict.forecast.forecast import Forecast
 from procab.predict.forecast.frames import (
     append_idle_vehicles,
-    continuation_frame,
-    destination_frame,
-    turn_frame,
+    continuation_results,
+    destination_results,
+    turn_results,
 )
 from procab.predict.forecast.goals import PLACE_RADIUS_M, Goals, grid_cells
 from procab.predict.forecast.inference import Predictors
@@ -51,10 +51,10 @@ __all__ = [
     "TripSimilarity",
     "TripsUnderWay",
     "append_idle_vehicles",
-    "continuation_frame",
-    "destination_frame",
+    "continuation_results",
+    "destination_results",
     "geometric_median",
     "grid_cells",
     "new_place_share",
-    "turn_frame",
+    "turn_results",
 ]

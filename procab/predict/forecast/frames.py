@@ -1,9 +1,9 @@
-"""Forecast a batch of matched partial trips, as a GeoDataFrame with a row for each."""
+"""Forecast a batch of matched partial trips, as results with a row for each."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from operator import or_
-from typing import Any
+from typing import Any, cast
 
 import geopandas as gpd
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 import shapely
 
 from procab.context import TripContext
+from procab.io import Batch, Results, as_frame
 from procab.matching import Matches
 from procab.model import FittedModel, without_interval
 from procab.predict.answers import ROUTE_COLUMNS, Answer, columns_to_rows, route_answers
@@ -27,7 +28,7 @@ from procab.predict.forecast.forecast import Forecast
 from procab.predict.forecast.position import TripLocator
 from procab.predict.forecast.turn import why_no_options
 from procab.predict.forecast.under_way import Forecaster, KnownDestination, TripsUnderWay
-from procab.predict.frames import build_frame, failed_answer
+from procab.predict.frames import failed_answer, tabulate_answers
 from procab.traces import DropReason, IdleLog
 
 IDLE_ERRORS: dict[str, str] = {
@@ -36,37 +37,36 @@ IDLE_ERRORS: dict[str, str] = {
 }
 
 
-def destination_frame(
+def destination_results(
     forecaster: Forecaster, matches: Matches, estimate: PointEstimate
-) -> gpd.GeoDataFrame:
+) -> Results:
     """Predict where and when each trip ends. The geometry is the point `estimate`."""
     describe = partial(_destination_answers, estimate=estimate)
     columns = ["places", "off_map", *ETA_COLUMNS]
-    return _forecast_frame(forecaster, matches, describe, columns, ignore_destination=True)
+    return _forecast_results(forecaster, matches, describe, columns, ignore_destination=True)
 
 
-def turn_frame(
-    forecaster: Forecaster, matches: Matches, to: KnownDestination | None
-) -> gpd.GeoDataFrame:
+def turn_results(forecaster: Forecaster, matches: Matches, to: KnownDestination | None) -> Results:
     """Predict each trip's next turn. The geometry is the likeliest next segment."""
-    return _forecast_frame(forecaster, matches, _turn_answers, ["options"], to)
+    return _forecast_results(forecaster, matches, _turn_answers, ["options"], to)
 
 
-def continuation_frame(
+def continuation_results(
     forecaster: Forecaster, matches: Matches, to: KnownDestination | None
-) -> gpd.GeoDataFrame:
+) -> Results:
     """Predict the rest of each trip. The geometry is its most probable route."""
     columns = [*ROUTE_COLUMNS, "places", "off_map", *ETA_COLUMNS, "positions", "ahead"]
-    return _forecast_frame(forecaster, matches, _continuation_answers, columns, to)
+    return _forecast_results(forecaster, matches, _continuation_answers, columns, to)
 
 
 def append_idle_vehicles(
-    frames: Iterable[gpd.GeoDataFrame],
+    batches: Iterable[Batch],
     idle: Sequence[IdleLog],
     broken_paths: Iterable[pd.DataFrame] = (),
 ) -> Iterator[gpd.GeoDataFrame]:
-    """Yield the frames, and then an error for each vehicle without a trip and each broken path."""
-    for frame in frames:
+    """Yield the batches as frames, then an error for each idle vehicle and each broken path."""
+    for batch in batches:
+        frame = cast(gpd.GeoDataFrame, as_frame(batch))
         yield frame
     errors = [IDLE_ERRORS.get(why, f"no fix is usable: {why}") for *_, why in idle]
     idle_tables = [pd.DataFrame(idle).assign(error=errors)] if idle else []
@@ -126,7 +126,7 @@ def _ending_columns(forecaster: Forecaster, block: ForecastBlock) -> dict[str, A
     return {"places": places, "off_map": off_map, **eta_columns(block.etas())}
 
 
-def _forecast_frame(
+def _forecast_results(
     forecaster: Forecaster,
     matches: Matches,
     describe: Callable[[Forecaster, ForecastBlock], list[Answer]],
@@ -134,7 +134,7 @@ def _forecast_frame(
     to: KnownDestination | None = None,
     *,
     ignore_destination: bool = False,
-) -> gpd.GeoDataFrame:
+) -> Results:
     """Forecast each trip, and tabulate the `columns` that `describe` gives, with any hazards."""
     trips = matches.trips
     trip_context = TripContext.from_trips(trips)
@@ -156,4 +156,4 @@ def _forecast_frame(
         columns = [*columns, "hazards"]
     answers |= {trip: failed_answer(columns, reason) for trip, reason in errors.items()}
     by_trip = [[answers[trip]] for trip in range(len(trips))]
-    return build_frame(trips, by_trip, columns)
+    return tabulate_answers(trips, by_trip, columns)
