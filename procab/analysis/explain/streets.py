@@ -4,6 +4,7 @@ The offsets themselves cannot rank streets: adding `f(t) - f(s)` to the cost of 
 to `t` changes no route's probability. Traffic does not depend on such a potential `f`.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +17,7 @@ from scipy.special import ndtr
 from procab._util import Floats
 from procab.analysis.explain.score_test import RouteTotals
 from procab.core.maxent import ObservedPaths
-from procab.core.paths import DivergenceError, Walks
+from procab.core.paths import DivergenceError, Hierarchy, Walks
 from procab.model import DisclosureRule, FittedModel
 
 # Of more turns than this, a sample of the trips is tested.
@@ -28,8 +29,10 @@ FAMILY_ERROR_RATE = 0.05
 # With many trips, any slight fault of the model is significant. So traffic must also be this much
 # higher or lower than expected.
 MIN_RATIO = 1.1
-# Without the offsets the sum over walks may diverge. Costs are then scaled up until it does not.
+# Without the offsets, walks may go round in circles. Costs are then scaled up until the walks have
+# at most this multiple of the turns that were driven.
 COST_FACTORS = (1, 1.1, 1.25, 1.5, 2)
+MAX_TURN_RATIO = 2
 COLUMNS = {"name": str, "km": float, "otherwise_km": float, "z": float, "stands_out": bool}
 
 
@@ -54,13 +57,9 @@ class StreetTests:
         zeros = np.zeros(len(model.cost))
         features = np.column_stack([columns.get(feature, zeros) for feature in model.features])
         cost = np.einsum("ij,j", features, model.weights_without_offsets)
-        for factor in COST_FACTORS:
-            try:
-                walks = Walks(model.walks.hierarchy, factor * cost)
-            except DivergenceError:
-                continue
-            return self._test(walks, model.training.paths, features)
-        return _none_tested()
+        paths = model.training.paths
+        walks = _direct_walks(model.walks.hierarchy, cost, paths)
+        return self._test(walks, paths, features) if walks else _none_tested()
 
     def of_level(self, factor: str, value: str) -> pd.DataFrame:
         """Test the trips of one period, or one value of a column, against the pooled costs."""
@@ -113,6 +112,17 @@ def list_streets(tested: pd.DataFrame) -> dict[str, list[Any]]:
     table = table.iloc[np.argsort(-change.to_numpy(), kind="stable")].round(1)
     is_listed = {"sought": table["z"] > 0, "avoided": table["z"] < 0}
     return {heading: table[rows].to_dict("records") for heading, rows in is_listed.items()}
+
+
+def _direct_walks(hierarchy: Hierarchy, cost: Floats, paths: ObservedPaths) -> Walks | None:
+    """Build walks under the least multiple of these costs that keeps them from circling."""
+    for factor in COST_FACTORS:
+        with suppress(DivergenceError):
+            walks = Walks(hierarchy, factor * cost)
+            _, counts = walks.expected_counts(paths.origin, paths.destination, np.ones(len(paths)))
+            if counts.sum() <= MAX_TURN_RATIO * len(paths.arcs):
+                return walks
+    return None
 
 
 def _none_tested() -> pd.DataFrame:
