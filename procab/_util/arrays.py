@@ -41,8 +41,7 @@ def group_ids(indptr: Ints) -> Ints:
 
 def concat_ranges(starts: Ints, sizes: Ints) -> Ints:
     """Concatenate `arange(start, start + size)` for each start and size."""
-    indptr = indptr_from_sizes(sizes)
-    return np.repeat(starts - indptr[:-1], sizes) + np.arange(indptr[-1])
+    return _arrays.concat_ranges(np.asarray(starts, np.int64), np.asarray(sizes, np.int64))
 
 
 def take_groups(indptr: Ints, groups: Ints) -> tuple[Ints, Ints]:
@@ -53,7 +52,7 @@ def take_groups(indptr: Ints, groups: Ints) -> tuple[Ints, Ints]:
 
 def group_sums(values: NDArray[Any], indptr: Ints) -> Floats:
     """Sum each group. An empty group gives zero."""
-    return np.bincount(group_ids(indptr), values, len(indptr) - 1).astype(np.float64)
+    return _arrays.group_sums(np.asarray(values, np.float64), np.asarray(indptr, np.int64))
 
 
 def group_medians(values: Floats, indptr: Ints) -> Floats:

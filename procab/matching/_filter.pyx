@@ -159,19 +159,22 @@ cdef class ParticleFilter:
 
     cdef void _propose(self, Py_ssize_t fix) noexcept nogil:
         """Give the search two candidates for each road near the fix, one in either direction."""
-        cdef Py_ssize_t near
-        cdef RoadPoint point
+        cdef Py_ssize_t near, is_backward
+        cdef int32_t segment
+        cdef float offset
+        cdef RoadPoint* point
         self.search.clear_candidates()
         for near in range(self.candidate_indptr[fix], self.candidate_indptr[fix + 1]):
-            point.segment = 2 * self.candidate_road[near]
-            point.offset = self.candidate_offset[near]
-            point.distance = self.candidate_distance[near]
-            point.east = self.candidate_error[near, 0]
-            point.north = self.candidate_error[near, 1]
-            self.search.add_candidate(point, self.error_cost[near, 0])
-            point.segment += 1
-            point.offset = max(self.prior_graph.segments[point.segment].length - point.offset, 0)
-            self.search.add_candidate(point, self.error_cost[near, 1])
+            offset = self.candidate_offset[near]
+            for is_backward in range(2):
+                segment = 2 * self.candidate_road[near] + is_backward
+                if is_backward:
+                    offset = max(self.prior_graph.segments[segment].length - offset, 0)
+                point = self.search.add_candidate(segment, self.error_cost[near, is_backward])
+                point.offset = offset
+                point.distance = self.candidate_distance[near]
+                point.east = self.candidate_error[near, 0]
+                point.north = self.candidate_error[near, 1]
 
     cdef double _propagate(self, Py_ssize_t fix) noexcept nogil:
         """Reach the candidates from the last cloud, or from an earlier one by skipping fixes.

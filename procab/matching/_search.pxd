@@ -67,7 +67,7 @@ cdef class Search:
     cdef float bound, slope, floor
 
     cdef void clear_candidates(self) noexcept nogil
-    cdef void add_candidate(self, RoadPoint point, float error_cost) noexcept nogil
+    cdef RoadPoint* add_candidate(self, int32_t segment, float error_cost) noexcept nogil
     cdef double advance(self, Leg leg, double best) noexcept nogil
     cdef inline void _prefetch_successors(self, int32_t segment) noexcept nogil
     cdef inline void _enter(self, int32_t segment, float start, Path path) noexcept nogil

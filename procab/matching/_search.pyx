@@ -33,6 +33,7 @@ cdef extern from *:
 
 cdef Path NO_PATH = Path(INFINITY, 0, NONE, NONE)
 cdef BestTwo NO_PATHS = BestTwo(NO_PATH, NO_PATH)
+cdef Candidate NO_CANDIDATE
 # A rival that costs this much more has odds too small to be worth recording.
 cdef float MAX_RIVAL_MARGIN = 6
 # Single precision can lift a lower bound by less than this.
@@ -52,14 +53,16 @@ cdef class Search:
             self.labels[self.candidates[index].point.segment].first_candidate = NONE
         self.candidates.clear()
 
-    cdef void add_candidate(self, RoadPoint point, float error_cost) noexcept nogil:
-        cdef Candidate candidate
-        candidate.point = point
+    cdef RoadPoint* add_candidate(self, int32_t segment, float error_cost) noexcept nogil:
+        """Add a candidate on a segment, and return its point for the caller to fill in."""
+        self.candidates.push_back(NO_CANDIDATE)
+        cdef Candidate* candidate = &self.candidates.back()
+        candidate.point.segment = segment
         candidate.error_cost = error_cost
         candidate.particle.cost = INFINITY
-        candidate.next_on_segment = self.labels[point.segment].first_candidate
-        self.labels[point.segment].first_candidate = self.candidates.size()
-        self.candidates.push_back(candidate)
+        candidate.next_on_segment = self.labels[segment].first_candidate
+        self.labels[segment].first_candidate = self.candidates.size() - 1
+        return &candidate.point
 
     cdef double advance(self, Leg leg, double best) noexcept nogil:
         """Give each candidate a better particle if this leg has one, and return the least cost."""
