@@ -9,6 +9,7 @@ from procab._util import FitError, Floats, group_sums, option
 from procab.core.maxent import (
     Feature,
     FeatureMatrix,
+    FlowPreconditioner,
     LinearCost,
     ObservedPaths,
     PathLikelihood,
@@ -136,15 +137,27 @@ class CostLearner:
         patience: int = 10,
     ) -> Minimum:
         """Maximise the likelihood, with an L2 penalty that shrinks the offsets towards zero."""
+        is_weight = self._cost_function.is_weight
+        precondition = None
+        # A start that has offsets comes from another fit, and so its flows are about right.
+        if start[~is_weight].any():
+            precondition = FlowPreconditioner(
+                self.hierarchy,
+                self._cost_function,
+                likelihood.arc_counts,
+                self._feature_penalty[is_weight],
+                offset_penalty,
+            )
         return fit_parameters(
             likelihood,
             self._cost_function,
             start,
             tolerance=tolerance,
             patience=patience,
-            penalty=np.where(self._cost_function.is_weight, self._feature_penalty, offset_penalty),
+            penalty=np.where(is_weight, self._feature_penalty, offset_penalty),
             prior_mean=self.first_guess,
             is_fixed=self.is_fixed,
+            precondition=precondition,
             on_evaluation=self._count_evaluation,
         )
 

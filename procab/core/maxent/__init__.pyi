@@ -6,12 +6,14 @@ from .link_size import LinkSizeWalks, link_sizes, rows_by_pair
 from .moments import feature_moments
 from .observed_paths import ObservedPaths
 from .path_counts import PathCounts
+from .preconditioner import FlowPreconditioner
 from .shunning import raise_shunned_costs
 from .softmax import group_logsumexp, group_softmax
 
 __all__ = [
     "Feature",
     "FeatureMatrix",
+    "FlowPreconditioner",
     "LinearCost",
     "LinkSizeWalks",
     "ObservedPaths",

@@ -20,6 +20,7 @@ def fit_parameters(
     penalty: Floats | float = 0.0,
     prior_mean: Floats | float = 0.0,
     is_fixed: Bools | bool = False,
+    precondition: Callable[[Floats], Floats] | None = None,
     on_evaluation: Callable[[], None] = lambda: None,
 ) -> Minimum:
     """Minimise the L2-penalised negative log-likelihood by L-BFGS.
@@ -33,6 +34,8 @@ def fit_parameters(
         penalty: The strength of the L2 penalty, for each parameter or for all.
         prior_mean: The parameters that the penalty pulls towards.
         is_fixed: Which parameters keep their values in `start`.
+        precondition: Multiplies by an estimate of the inverse Hessian. By default, the cost
+            function estimates its diagonal.
         on_evaluation: Called whenever the loss and its gradient are computed.
     """
 
@@ -43,5 +46,5 @@ def fit_parameters(
         gradient = cost_function.gradient(parameters, cost_gradient) + penalty * deviation
         return value + np.sum(penalty * deviation**2) / 2, np.where(is_fixed, 0, gradient)
 
-    curvature = cost_function.curvature(likelihood.arc_counts) + penalty
-    return minimise(loss, start, 1 / curvature, tolerance=tolerance, patience=patience)
+    scale = precondition or 1 / (cost_function.curvature(likelihood.arc_counts) + penalty)
+    return minimise(loss, start, scale, tolerance=tolerance, patience=patience)

@@ -12,22 +12,23 @@ cdef class History:
     """A ring buffer of the last `memory` steps, each with the change of the gradient along it.
 
     They only choose the direction of the search, so single precision will do. The initial inverse
-    Hessian is the diagonal `gamma * scale`, and every new pair sets `gamma` afresh.
+    Hessian is `gamma` times what `precondition` applies, and every new pair sets `gamma` afresh.
     """
 
     # In the notation of Nocedal and Wright: s, y, and their dot product 1 / rho.
     cdef float[:, ::1] step, change
     cdef double[::1] curvature
-    cdef const double[::1] scale
+    cdef object precondition
     cdef double gamma
-    cdef Py_ssize_t count, memory
+    cdef Py_ssize_t count, memory, size
 
-    def __init__(self, Py_ssize_t memory, const double[::1] scale, double gamma):
+    def __init__(self, Py_ssize_t memory, Py_ssize_t size, precondition, double gamma):
         # The spare column gives each row an address even if there are no variables.
-        self.step, self.change = np.empty((2, memory, scale.shape[0] + 1), np.float32)
+        self.step, self.change = np.empty((2, memory, size + 1), np.float32)
         self.curvature = np.empty(memory)
         self.memory = memory
-        self.scale = scale
+        self.size = size
+        self.precondition = precondition
         self.gamma = gamma
 
     def update(self, const double[::1] step, const double[::1] change):
@@ -35,12 +36,13 @@ cdef class History:
         cdef Py_ssize_t i
         cdef Py_ssize_t row = self.count % self.memory
         cdef double curvature = 0, scaled_square = 0
+        cdef const double[::1] scaled = self.precondition(np.asarray(change))
         with nogil:
-            for i in range(self.scale.shape[0]):
+            for i in range(self.size):
                 curvature += step[i] * change[i]
-                scaled_square += self.scale[i] * change[i] * change[i]
+                scaled_square += scaled[i] * change[i]
             if curvature > 0:
-                for i in range(self.scale.shape[0]):
+                for i in range(self.size):
                     self.step[row, i] = step[i]
                     self.change[row, i] = change[i]
                 self.curvature[row] = curvature
@@ -53,14 +55,14 @@ cdef class History:
         Each row's update of the direction is fused with the next row's dot product, so that the
         two-loop recursion makes one pass over the direction for each row.
         """
-        cdef Py_ssize_t size = self.scale.shape[0]
+        cdef Py_ssize_t size = self.size
         cdef Py_ssize_t oldest = max(self.count - self.memory, 0)
         cdef double[::1] direction = np.append(-gradient, 0)
         cdef double[::1] alpha = np.empty(self.memory)
         cdef Py_ssize_t pair, previous, i, row = 0
         cdef double product, factor = 0
         if not self.count:
-            return np.asarray(direction)[:size] * self.scale * self.gamma
+            return self.precondition(-gradient) * self.gamma
         with nogil:
             for pair in range(self.count - 1, oldest - 1, -1):
                 previous = row
@@ -72,7 +74,10 @@ cdef class History:
                 factor = -alpha[row]
             for i in range(size):
                 direction[i] += factor * self.change[row, i]
-                direction[i] *= self.gamma * self.scale[i]
+        cdef const double[::1] scaled = self.precondition(np.asarray(direction)[:size])
+        with nogil:
+            for i in range(size):
+                direction[i] = self.gamma * scaled[i]
             factor = 0
             for pair in range(oldest, self.count):
                 previous = row

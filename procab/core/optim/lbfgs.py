@@ -4,6 +4,7 @@ SciPy's L-BFGS-B does not survive an infinite value. This one backtracks from it
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from procab.core.optim._history import History
 
 # The number of correction pairs that are kept.
 HISTORY_SIZE = 15
-# The first step is this share of the preconditioned gradient.
-FIRST_STEP_SIZE = 0.05
+# The first step is this share of the preconditioned gradient. A diagonal ignores that many
+# variables pull the same way, so its step must be short.
+FIRST_STEP_SIZE = 0.7
+FIRST_DIAGONAL_STEP_SIZE = 0.05
 # The constant of the Armijo condition.
 SUFFICIENT_DECREASE = 1e-4
 MAX_HALVINGS = 40
@@ -41,7 +44,7 @@ class Minimum(NamedTuple):
 def minimise(
     loss: Loss,
     start: Floats,
-    scale: Floats,
+    scale: Floats | Callable[[Floats], Floats],
     *,
     tolerance: float,
     patience: int = 10,
@@ -52,7 +55,8 @@ def minimise(
     Args:
         loss: Returns the value and the gradient at a point. The value may be infinite.
         start: The first point. Its loss must be finite.
-        scale: The preconditioner: an estimate of the diagonal of the inverse Hessian.
+        scale: The preconditioner: an estimate of the diagonal of the inverse Hessian, or a
+            function that multiplies a vector by an estimate of all of it.
         tolerance: The search has converged once `patience` iterations together lower the loss by
             less than this share of it, or of 1 if that is larger.
         patience: The number of iterations over which the decrease is measured.
@@ -61,7 +65,11 @@ def minimise(
     point = start
     value, gradient = loss(start)
     values = [value]
-    history = History(HISTORY_SIZE, scale, FIRST_STEP_SIZE)
+    if callable(scale):
+        history = History(HISTORY_SIZE, len(start), scale, FIRST_STEP_SIZE)
+    else:
+        precondition = partial(np.multiply, scale)
+        history = History(HISTORY_SIZE, len(start), precondition, FIRST_DIAGONAL_STEP_SIZE)
     for _ in range(iterations):
         step = history.newton_step(gradient)
         predicted_decrease = -_dot(gradient, step)

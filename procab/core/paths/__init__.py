@@ -16,7 +16,7 @@ between two states. `log Z[:, d]` is the value function of a recursive logit wit
 
 from procab.core.paths.cheapest import CheapestPaths
 from procab.core.paths.detours import Detours
-from procab.core.paths.elimination import MIN_RELIABLE_SUM, converges
+from procab.core.paths.elimination import MIN_RELIABLE_SUM, Elimination, converges
 from procab.core.paths.graph import DivergenceError, Graph
 from procab.core.paths.hierarchy import Hierarchy, nested_dissection_rank
 from procab.core.paths.skims import Skims, SkimTable, Terminals
@@ -29,6 +29,7 @@ __all__ = [
     "Detours",
     "DivergenceError",
     "DrawnWalks",
+    "Elimination",
     "Graph",
     "Hierarchy",
     "SkimTable",

@@ -88,7 +88,7 @@ def test_the_two_loop_recursion_agrees_with_dense_bfgs_updates(updates):
     scale = rng.uniform(0.5, 2, size)
     steps = rng.normal(size=(updates, size))
     changes = steps @ random_hessian(size, rng)
-    history = History(memory, scale, 1.0)
+    history = History(memory, len(scale), lambda vector: scale * vector, 1.0)
     for step, change in zip(steps, changes, strict=True):
         history.update(step, change)
         history.update(step, -change)  # A pair of negative curvature is ignored.
