@@ -7,12 +7,11 @@ of other trips along it are pooled, and a principal curve is fitted to them.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from procab._util import Bools, Floats, Ints, distances, group_sums, run_starts
+from procab.learn.repairs import _curves
 from procab.learn.repairs.residuals import Fixes
 
 # A line extends at least this far along the known roads at both ends.
@@ -21,7 +20,7 @@ OVERLAP_M = 60.0
 MAX_CIRCUITY = 3.0
 # Fixes are pooled if they head along the line, either way, and lie within a corridor. The seed's
 # steps cut corners, so its corridor is wider by this share of their length.
-MAX_ANGLE_DEGREES = 60.0
+MIN_COSINE = 0.5
 CORRIDOR_TOLERANCES = 1.5
 CORNER_PER_STEP = 0.4
 # A line is threaded through at most so many fixes, and then smoothed with so many.
@@ -51,25 +50,24 @@ class _Pool:
         track = fixes.track[self._rows]
         previous = np.maximum(self._rows - 1, indptr[track])
         following = np.minimum(self._rows + 1, indptr[track + 1] - 1)
-        self._heading = np.arctan2(*(fixes.xy[following] - fixes.xy[previous]).T)
-        self.tree = KDTree(fixes.xy[self._rows])
+        bearing = np.arctan2(*(fixes.xy[following] - fixes.xy[previous]).T)
+        self._heading = np.column_stack([np.sin(bearing), np.cos(bearing)])
+        self.xy = fixes.xy[self._rows]
 
     def along(self, line: Floats, width_m: float, corner_m: float) -> Ints:
         """Find the fixes within a width of a line that head along it, in either direction.
 
         The tracks with such a fix also give their others, up to `corner_m` further out.
         """
-        pairs = KDTree(line).sparse_distance_matrix(
-            self.tree, width_m + corner_m, output_type="ndarray"
+        found, is_along = _curves.points_along(
+            line, self.xy, self._heading, width_m, width_m + corner_m, MIN_COSINE
         )
-        heading = np.arctan2(*np.gradient(line, axis=0).T)
-        cosine = np.cos(heading[pairs["i"]] - self._heading[pairs["j"]])
-        is_parallel = np.abs(cosine) > np.cos(np.radians(MAX_ANGLE_DEGREES))
-        is_along = is_parallel & (pairs["v"] <= width_m)
-        rows = self._rows[np.unique(pairs["j"][is_along])]
-        track = self._fixes.track
-        near: Ints = self._rows[np.unique(pairs["j"])]
-        return near[np.isin(track[near], track[rows])]
+        near = self._rows[found]
+        track = self._fixes.track[near]
+        is_track_along = np.zeros(len(self._fixes.tracks), bool)
+        is_track_along[track[is_along]] = True
+        along: Ints = near[is_track_along[track]]
+        return along
 
 
 def trace_centrelines(
@@ -83,7 +81,6 @@ def trace_centrelines(
     is_in_gap = is_off_road & fixes.widen(is_unexplained, 1, 2 * OVERLAP_M)
     is_in_subtrack = fixes.widen(fixes.grow(is_unexplained | is_in_gap, is_off_road), 1, OVERLAP_M)
     pool = _Pool(fixes, is_in_subtrack)
-    all_fixes = KDTree(fixes.xy)
     is_traced = np.zeros(len(is_unexplained), bool)
     for seed in _seeds(fixes, is_unexplained, is_in_subtrack, pool):
         core = seed[is_unexplained[seed]]
@@ -94,20 +91,20 @@ def trace_centrelines(
         step_m = np.diff(fixes.along_m[seed]).max()
         corner_m = min(CORNER_PER_STEP * step_m, MAX_UNSEEN_M)
         rows = pool.along(resample(fixes.xy[seed]), width_m, corner_m)
-        if len(np.unique(fixes.trip[rows[is_unexplained[rows]]])) < min_trips:
+        if len(set(fixes.trip[rows[is_unexplained[rows]]].tolist())) < min_trips:
             continue
         ends = fixes.xy[seed[0]], fixes.xy[seed[-1]]
         line = resample(_thread(*ends, fixes.xy[_thinned(rows, MAX_THREADED_FIXES)]))
         rows = pool.along(line, width_m, width_m)
         if not _is_shared(line, core, rows, fixes):
             continue
+        points = fixes.xy[_thinned(rows, MAX_SMOOTHED_FIXES)]
+        min_bandwidth_m = MIN_BANDWIDTH_TOLERANCES * tolerance
         for share in LATERAL_BANDWIDTHS:
-            line = resample(
-                _smooth(line, fixes.xy[_thinned(rows, MAX_SMOOTHED_FIXES)], tolerance, share)
-            )
-        is_traced[
-            np.concatenate(all_fixes.query_ball_point(line[::2], width_m)).astype(np.int64)
-        ] = True
+            line = _curves.smooth(line, points, share * tolerance, min_bandwidth_m, BANDWIDTH_FIXES)
+            line = resample(line)
+        traced, _ = _curves.points_along(line[::2], fixes.xy, fixes.xy, 0, width_m, MIN_COSINE)
+        is_traced[traced] = True
         yield line
 
 
@@ -119,7 +116,7 @@ def _seeds(fixes: Fixes, is_unexplained: Bools, is_in_subtrack: Bools, pool: _Po
     is_seed = length < MAX_CIRCUITY * distances(fixes.xy[first], fixes.xy[last])
     is_seed &= ~is_unexplained[first] & ~is_unexplained[last]
     is_seed &= group_sums(is_unexplained[rows], indptr) > 0
-    neighbours = pool.tree.query_ball_point(fixes.xy[rows], OVERLAP_M, return_length=True)
+    neighbours = KDTree(pool.xy).query_ball_point(fixes.xy[rows], OVERLAP_M, return_length=True)
     # A geometric mean puts last the subtracks that stray from the others anywhere.
     log_density = group_sums(np.log(neighbours.clip(1)), indptr) / np.diff(indptr)
     is_seed &= log_density > np.log(2)
@@ -130,13 +127,13 @@ def _seeds(fixes: Fixes, is_unexplained: Bools, is_in_subtrack: Bools, pool: _Po
 def _is_shared(line: Floats, core: Ints, rows: Ints, fixes: Fixes) -> bool:
     """Tell whether other trips have fixes all along the line, where the seed is unexplained."""
     others = rows[fixes.trip[rows] != fixes.trip[core[0]]]
-    first, last = np.sort(KDTree(line).query(fixes.xy[core[[0, -1]]])[1])
-    distance, _ = KDTree(fixes.xy[others]).query(line[first : last + 1])
+    first, last = sorted(_curves.nearest_points(fixes.xy[core[[0, -1]]], line)[1])
+    distance, _ = _curves.nearest_points(line[first : last + 1], fixes.xy[others])
     return bool(np.max(distance) < MAX_UNSEEN_M / 2)
 
 
 def _thinned(rows: Ints, count: int) -> Ints:
-    return rows[np.unique(np.linspace(0, len(rows) - 1, count).astype(np.int64))]
+    return rows[np.arange(count) * (len(rows) - 1) // (count - 1)] if len(rows) > count else rows
 
 
 def _thread(start: Floats, end: Floats, points: Floats) -> Floats:
@@ -144,53 +141,10 @@ def _thread(start: Floats, end: Floats, points: Floats) -> Floats:
     points = np.vstack([start, end, points])
     count = len(points)
     cost = cdist(points, points, "sqeuclidean").ravel() + 1
-    # SciPy would take longer to convert the dense matrix than to search it.
-    vertices = np.arange(count + 1, dtype=np.int32)
-    graph = sparse.csr_array((cost, np.tile(vertices[:-1], count), count * vertices))
-    return points[cheapest_path(graph, 0, 1)]
-
-
-def cheapest_path(graph: "sparse.csr_array[np.float64]", start: int, end: int) -> Ints:
-    """List the vertices of the cheapest path (Dijkstra). There must be one."""
-    _, previous = dijkstra(graph, indices=[start], return_predecessors=True)
-    path = [end]
-    while path[-1] != start:
-        path.append(previous[0, path[-1]])
-    return np.array(path[::-1])
-
-
-def _smooth(line: Floats, points: Floats, tolerance_m: float, lateral_share: float) -> Floats:
-    """Project the points onto the line, and regress them on their place along it (local linear)."""
-    along = _cumulative_m(line)
-    distance, nearest = KDTree(line).query(points)
-    tangent = np.gradient(line, axis=0)[nearest] / np.gradient(along)[nearest, None]
-    place = along[nearest] + ((points - line[nearest]) * tangent).sum(axis=1)
-    weight = np.exp(-0.5 * (distance / (lateral_share * tolerance_m)) ** 2)
-    bandwidth = max(
-        MIN_BANDWIDTH_TOLERANCES * tolerance_m, BANDWIDTH_FIXES * along[-1] / (1 + weight.sum())
-    )
-    # The line's own points hold it in place where there are no fixes.
-    points = np.vstack([points, line])
-    place = np.append(place, along)
-    weight = np.append(weight, np.full(len(line), 0.02))
-    lag = (place - along[:, None]) / bandwidth
-    kernel = weight * np.exp(-0.5 * lag**2)
-    first_moment, second_moment = ((kernel * lag**k).sum(axis=1, keepdims=True) for k in (1, 2))
-    kernel *= second_moment - first_moment * lag
-    smoothed: Floats = np.einsum("ij,jk->ik", kernel, points) / kernel.sum(axis=1, keepdims=True)
-    return smoothed
+    vertices = np.arange(count + 1)
+    return points[_curves.cheapest_path(count * vertices, np.tile(vertices[:-1], count), cost, 0, 1)]
 
 
 def resample(line: Floats) -> Floats:
     """Place points at even distances of about `SPACING_M` along a line, with both its ends."""
-    along = _cumulative_m(line)
-    count = int(np.clip(along[-1] / SPACING_M, 2, MAX_LINE_POINTS)) + 1
-    return _interpolate(line, along, np.linspace(0, along[-1], count))
-
-
-def _cumulative_m(line: Floats) -> Floats:
-    return np.append(0, np.cumsum(distances(line[1:], line[:-1]) + 1e-6))
-
-
-def _interpolate(line: Floats, along: Floats, at: Floats) -> Floats:
-    return np.column_stack([np.interp(at, along, axis) for axis in line.T])
+    return _curves.resample(line, SPACING_M, MAX_LINE_POINTS)

@@ -18,7 +18,7 @@ from procab.network import (
     renumber_repairs,
 )
 
-DIVIDED_CLASSES = [ROAD_CLASSES.index("motorway"), ROAD_CLASSES.index("trunk")]
+IS_DIVIDED = np.isin(ROAD_CLASSES, ["motorway", "trunk"])
 
 
 def whole_segments(network: Network) -> Ints:
@@ -32,7 +32,7 @@ def whole_segments(network: Network) -> Ints:
 def are_never_opened(segments: Ints, network: Network) -> Bools:
     """Flag the wrong ways of motorways and trunk roads, where a carriageway must be missing."""
     roads = network.roads
-    is_divided = np.isin(roads.road_class[segments >> 1], DIVIDED_CLASSES)
+    is_divided: Bools = IS_DIVIDED[roads.road_class[segments >> 1]]
     return is_divided & ~roads.direction_allowed.ravel()[segments]
 
 

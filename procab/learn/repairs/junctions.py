@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy import sparse
-from scipy.spatial import KDTree
 
-from procab._util import Floats, Ints, distances, group_ids
-from procab.learn.repairs.centrelines import cheapest_path
+from procab._util import Floats, Ints, distances, group_ids, indptr_from_sizes, take_groups
+from procab.learn.repairs._curves import cheapest_path, nearest_points
 from procab.learn.repairs.changes import are_never_opened
 from procab.network import (
     ROAD_CLASSES,
@@ -34,7 +32,7 @@ SNAP_M = 15.0
 # A shape keeps only the points that it needs to stay this close to the line.
 SHAPE_TOLERANCE_M = 2.0
 # A road that crosses one of these passes over or under it.
-GRADE_SEPARATED = [ROAD_CLASSES.index(name) for name in ("motorway", "trunk", "link", "ferry")]
+IS_GRADE_SEPARATED = np.isin(ROAD_CLASSES, ["motorway", "trunk", "link", "ferry"])
 DEFAULT_CLASS = ROAD_CLASSES.index("residential")
 DEFAULT_KMH = 30.0
 
@@ -86,8 +84,9 @@ def _follow(line: Floats, near: NearbyRoads, network: Network, tolerance_m: floa
     arcs.append((np.full(is_first.sum(), start), projection[is_first], reach_cost[is_first]))
     arcs.append((projection[is_last], np.full(is_last.sum(), end), reach_cost[is_last]))
     source, target, cost = map(np.concatenate, zip(*arcs, strict=True))
-    graph = sparse.csr_array((cost + 1e-6, (source, target)), (end + 1, end + 1))
-    return cheapest_path(graph, start, end)[1:-1]
+    order = np.argsort(source, kind="stable")
+    indptr = indptr_from_sizes(np.bincount(source, minlength=end + 1))
+    return cheapest_path(indptr, target[order], cost[order] + 1e-6, start, end)[1:-1]
 
 
 def _road_arcs(
@@ -105,7 +104,7 @@ def _road_arcs(
     vertex, road, offset = vertex[order], road[order], offset[order]
     link = np.flatnonzero(np.diff(road) == 0)
     middle = shapes.point_at(2 * road[link], (offset[link] + offset[link + 1]) / 2)
-    tolerances = KDTree(line).query(middle)[0] / tolerance_m
+    tolerances = nearest_points(middle, line)[0] / tolerance_m
     for is_backward in (0, 1):
         segment = 2 * road[link] + is_backward
         is_open = network.segment_state[segment] >= 0
@@ -118,14 +117,14 @@ def _road_arcs(
 def _roads_between(start: _Place, end: _Place, points: Floats, network: Network) -> list[AddedRoad]:
     """Build the roads through these points, with a junction at each street that they cross."""
     start, end = _snapped(start, network), _snapped(end, network)
-    line = shapely.LineString([_point(start, network), *points, _point(end, network)])
+    line = shapely.LineString(np.vstack([_point(start, network), points, _point(end, network)]))
     point_m = shapely.line_locate_point(line, shapely.points(points))
     stops = [(0.0, start), *_crossings(line, points, network), (line.length, end)]
     road_class, kmh = _class_and_speed([start.road, end.road], network)
     roads = []
     for (from_m, first), (to_m, last) in itertools.pairwise(stops):
         inner = points[(point_m > from_m + SNAP_M) & (point_m < to_m - SNAP_M)]
-        part = shapely.LineString([_point(first, network), *inner, _point(last, network)])
+        part = shapely.LineString(np.vstack([_point(first, network), inner, _point(last, network)]))
         lonlat = network.shapes.unproject(shapely.get_coordinates(part.simplify(SHAPE_TOLERANCE_M)))
         junctions = _junction(first, network), _junction(last, network)
         if part.length > 0:
@@ -156,17 +155,21 @@ def _crossings(
     """Yield the distance along the line and the place of each street that it crosses."""
     shapes = network.shapes
     roads = np.unique(network.spatial_index.near(points, SNAP_M).road)
-    roads = roads[~np.isin(network.roads.road_class[roads], GRADE_SEPARATED)]
-    found = []
-    for road in roads.tolist():
-        shape = shapely.LineString(shapes.xy[shapes.indptr[road] : shapes.indptr[road + 1]])
-        # A street that ends just short of the line is taken to reach it.
-        meets = shapely.get_coordinates([shape & line, shape.boundary])
-        found += [
-            (line.project(meet), _snapped(_Place(road, shape.project(meet)), network))
-            for meet in map(shapely.Point, meets)
-            if line.distance(meet) < SNAP_M / 2
-        ]
+    roads = roads[~IS_GRADE_SEPARATED[network.roads.road_class[roads]]]
+    if not len(roads):
+        return
+    rows, indptr = take_groups(shapes.indptr, roads)
+    streets = np.asarray(shapely.linestrings(shapes.xy[rows], indices=group_ids(indptr)))
+    # A street that ends just short of the line is taken to reach it.
+    meetings = [shapely.intersection(streets, line), shapely.boundary(streets)]
+    xy, index = shapely.get_coordinates(np.concatenate(meetings), return_index=True)
+    is_on_line = shapely.distance(line, shapely.points(xy)) < SNAP_M / 2
+    meets = shapely.points(xy[is_on_line])
+    street = index[is_on_line] % len(roads)
+    offsets = shapely.line_locate_point(streets[street], meets)
+    places = map(_Place, roads[street].tolist(), offsets.tolist())
+    snapped = [_snapped(place, network) for place in places]
+    found = zip(shapely.line_locate_point(line, meets).tolist(), snapped, strict=True)
     previous_m = 0.0
     for along_m, place in sorted(found):
         if previous_m + SNAP_M < along_m < line.length - SNAP_M:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from procab._util import Bools, Floats, run_starts
+from procab.learn.repairs._curves import nearest_points
 from procab.learn.repairs.centrelines import SPACING_M, resample, trace_centrelines
 from procab.learn.repairs.junctions import missing_roads
 from procab.learn.repairs.residuals import OFF_ROAD_TOLERANCES, Fixes
@@ -39,10 +40,10 @@ class RoadProposer:
         proposed: list[AddedRoad] = []
         taken = np.zeros((0, 2))
         for line in trace_centrelines(fixes, is_unexplained, is_off_road, MIN_TRIPS):
-            tree = KDTree(taken)
+            earlier = taken
             for run in missing_roads(line, network, tolerance):
                 shapes = [_points_of(road, network) for road in run]
-                is_new = [np.mean(tree.query(each)[0] < tolerance) < MAX_OVERLAP for each in shapes]
+                is_new = [_share_near(each, earlier, tolerance) < MAX_OVERLAP for each in shapes]
                 if any(is_new) and self._is_ridge(resample(np.vstack(shapes)), network, tolerance):
                     proposed += itertools.compress(run, is_new)
                     taken = np.vstack([taken, *shapes])
@@ -55,9 +56,13 @@ class RoadProposer:
         if not is_clear.any():
             return True
         nearby = np.concatenate(self._strays.query_ball_point(points[is_clear], reach_m))
-        distance, nearest = KDTree(points).query(self._strays.data[np.unique(nearby).astype(int)])
+        distance, nearest = nearest_points(self._strays.data[np.unique(nearby).astype(int)], points)
         is_on_road = np.extract(is_clear[nearest], distance < tolerance_m / 2)
         return bool((~is_on_road).sum() <= MAX_FLANK_RATIO * is_on_road.sum())
+
+
+def _share_near(points: Floats, others: Floats, distance_m: float) -> float:
+    return float(np.mean(nearest_points(points, others)[0] < distance_m))
 
 
 def _points_of(road: AddedRoad, network: Network) -> Floats:

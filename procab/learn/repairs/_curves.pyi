@@ -1,0 +1,16 @@
+from procab._util import Bools, Floats, Ints
+
+def resample(line: Floats, spacing_m: float, max_steps: int) -> Floats: ...
+def nearest_points(points: Floats, others: Floats) -> tuple[Floats, Ints]: ...
+def points_along(
+    line: Floats,
+    points: Floats,
+    headings: Floats,
+    width_m: float,
+    reach_m: float,
+    min_cosine: float,
+) -> tuple[Ints, Bools]: ...
+def smooth(
+    line: Floats, points: Floats, lateral_m: float, min_bandwidth_m: float, bandwidth_points: float
+) -> Floats: ...
+def cheapest_path(indptr: Ints, target: Ints, cost: Floats, start: int, end: int) -> Ints: ...
