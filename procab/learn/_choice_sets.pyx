@@ -54,3 +54,81 @@ def logit_sums(
                     multiplier = data[entry] if squared else 1
                     expected[indices[entry]] += probability * data[entry] * multiplier
     return total_log_normaliser, np.asarray(expected)
+
+
+def project_columns(
+    const int64_t[::1] indptr,
+    const int32_t[::1] indices,
+    const float[::1] data,
+    const double[::1] row_weights,
+    Py_ssize_t column_count,
+):
+    """Compute `row_weights @ design`, without a copy of the design in double precision."""
+    cdef double[::1] sums = np.zeros(column_count)
+    cdef Py_ssize_t row, entry
+    with nogil:
+        for row in range(row_weights.shape[0]):
+            for entry in range(indptr[row], indptr[row + 1]):
+                sums[indices[entry]] += row_weights[row] * data[entry]
+    return np.asarray(sums)
+
+
+def scale_columns(
+    const int64_t[::1] indptr,
+    const int32_t[::1] indices,
+    const float[::1] data,
+    const float[::1] factor,
+    const int32_t[::1] new_index,
+):
+    """Multiply each column by a factor, renumber it, and drop it if that is 0. Return CSR arrays."""
+    cdef int64_t[::1] new_indptr = np.zeros(indptr.shape[0], np.int64)
+    # Pages that are never written take no memory.
+    cdef int32_t[::1] new_indices = np.empty(data.shape[0], np.int32)
+    cdef float[::1] new_data = np.empty(data.shape[0], np.float32)
+    cdef Py_ssize_t row, entry, count = 0
+    with nogil:
+        for row in range(indptr.shape[0] - 1):
+            for entry in range(indptr[row], indptr[row + 1]):
+                new_indices[count] = new_index[indices[entry]]
+                new_data[count] = factor[indices[entry]] * data[entry]
+                count += factor[indices[entry]] != 0
+            new_indptr[row + 1] = count
+    return np.asarray(new_indptr), np.asarray(new_indices)[:count], np.asarray(new_data)[:count]
+
+
+def count_differences(
+    const int64_t[::1] arcs,
+    const int64_t[::1] indptr,
+    const int64_t[::1] routes,
+    const int64_t[::1] references,
+    const int64_t[::1] label,
+    Py_ssize_t label_count,
+):
+    """Count the arcs of each of `routes` by their label, less those of its reference route.
+
+    Returns:
+        The data, the indices and the indptr of a CSR matrix, in 32 bits and without zeros.
+    """
+    cdef int32_t[::1] counts = np.zeros(label_count, np.int32)
+    cdef int32_t[::1] row_indptr = np.zeros(routes.shape[0] + 1, np.int32)
+    sizes = np.diff(indptr)
+    cdef Py_ssize_t limit = sizes[routes].sum() + sizes[references].sum()
+    cdef int32_t[::1] indices = np.empty(limit, np.int32)
+    cdef float[::1] data = np.empty(limit, np.float32)
+    cdef Py_ssize_t row, side, route, step, column, count = 0
+    with nogil:
+        for row in range(routes.shape[0]):
+            for side in range(2):
+                route = references[row] if side else routes[row]
+                for step in range(indptr[route], indptr[route + 1]):
+                    counts[label[arcs[step]]] += 1 - 2 * side
+            for side in range(2):
+                route = references[row] if side else routes[row]
+                for step in range(indptr[route], indptr[route + 1]):
+                    column = label[arcs[step]]
+                    indices[count] = column
+                    data[count] = counts[column]
+                    count += counts[column] != 0
+                    counts[column] = 0
+            row_indptr[row + 1] = count
+    return np.array(data[:count]), np.array(indices[:count]), np.asarray(row_indptr)

@@ -24,23 +24,21 @@ from procab._util import (
     run_in_parallel,
     run_serially,
     run_starts,
-    take_groups,
 )
 from procab.core.maxent import (
     FeatureMatrix,
     ObservedPaths,
     group_logsumexp,
     mean_nonzero_squares,
-    target_incidence,
 )
 from procab.core.optim import minimise
 from procab.core.paths import Walks
-from procab.learn._choice_sets import logit_sums
+from procab.learn._choice_sets import count_differences, logit_sums, project_columns, scale_columns
 
 # The estimate is consistent for any number of draws, so a large fleet makes do with few.
 MIN_DRAWS_PER_PATH = 5
 MAX_DRAWS_PER_PATH = 24
-TARGET_TOTAL_DRAWS = 500_000
+TARGET_TOTAL_DRAWS = 50_000
 PATHS_PER_BATCH = 1000
 MIN_ENTRIES_FOR_THREADS = 300_000
 # Most effects are zero and a few are large, so the prior is a Student's t. Its penalty is quadratic
@@ -133,19 +131,14 @@ class ChoiceSets:
             tolerance: The relative gain in the loss below which the search stops.
         """
         # The states along one detour have the same column, and so would get the same weight.
-        design, first, group = _merge_equal_columns(design, penalty)
+        csr_arrays, first, group = _merge_equal_columns(design, penalty)
         copies = np.bincount(group)
         penalty = penalty[first]
-        csr_arrays = (
-            design.indptr.astype(np.int64),
-            design.indices.astype(np.int32, copy=False),
-            design.data.astype(np.float32, copy=False),
-        )
         utility_offset = self.utility_offset - fixed_cost
         # There are always two halves, so that the sums are the same on any number of threads.
         middle = np.searchsorted(self.indptr, self.row_count // 2)
         halves = self.indptr[: middle + 1], self.indptr[middle:]
-        run = run_in_parallel if design.nnz > MIN_ENTRIES_FOR_THREADS else run_serially
+        run = run_in_parallel if len(csr_arrays[1]) > MIN_ENTRIES_FOR_THREADS else run_serially
 
         def sum_over_sets(weights: Floats, *, squared: bool = False) -> tuple[float, Floats]:
             kernel = partial(logit_sums, *csr_arrays, utility_offset, weights, squared)
@@ -160,7 +153,7 @@ class ChoiceSets:
             prior_gradient = copies * l2_gradient / (1 + scaled_squares)
             return log_normaliser + prior_loss, prior_gradient - expected
 
-        zeros = np.zeros(design.shape[1])
+        zeros = np.zeros(len(first))
         curvature = sum_over_sets(zeros, squared=True)[1] / 2 + copies * penalty
         start = zeros if start is None else start[first]
         return minimise(loss, start, 1 / curvature, tolerance=tolerance, patience=4).point[group]
@@ -168,19 +161,26 @@ class ChoiceSets:
 
 def _merge_equal_columns(
     design: sparse.csr_array, penalty: Floats
-) -> tuple[sparse.csr_array, Ints, Ints]:
+) -> tuple[tuple[Ints, Ints, Floats], Ints, Ints]:
     """Replace the columns that are equal, and have the same penalty, by their sum.
 
     Returns:
-        The merged design; the first column of each group; and the group of each column.
+        The CSR arrays of the merged design; the first column of each group; and each one's group.
     """
-    projection = np.random.default_rng(0).random(design.shape[0]) @ design
+    csr_arrays = (
+        design.indptr.astype(np.int64),
+        design.indices.astype(np.int32, copy=False),
+        design.data.astype(np.float32, copy=False),
+    )
+    projection = project_columns(
+        *csr_arrays, np.random.default_rng(0).random(design.shape[0]), len(penalty)
+    )
     # Only equal columns have the same random projection. Groups are numbered as they first occur.
     group = pd.factorize(projection + np.sqrt(penalty))[0]
     first = np.flatnonzero(np.diff(np.maximum.accumulate(group), prepend=-1))
-    merged = design[:, first]
-    merged.data *= np.bincount(group)[merged.indices]
-    return merged, first, group
+    factor = np.zeros(len(group), np.float32)
+    factor[first] = np.bincount(group)
+    return scale_columns(*csr_arrays, factor, group.astype(np.int32)), first, group
 
 
 def sample_choice_sets(
@@ -199,22 +199,29 @@ def sample_choice_sets(
         np.clip(TARGET_TOTAL_DRAWS // len(observed), MIN_DRAWS_PER_PATH, MAX_DRAWS_PER_PATH)
     )
     paths = paths[np.argsort(observed.destination[paths], kind="stable")]
-    turn_features = sparse.csr_array(features.values)
     turn_squares = mean_nonzero_squares(features.values)
-    entered_state = target_incidence(walks.graph)
+    extra_cost = walks.cost - pooled_cost
+    graph = walks.graph
+    turns = np.arange(graph.arc_count)
 
     def sample(batch: Ints) -> ChoiceSets:
-        path_in_batch, turn_counts, draw_ratio = _draw_distinct_routes(
-            walks, observed.take(batch), draws_per_path, seed=int(batch[0])
+        driven = observed.take(batch)
+        routes, path, draw_ratio = _draw_distinct_routes(
+            walks, driven, draws_per_path, int(batch[0])
         )
-        utility_offset = np.log(draw_ratio) + turn_counts @ (walks.cost - pooled_cost)
-        # This is the largest array of all, so it is kept in 32 bits.
-        state_counts = (turn_counts @ entered_state).astype(np.float32)
-        state_counts.indices = state_counts.indices.astype(np.int32)
-        state_counts.indptr = state_counts.indptr.astype(np.int32)
-        route_features = (turn_counts @ turn_features).toarray()
+
+        def count(label: Ints, label_count: int) -> sparse.csr_array:
+            """Count each route's turns by their label, less those of the driven route."""
+            arrays = count_differences(*routes, path, label, label_count)
+            return sparse.csr_array(arrays, (len(path), label_count))
+
+        turn_counts = count(turns, graph.arc_count)
         return ChoiceSets(
-            batch[path_in_batch], route_features, state_counts, utility_offset, turn_squares
+            path=batch[path],
+            features=turn_counts @ features.values,
+            state_counts=count(graph.target, graph.size),
+            utility_offset=np.log(draw_ratio) + turn_counts @ extra_cost,
+            turn_squares=turn_squares,
         )
 
     batches = np.split(paths, np.arange(PATHS_PER_BATCH, len(paths), PATHS_PER_BATCH))
@@ -223,12 +230,13 @@ def sample_choice_sets(
 
 def _draw_distinct_routes(
     walks: Walks, driven: ObservedPaths, draws_per_path: int, seed: int
-) -> tuple[Ints, sparse.csr_array, Floats]:
+) -> tuple[tuple[Ints, Ints, Ints], Ints, Floats]:
     """Draw routes between the ends of each driven path, add that path, and merge the duplicates.
 
     Returns:
-        For each distinct route: the index of its driven path; its count of each turn, less that
-        of the driven path; and how often it occurred, over how often the driven path did.
+        The arcs and the indptr of all routes, of which the driven ones come first, and the distinct
+        ones among them. Then, for each of those: the index of its driven path; and how often it
+        occurred, over how often the driven path did.
     """
     path_count = len(driven)
     path_of_draw = np.repeat(np.arange(path_count), draws_per_path)
@@ -247,11 +255,5 @@ def _draw_distinct_routes(
     distinct = order[duplicates_indptr[:-1]]
     occurrences = np.diff(duplicates_indptr)
     driven_occurrences = occurrences[distinct < path_count]
-
-    def count_turns(routes: Ints) -> sparse.csr_array:
-        entries, row_indptr = take_groups(indptr, routes)
-        shape = len(routes), walks.graph.arc_count
-        return sparse.csr_array((np.ones(len(entries)), arcs[entries], row_indptr), shape)
-
     path = path_of_route[distinct]
-    return path, count_turns(distinct) - count_turns(path), occurrences / driven_occurrences[path]
+    return (arcs, indptr, distinct), path, occurrences / driven_occurrences[path]

@@ -14,7 +14,7 @@ from procab.core.maxent import (
     PathLikelihood,
     raise_shunned_costs,
 )
-from procab.core.paths import Hierarchy, Walks
+from procab.core.paths import Hierarchy, Walks, converges
 from procab.learn.costs import CostLearner, PooledFit
 from procab.learn.divergence import is_set_by_loops
 from procab.learn.gaps import bridgeable_gaps
@@ -26,11 +26,15 @@ WEAKER_PENALTIES = (0.75, 0.2)
 # Another penalty must gain this much log-likelihood, and so much more for each validation path.
 MIN_GAIN = 1.0
 MIN_GAIN_PER_PATH = 0.005
-WARM_START_TOLERANCE = 2e-2
-SEARCH_TOLERANCE = 3e-3
-FINAL_TOLERANCE = 3e-4
+WARM_START_TOLERANCE = 0.1
+# The fit under the default penalty must be close, or the next would gain merely by going on.
+DEFAULT_TOLERANCE = 3e-3
+SEARCH_TOLERANCE = 1e-2
+FINAL_TOLERANCE = 4e-4
 # The tolerances bound the gain over so many iterations.
-PATIENCE = 4
+PATIENCE = 3
+# Weights are a good start only if the sums over walks still converge at this share of them.
+MIN_START_MARGIN = 0.9
 
 
 class _Trial(NamedTuple):
@@ -67,33 +71,31 @@ def learn_with_offsets(
     training_rows = np.flatnonzero(~is_validation)
     validation_rows = np.flatnonzero(is_validation)
 
-    # Without gaps the loss is convex. Its minimum is the warm start, and decides which gaps
-    # are bridged.
-    without_gaps = PathLikelihood(hierarchy, observed.take(training_rows))
-    start = learner.starting_point(observed)
-    parameters = learner.fit(
-        without_gaps, start, WARM_START_TOLERANCE, DEFAULT_PENALTY, PATIENCE
-    ).point
-    is_bridged = bridgeable_gaps(Walks(hierarchy, learner.cost(parameters)), observed)
+    def count(rows: Ints, is_bridged: Bools | None = None) -> PathCounts:
+        return PathCounts.of(hierarchy.graph, observed.take(rows), is_bridged, trips.weight)
 
-    def count(rows: Ints) -> PathCounts:
-        return PathCounts.of(hierarchy.graph, observed.take(rows), is_bridged[rows], trips.weight)
-
-    def with_others(rows: Ints) -> PathLikelihood:
-        parts = [count(rows), trips.others] if trips.others else [count(rows)]
+    def with_others(counts: PathCounts) -> PathLikelihood:
+        parts = [counts, trips.others] if trips.others else [counts]
         return PathLikelihood(hierarchy, PathCounts.sum(parts))
 
+    # Without gaps the loss is convex, and its minimum is found in few steps. So the penalty is
+    # chosen without them, and that minimum decides which gaps are bridged.
+    sample = PathLikelihood(hierarchy, observed.take(training_rows))
+    start = learner.starting_point(observed)
+    start = learner.fit(sample, start, WARM_START_TOLERANCE, DEFAULT_PENALTY, PATIENCE).point
+    training = with_others(count(training_rows))
     if penalty is None and len(validation_rows):
+        validation = PathLikelihood(hierarchy, count(validation_rows))
+        min_gain = MIN_GAIN + MIN_GAIN_PER_PATH * len(validation_rows)
         penalty, parameters, _ = _search_penalty_grid(
-            learner,
-            with_others(training_rows),
-            PathLikelihood(hierarchy, count(validation_rows)),
-            start=parameters,
-            min_gain=MIN_GAIN + MIN_GAIN_PER_PATH * len(validation_rows),
+            learner, training, validation, start, min_gain
         )
-    penalty = penalty or DEFAULT_PENALTY
+    else:
+        penalty = penalty or DEFAULT_PENALTY
+        parameters = learner.fit(training, start, DEFAULT_TOLERANCE, penalty, PATIENCE).point
+    is_bridged = bridgeable_gaps(Walks(hierarchy, learner.cost(parameters)), observed)
 
-    likelihood = with_others(np.arange(len(observed)))
+    likelihood = with_others(count(np.arange(len(observed)), is_bridged))
     minimum = learner.fit(likelihood, parameters, FINAL_TOLERANCE, penalty, PATIENCE)
     pooled = learner.summarise(likelihood, minimum)
     cost = raise_shunned_costs(likelihood, pooled.cost)
@@ -117,14 +119,14 @@ def _search_penalty_grid(
 ) -> _Trial:
     """Step from the default penalty to stronger ones, or else weaker ones, while that gains."""
 
-    def try_penalty(penalty: float, start: Floats) -> _Trial:
-        parameters = learner.fit(training, start, SEARCH_TOLERANCE, penalty, PATIENCE).point
+    def try_penalty(penalty: float, start: Floats, tolerance: float) -> _Trial:
+        parameters = learner.fit(training, start, tolerance, penalty, PATIENCE).point
         return _Trial(penalty, parameters, validation.log_likelihood(learner.cost(parameters)))
 
-    best = try_penalty(DEFAULT_PENALTY, start)
+    best = try_penalty(DEFAULT_PENALTY, start, DEFAULT_TOLERANCE)
     for penalties in (STRONGER_PENALTIES, WEAKER_PENALTIES):
         for penalty in penalties:
-            trial = try_penalty(penalty, best.parameters)
+            trial = try_penalty(penalty, best.parameters, SEARCH_TOLERANCE)
             if trial.log_likelihood < best.log_likelihood + min_gain:
                 break
             best = trial
@@ -143,9 +145,10 @@ def _fit_weights_without_offsets(
     """
     learner = CostLearner(hierarchy, features, offsets=False)
     likelihood = PathLikelihood(hierarchy, observed)
-    weights = learner.fit(
-        likelihood, learner.starting_point(observed), FINAL_TOLERANCE, patience=PATIENCE
-    ).point
+    start = pooled.weights
+    if not converges(hierarchy, learner.cost(MIN_START_MARGIN * start)):
+        start = learner.starting_point(observed)
+    weights = learner.fit(likelihood, start, FINAL_TOLERANCE, patience=PATIENCE).point
     if is_set_by_loops(likelihood, learner.cost(weights)):
         weights = pooled.weights
     total_with_offsets = (likelihood.arc_counts * pooled.cost).sum()

@@ -13,7 +13,7 @@ from procab.core.maxent.cost_function import LinearCost
 from procab.core.paths import Elimination, Graph, Hierarchy
 
 # Every arc is taken to have this much more flow than was observed.
-MIN_FLOW = 0.02
+MIN_FLOW = 0.1
 # Each state is grounded by this share of its conductance, or the Laplacian would be singular.
 GROUNDING = 1e-6
 

@@ -142,7 +142,9 @@ def _thread(start: Floats, end: Floats, points: Floats) -> Floats:
     count = len(points)
     cost = cdist(points, points, "sqeuclidean").ravel() + 1
     vertices = np.arange(count + 1)
-    return points[_curves.cheapest_path(count * vertices, np.tile(vertices[:-1], count), cost, 0, 1)]
+    return points[
+        _curves.cheapest_path(count * vertices, np.tile(vertices[:-1], count), cost, 0, 1)
+    ]
 
 
 def resample(line: Floats) -> Floats:

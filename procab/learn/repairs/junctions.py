@@ -169,7 +169,7 @@ def _crossings(
     offsets = shapely.line_locate_point(streets[street], meets)
     places = map(_Place, roads[street].tolist(), offsets.tolist())
     snapped = [_snapped(place, network) for place in places]
-    found = zip(shapely.line_locate_point(line, meets).tolist(), snapped, strict=True)
+    found = zip(np.asarray(shapely.line_locate_point(line, meets)).tolist(), snapped, strict=True)
     previous_m = 0.0
     for along_m, place in sorted(found):
         if previous_m + SNAP_M < along_m < line.length - SNAP_M:
