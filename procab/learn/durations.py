@@ -21,7 +21,7 @@ from procab.model import (
 from procab.predict import Route
 from procab.predict.routing import RoutePredictor, RouteQueries
 
-MAX_TRIPS = 1500
+MAX_TRIPS = 3000
 # Errors are measured in `log(seconds + LOG_SHIFT_S)`, as they grow with the duration.
 LOG_SHIFT_S = 30.0
 # The likelihood is an asymmetric Laplace distribution with this scale. Its kink is rounded off.

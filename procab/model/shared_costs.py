@@ -25,7 +25,7 @@ from procab.model.fitted import FittedModel
 # The L2 penalty that holds the weights near those of all trips, where few turns are left.
 FEATURE_PENALTY = 1.0
 # A closer fit to these truncated paths takes longer, and predicts whole routes no better.
-TOLERANCE = 1e-2
+TOLERANCE = 3e-2
 PATIENCE = 4
 # Without their offsets, the weights may be too low for the sum over walks to converge.
 WEIGHT_SCALES = (1, 1.1, 1.25, 1.5, 2, 4)
