@@ -74,6 +74,8 @@ def local_hours(seconds: Floats, zone: str) -> Ints:
     A missing or relative time gives -1.
     """
     known = seconds >= MIN_UNIX_TIME_S
+    if not known.any():
+        return np.full(len(seconds), -1)
     zone_info = parse_zone(zone)
     # Clocks change only on the quarter hour, and single look-ups spare live fixes a call to pandas.
     quarters = (seconds[known] // QUARTER_HOUR_S).tolist()

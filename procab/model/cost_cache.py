@@ -148,6 +148,9 @@ class CostCache:
         first_rows, number = trip_context.distinct(self.model.effects.columns)
         keys = self.keys_for(trip_context.take(first_rows))
         group_of_key = {key: group for group, key in enumerate(dict.fromkeys(keys))}
+        if len(group_of_key) == 1:
+            yield np.arange(len(number)), self.costs_for(keys[0])
+            return
         group = np.array([group_of_key[key] for key in keys], np.int64)[number]
         rows = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group)))
         yield from zip(rows[:-1], map(self.costs_for, group_of_key), strict=True)

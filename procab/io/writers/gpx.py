@@ -101,19 +101,24 @@ def _shapes(frames: Iterable[pd.DataFrame]) -> Iterator[bytes]:
         for key, shape in zip(frame["id" if "id" in frame else "trip"], shapes, strict=True):
             name = f"<name>{_escape(key)}</name>"
             if isinstance(shape, shapely.Point):
-                text.append(f"<wpt {_position(shape.x, shape.y)}>{name}</wpt>\n")
+                text.append(_positions("<wpt {}>", shape) + f"{name}</wpt>\n")
             elif shape is not None:
                 text.append(f"<trk>{name}")
                 for line in shapely.get_parts(shape):
-                    points = "".join(f"<trkpt {_position(*xy)}/>\n" for xy in line.coords)
+                    points = _positions("<trkpt {}/>\n", line)
                     text.append(f"<trkseg>\n{points}</trkseg>")
                 text.append("</trk>\n")
         yield "".join(text).encode()
         opening = ""
 
 
-def _position(lon: float, lat: float) -> str:
-    return f'lat="{lat:.7f}" lon="{min(lon, MAX_LONGITUDE):.7f}"'
+def _positions(element: str, shape: Any) -> str:
+    """Repeat an element for each point of a shape, with the point's attributes in its `{}`."""
+    import shapely
+
+    lat_lon = np.minimum(shapely.get_coordinates(shape)[:, ::-1], [np.inf, MAX_LONGITUDE])
+    template = element.format('lat="%.7f" lon="%.7f"') * len(lat_lon)
+    return template % tuple(lat_lon.ravel().tolist())
 
 
 def _escape(text: object) -> str:
