@@ -31,8 +31,9 @@ export function destinationLayer({ destinations, square, shapes }) {
       })),
     },
     draw(pen) {
-      for (const place of destinations)
+      for (const place of destinations) {
         pen.disc(place.at, radiusOf(place, pen.scale), { colour: translucent(BLUE, 0.6) });
+      }
     },
     describe(point, reach) {
       const place = nearestWithin(Math.max(reach, square / 2), destinations, ({ at }) =>

@@ -57,13 +57,12 @@ export class Explorer {
   restore({ layer, period, place, street, view }) {
     byId("layers").elements[layer].checked = true;
     this.period.selectedIndex = period;
-    this.showLayer();
-    this.places.choose(place);
+    this.showLayer(place);
     this.search.visit(street);
     this.map.jump(view);
   }
 
-  showLayer() {
+  showLayer(chosenPlace = null) {
     const [, buildLayer] = this.layers[this.state.layer];
     const layer = buildLayer();
     byId("period-choice").hidden = !layer.hasPeriods;
@@ -71,7 +70,7 @@ export class Explorer {
     showLegend(byId("legend"), layer.legend);
     // A street stays marked, so that its layers can be compared. A place goes with its list.
     if (!this.map.marked.name) this.map.mark([]);
-    this.places.show(layer.list);
+    this.places.show(layer.list, chosenPlace);
     this.map.show(layer);
   }
 

@@ -23,8 +23,9 @@ export function routeAheadStyle(probability) {
 
 export function drawPlaces(pen, places) {
   // The likeliest is drawn last, so that it lies on top.
-  for (const [row, place] of [...places.entries()].reverse())
+  for (const [row, place] of [...places.entries()].reverse()) {
     pen.pin(place.at, row + 1, PLACE_COLOUR, PIN_ANGLES[row]);
+  }
 }
 
 export function describePlace(places, point, reach) {

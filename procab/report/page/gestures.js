@@ -37,28 +37,29 @@ export function listenToPointers(map) {
     readout.hide();
     pressed.set(event.pointerId, event);
     const other = [...pressed.values()].find((pointer) => pointer !== event);
-    if (other)
-      map.zoom(
-        (pixelsApart(event, other) || 1) / (pixelsApart(before, other) || 1),
-        map.pointAt(other),
-      );
+    const spread = (pointer) => pixelsApart(pointer, other) || 1;
+    if (other) map.zoom(spread(event) / spread(before), map.pointAt(other));
     else if (dragTo) dragTo(map.pointAt(event));
     else map.pan(event.clientX - before.clientX, event.clientY - before.clientY);
   };
   surface.onpointerup = (event) => {
     if (!pressed.delete(event.pointerId) || !click) return;
-    if (!map.layer.pick) readout.follow(event);
-    else if (!dragTo) map.layer.pick(map.pointAt(event));
+    if (map.layer.pick) map.layer.pick(map.pointAt(event));
+    else readout.follow(event);
   };
   surface.onpointercancel = (event) => pressed.delete(event.pointerId);
   // A finger leaves as it lifts, and what it tapped must stay to be read.
-  surface.onpointerleave = (event) => event.pointerType === "touch" || readout.hide();
-  surface.ondblclick = (event) => map.layer.pick || map.zoom(2, map.pointAt(event));
+  surface.onpointerleave = (event) => {
+    if (event.pointerType !== "touch") readout.hide();
+  };
+  surface.ondblclick = (event) => {
+    if (!map.layer.pick) map.zoom(2, map.pointAt(event));
+  };
   surface.onwheel = (event) => {
     // Until a map is clicked, the wheel scrolls the page past it.
     const pageScrolls = document.documentElement.scrollHeight > innerHeight;
-    if (pageScrolls && !event.ctrlKey && !surface.parentNode.contains(document.activeElement))
-      return;
+    const hasFocus = surface.parentNode.contains(document.activeElement);
+    if (pageScrolls && !hasFocus && !event.ctrlKey) return;
     event.preventDefault();
     map.zoom(2 ** (-event.deltaY / (event.deltaMode ? 10 : 300)), map.pointAt(event));
   };
@@ -67,7 +68,9 @@ export function listenToPointers(map) {
 /** Let keys move the map under its crosshair, which reads streets and picks points. */
 export function listenToKeys(map) {
   const { surface, readout } = map;
-  surface.onfocus = () => surface.matches(":focus-visible") && readout.followCentre();
+  surface.onfocus = () => {
+    if (surface.matches(":focus-visible")) readout.followCentre();
+  };
   surface.onblur = () => readout.hide();
   surface.onkeydown = (event) => {
     const { key } = event;

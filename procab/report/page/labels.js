@@ -55,8 +55,9 @@ class Chain {
     // The shifts are 0, step, -step, 2 step, and so on.
     for (let shift = 0; Math.abs(shift) <= slack; shift = shift > 0 ? -shift : step - shift) {
       const ends = [this.pointAt(slack + shift), this.pointAt(slack + shift + length)];
-      if (distance(...ends) >= MIN_STRAIGHTNESS * length)
+      if (distance(...ends) >= MIN_STRAIGHTNESS * length) {
         yield ends.sort((a, b) => a[0] - b[0] || a[1] - b[1]);
+      }
     }
   }
 }
@@ -66,8 +67,9 @@ function joinRoads(roads) {
   const free = new Set(roads.map((road) => pointsOf(road.line)));
   const byEnd = new Map();
   for (const points of free) {
-    for (const end of [points[0], points.at(-1)].map(String))
+    for (const end of [points[0], points.at(-1)].map(String)) {
       byEnd.set(end, [...(byEnd.get(end) ?? []), points]);
+    }
   }
 
   function extend(chain) {
@@ -132,8 +134,9 @@ export class StreetLabels {
         const middle = [(from[0] + to[0]) / 2, (from[1] + to[1]) / 2];
         const repeats = (label) =>
           label.name === name && distance(label.middle, middle) * pen.scale < SAME_NAME_GAP_PX;
-        if (!ends.every((end) => contains(screen, boxAround(end, 0))) || written.some(repeats))
+        if (!ends.every((end) => contains(screen, boxAround(end, 0))) || written.some(repeats)) {
           continue;
+        }
         if (cellsAlong(...ends, 0).some((cell) => takenCells.has(cell))) continue;
         for (const cell of cellsAlong(...ends, 2)) takenCells.add(cell);
         written.push({ name, middle });

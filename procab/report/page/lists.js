@@ -6,8 +6,11 @@ import { formatNumber } from "./format.js";
 
 const FIRST_ROWS = 10;
 
-/** Hide all but the first of a list's `items`, and create its controls. `toRows` gives its CSV. */
-export function listControls(name, items, toRows) {
+/**
+ * Create a list's controls, and hide all but its first `items`, unless a later one is chosen.
+ * `toRows` gives the rows of its CSV.
+ */
+export function listControls(name, items, toRows, chosenRow = null) {
   const total = formatNumber(items.length);
   const count = element("span", { className: "note" });
   const toggle = button("", () => {
@@ -23,7 +26,7 @@ export function listControls(name, items, toRows) {
     toggle.textContent = isFolded ? `Show all ${total}` : `Show the first ${FIRST_ROWS}`;
   }
 
-  fold(true);
+  fold((chosenRow ?? 0) < FIRST_ROWS);
   const controls = items.length > FIRST_ROWS ? [count, toggle, save] : [save];
   return element(
     "div",

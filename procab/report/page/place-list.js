@@ -15,17 +15,16 @@ export class PlaceList {
    * Show a list. Each entry has a `title`, its `trips`, its `lines` on the map and its `row` under
    * the `headings` of the saved file. It may have a `subtitle`, and a function for its `details`.
    */
-  show({ name, headings, entries } = { entries: [] }) {
+  show({ name, headings, entries } = { entries: [] }, chosenRow = null) {
     this.entries = entries;
     this.chosen = null;
     this.items = entries.map((entry, row) => this.item(entry, row));
     this.container.replaceChildren();
     if (!entries.length) return;
-    const controls = listControls(name, this.items, () => [
-      headings,
-      ...entries.map((entry) => entry.row),
-    ]);
+    const toRows = () => [headings, ...entries.map((entry) => entry.row)];
+    const controls = listControls(name, this.items, toRows, chosenRow);
     this.container.append(element("ol", { className: "choices" }, ...this.items), controls);
+    this.choose(chosenRow);
   }
 
   item({ title, subtitle, trips }, row) {
@@ -42,12 +41,13 @@ export class PlaceList {
   choose(row) {
     const entry = this.entries[row];
     this.chosen = row;
-    for (const item of this.items)
+    for (const item of this.items) {
       item.firstChild.ariaCurrent = item === this.items[row] ? "true" : null;
+    }
     this.details.replaceChildren(...(entry?.details?.() ?? []).filter(Boolean));
     if (!entry) return;
     this.items[row].append(this.details);
-    this.items[row].hidden = false;
+    this.items[row].scrollIntoView({ block: "nearest" });
     this.onchoose(entry);
   }
 }

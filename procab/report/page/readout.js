@@ -44,8 +44,9 @@ export class Readout {
     if (lines.join("") !== this.tip.textContent) {
       this.tip.replaceChildren(...lines.map((line) => element("div", {}, line)));
     }
-    if (road || this.road)
+    if (road || this.road) {
       new Pen(this.canvas, this.map.drawnView).roads(road ? [road] : [], READ_ROAD_STYLE);
+    }
     this.road = road;
   }
 

@@ -67,8 +67,9 @@ export function roadLayer(roads, figure, period) {
     legend: roads.length ? bands.map(({ label, style }) => lineKey(label, style)) : [],
     draw(pen) {
       const growth = Math.min(Math.max(Math.sqrt(6 * pen.scale), 0.7), 2.5);
-      for (const { roads, style } of thinnestFirst)
+      for (const { roads, style } of thinnestFirst) {
         pen.roads(roads, { ...style, width: style.width * growth });
+      }
     },
     describe(_point, _reach, road) {
       const value = values[roads.indexOf(road)];

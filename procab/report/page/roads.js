@@ -32,6 +32,11 @@ export class Roads {
     }
   }
 
+  /** Return the lines of a street's roads, or none if no street has this name. */
+  linesOf(name) {
+    return (this.streets.get(name) ?? []).map((road) => road.line);
+  }
+
   /** Return the nearest road within reach, if any. Each rank counts as `leadM` nearer. */
   nearest(point, reach, leadM = 0) {
     const box = boxAround(point, reach);

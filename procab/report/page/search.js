@@ -35,8 +35,8 @@ export class StreetSearch {
 
   /** Mark a street on the map, and go there. */
   visit(name) {
-    const lines = this.map.roads.streets.get(name)?.map((road) => road.line);
-    if (!lines) return;
+    const lines = this.map.roads.linesOf(name);
+    if (!lines.length) return;
     this.onvisit();
     this.input.value = name;
     this.map.visit(lines, name);
@@ -69,8 +69,9 @@ export class StreetSearch {
     const more = found.length - MAX_SUGGESTIONS;
     this.open(found.slice(0, MAX_SUGGESTIONS).map(option));
     if (!found.length) this.status.textContent = "No street has that name.";
-    if (more > 0)
+    if (more > 0) {
       this.status.textContent = `${formatNumber(more)} more. Keep typing to narrow them down.`;
+    }
   }
 
   open(options) {

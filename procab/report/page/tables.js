@@ -16,8 +16,9 @@ function savedRows(table) {
 /** Stack each row's cells, under their headings, while the table is wider than its frame. */
 function stackWhenTooWide(table, frame) {
   const headings = [...(table.tHead?.rows[0].cells ?? [])].map(cellText);
-  for (const cell of table.querySelectorAll("td"))
+  for (const cell of table.querySelectorAll("td")) {
     cell.dataset.heading = headings[cell.cellIndex] ?? "";
+  }
 
   function fit() {
     table.classList.remove("stacked");

@@ -35,8 +35,9 @@ const drawEstimate = (pen, at) => pen.symbol(at, CROSS, { colour: INK, width: 3 
 const shade = (probability) => translucent(VERMILION, Math.min(0.6, 1.6 * Math.sqrt(probability)));
 
 function drawShades(pen) {
-  for (const [step, probability] of [0.002, 0.02, 0.2].entries())
+  for (const [step, probability] of [0.002, 0.02, 0.2].entries()) {
     pen.square([10 * step - 10, 0], 10, shade(probability));
+  }
 }
 
 export const TRIP_LEGEND = [
@@ -55,12 +56,14 @@ export function tripLayer(trip, frame, places, { square, withBothEnds }) {
   const squares = frame.squares ?? [];
   return {
     draw(pen) {
-      for (let i = 0; i < squares.length; i += 3)
+      for (let i = 0; i < squares.length; i += 3) {
         pen.square(squares.slice(i, i + 2), square, shade(squares[i + 2] / 1000));
+      }
       pen.lines(trip.matched, DRIVEN_STYLE);
       for (const fix of fixes.slice(frame.seen)) drawLaterFix(pen, fix);
-      for (const place of [...places].reverse())
+      for (const place of [...places].reverse()) {
         pen.lines(place.route, routeAheadStyle(place.probability));
+      }
       if (withBothEnds) pen.lines(trip.predicted, BOTH_ENDS_STYLE);
       for (const fix of fixes.slice(0, frame.seen)) drawFix(pen, fix);
     },

@@ -37,8 +37,9 @@ export class Questions {
     const answer = await this.api.call(this.path, body);
     // A query that has no result is no refusal. Its feature says why.
     const reason = answer.features.at(-1)?.properties.error;
-    if (reason || !answer.features.length)
+    if (reason || !answer.features.length) {
       throw new Error(reason ? `No answer: ${reason}.` : "These points make no trip.");
+    }
     return { answer };
   }
 

@@ -11,6 +11,7 @@ const OTHER_STYLE = { colour: "#86bde0", width: 5, casing: WHITE };
 const FASTEST_STYLE = { colour: INK, width: 2, dash: [5, 4] };
 // A smaller difference of times is not worth telling.
 const MIN_DIFFERENCE_S = 5;
+const MAX_COMPARED_POINTS = 100;
 
 /** Name the street on which a route lies furthest from its rivals, or else its middle one. */
 function viaStreet(route, rivals, roads) {
@@ -18,13 +19,10 @@ function viaStreet(route, rivals, roads) {
   const middle = route.roads[Math.floor(route.roads.length / 2)];
   if (!rivalLines.length) return middle;
   const points = route.lines.flatMap(pointsOf);
-  const furthest = nearestWithin(0, points, (point) => -distanceTo(rivalLines, point));
-  const distanceToStreet = (name) =>
-    distanceTo(
-      (roads.streets.get(name) ?? []).map((road) => road.line),
-      furthest,
-    );
-  return nearestWithin(Infinity, route.roads, distanceToStreet);
+  const stride = Math.ceil(points.length / MAX_COMPARED_POINTS);
+  const compared = points.filter((_, row) => row % stride === 0);
+  const furthest = nearestWithin(0, compared, (point) => -distanceTo(rivalLines, point));
+  return nearestWithin(Infinity, route.roads, (name) => distanceTo(roads.linesOf(name), furthest));
 }
 
 /** Decode an answer of `/api/route`. The fastest route comes last. */
@@ -68,8 +66,9 @@ function drawRoute(pen, route, lines, isChosen) {
 /** Draw the chosen route over the others, and the dashes of the fastest over all. */
 export function drawRoutes(pen, routes, chosen) {
   const height = (route) => (route.isFastest ? 2 : Number(route === chosen));
-  for (const route of [...routes].sort((a, b) => height(a) - height(b)))
+  for (const route of [...routes].sort((a, b) => height(a) - height(b))) {
     drawRoute(pen, route, route.lines, route === chosen);
+  }
 }
 
 function routeDetails({ duration_low_s: low, duration_high_s: high, roads }) {
@@ -83,34 +82,22 @@ function routeDetails({ duration_low_s: low, duration_high_s: high, roads }) {
 }
 
 export function routeItem(route, isChosen, onclick) {
-  const line = sample((pen) => drawRoute(pen, route, [LEGEND_LINE], isChosen));
-  const probability =
-    route.probability &&
-    element("span", { className: "note" }, `${formatPercent(route.probability)} likely`);
-  const label = element(
-    "span",
-    {},
+  const likelihood = route.probability && ` ${formatPercent(route.probability)} likely`;
+  const label = [
     route.title,
-    " ",
-    probability,
-    " ",
+    element("span", { className: "note" }, likelihood),
     element("small", {}, route.subtitle),
-  );
-  const time = element("b", {}, formatDuration(route.duration_s));
-  const size = element(
-    "span",
-    { className: "count" },
-    time,
-    " ",
+  ];
+  const size = [
+    element("b", {}, formatDuration(route.duration_s)),
     element("small", {}, formatDistance(route.length_m)),
-  );
+  ];
   const choice = element(
     "button",
     { type: "button", onclick, ariaCurrent: isChosen ? "true" : null },
-    line,
-    label,
-    " ",
-    size,
+    sample((pen) => drawRoute(pen, route, [LEGEND_LINE], isChosen)),
+    element("span", {}, ...label),
+    element("span", { className: "count" }, ...size),
   );
   return element("li", {}, choice, isChosen && routeDetails(route));
 }
