@@ -119,7 +119,9 @@ def live(lines, at_once, **reading):
     reader = FixReader(Reading(**reading), ZONE, Ledger())
     results = reader.read(lines) if at_once else [reader.read([line])[0] for line in lines]
     return [
-        fix.numbers[:3] if isinstance(fix, Fix) else str(fix) for fixes in results for fix in fixes
+        (fix.time, fix.lat, fix.lon) if isinstance(fix, Fix) else str(fix)
+        for fixes in results
+        for fix in fixes
     ]
 
 
