@@ -107,10 +107,8 @@ class DisclosureRule:
         if factor == PERIOD:
             return np.flatnonzero(self.trip_period == self.model.periods.names.index(value))
         columns = self.model.effects.columns
-        context_values = self.model.training.context_values
-        if not len(context_values):
-            return np.zeros(0, np.int64)
-        trip_level = context_values[:, list(columns).index(factor)]
+        by_column = dict(zip(columns, self.model.training.context_values.T, strict=False))
+        trip_level = by_column.get(factor, np.zeros(0))
         return np.flatnonzero(trip_level == columns[factor].index(value))
 
     @cached_property

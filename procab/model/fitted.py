@@ -327,6 +327,7 @@ class FittedModel:
             and (len(self.attribute_values) == turns.arc_count or not self.attribute_values.size)
             and self.training.is_valid(self.network)
             and len(self.training.repair_counts) == self.is_shared * len(self.network.repairs)
+            and self._has_valid_context_values()
             and self.effects.is_valid(turns, feature_count)
             and self.logit_statistics.is_valid(feature_count)
             and bool(self.link_size_weights) == (LINK_SIZE in self.features)
@@ -339,6 +340,10 @@ class FittedModel:
             and are_indices(self.trip_ends.last_state, turns.size)
         ):
             raise ValueError("the model does not fit its network")
+
+    def _has_valid_context_values(self) -> bool:
+        by_column = zip(self.effects.columns.values(), self.training.context_values.T, strict=False)
+        return all(are_indices(levels + 1, len(values) + 1) for values, levels in by_column)
 
     def _has_valid_ends(self) -> bool:
         ends = self.trip_ends

@@ -135,12 +135,17 @@ class PrivacyFilter:
         turn_counts = model.training.turn_counts.copy()
         for turns in withheld.values():
             turn_counts[turns] = 0
-        gains = allowed_gains(model, effects)
+        training = replace(
+            model.training,
+            turn_counts=turn_counts,
+            gains=allowed_gains(model, effects),
+            context_values=np.zeros((0, 0), np.int64),
+        )
         return replace(
             model,
             weights_without_offsets=allowed_weights(model, withheld),
             effects=effects,
-            training=replace(model.training, turn_counts=turn_counts, gains=gains),
+            training=training,
         )
 
     @cached_property
