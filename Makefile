@@ -51,6 +51,8 @@ bench: $(VENV)/installed
 	$(if $(DATA),$(BIN)/python benchmarks/speed.py $(DATA) $(if $(PEERS),--peers $(PEERS)))
 	$(if $(DATA),$(BIN)/python benchmarks/small_fleet.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/long_routes.py $(DATA))
+	$(if $(DATA),$(BIN)/python benchmarks/updates.py $(DATA))
+	$(if $(DATA),$(BIN)/python benchmarks/large_fit.py $(DATA) build/large-fleet)
 	$(BIN)/python benchmarks/reading.py $(DATA) --tenfold
 	$(BIN)/python benchmarks/growth.py
 	$(BIN)/python benchmarks/growth.py --metropolis build/metropolis
