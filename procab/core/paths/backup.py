@@ -34,18 +34,16 @@ class Backup:
         self._forward = _WeightedGraph(graph, graph.checked_costs(cost))
         self._reverse = _WeightedGraph(reverse, self._forward.cost[original_arcs])
 
-    def log_row(self, origin: int, tolerance: float = TOLERANCE) -> Floats:
-        """Compute `log Z[origin, :]`, until no sweep changes a value by about the tolerance."""
-        return _iterate(self._reverse, self._forward, origin, tolerance)
+    def log_row(self, origin: int) -> Floats:
+        """Compute `log Z[origin, :]`."""
+        return _iterate(self._reverse, self._forward, origin)
 
     def log_column(self, destination: int) -> Floats:
         """Compute `log Z[:, destination]`."""
-        return _iterate(self._forward, self._reverse, destination, TOLERANCE)
+        return _iterate(self._forward, self._reverse, destination)
 
 
-def _iterate(
-    forward: _WeightedGraph, reverse: _WeightedGraph, goal: int, tolerance: float
-) -> Floats:
+def _iterate(forward: _WeightedGraph, reverse: _WeightedGraph, goal: int) -> Floats:
     """Compute `log Z[:, goal]` on the graph `forward`, by Gauss-Seidel iteration."""
     graph, cost = forward
     goal = graph.checked_states(goal).item()
@@ -53,6 +51,6 @@ def _iterate(
     value = np.full(graph.size, -np.inf)
     sweeps = min(MAX_BACKUPS_PER_CALL // (len(order) + 1) + 1, MAX_SWEEPS)
     for _ in range(0, MAX_SWEEPS, sweeps):
-        if _backup.sweep(graph.indptr, graph.target, cost, order, goal, value, sweeps, tolerance):
+        if _backup.sweep(graph.indptr, graph.target, cost, order, goal, value, sweeps, TOLERANCE):
             return value
     raise DivergenceError

@@ -4,6 +4,7 @@ A name that ends in `_bar` is an adjoint: the derivative of the objective with r
 of that name.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ from procab.core.paths._climbs import Climbs, pair_sums
 from procab.core.paths._columns import LazyColumns
 from procab.core.paths._factor import Factor
 from procab.core.paths._targets import TargetSelection
+from procab.core.paths._wide import WideElimination
 from procab.core.paths.graph import DivergenceError
 from procab.core.paths.hierarchy import MIN_PARALLEL_WORK, Hierarchy
 
@@ -47,8 +49,9 @@ class Elimination:
 
     def __init__(self, hierarchy: Hierarchy, cost: Floats) -> None:
         self.hierarchy = hierarchy
+        self._cost = hierarchy.graph.checked_costs(cost)
         with np.errstate(over="ignore"):
-            self.arc_weight = np.exp(-hierarchy.graph.checked_costs(cost))
+            self.arc_weight = np.exp(-self._cost)
         self._weight = np.empty(hierarchy.shortcut_count + 1)
         self._pivot = np.empty(hierarchy.graph.size)
         self._eliminate()
@@ -108,6 +111,23 @@ class Elimination:
         sums = self._pair_sums(origins, destinations, pair_weights, (weight_bar, pivot_bar))
         return sums, self._eliminate_adjoint(weight_bar, pivot_bar) * self.arc_weight
 
+    def wide_expected_counts(
+        self, origins: Ints, destinations: Ints, pair_weights: Floats
+    ) -> tuple[Floats, Floats]:
+        """Compute `log Z` and the expected counts in numbers that cannot underflow, but are slower.
+
+        The pivots need no such numbers: a loop whose weight underflows does not change them.
+        """
+        tree = self.hierarchy.tree
+        (wide,) = self.hierarchy.run(partial(WideElimination, tree, self._cost, self._pivot))
+        pair_weights = np.ascontiguousarray(pair_weights, np.float64)
+        log_sums = np.empty(len(origins))
+        for batch, *ends in self._batches(origins, destinations):
+            (log_sums[batch],) = self.hierarchy.run(
+                partial(wide.log_sums, *ends, pair_weights[batch])
+            )
+        return log_sums, self.hierarchy.run(wide.expected_counts)[0]
+
     def _eliminate(self) -> None:
         """Factorise the two halves of the tree side by side, and then the separators above them."""
         tree = self.hierarchy.tree
@@ -149,20 +169,12 @@ class Elimination:
         """
         if not len(origins) == len(destinations) == len(pair_weights):
             raise ValueError("every pair needs an origin, a destination and a weight")
-        hierarchy = self.hierarchy
-        height = hierarchy.tree.height
+        height = self.hierarchy.tree.height
         pair_weights = np.ascontiguousarray(pair_weights, np.float64)
         sums = np.empty(len(origins))
-        max_climbs = MAX_CLIMB_CELLS // max(height, 1)
-        batch_size = max_climbs if hierarchy.graph.size > max_climbs else max(len(origins), 1)
         inverse_pivot = 1 / self._pivot
         ones = np.ones(len(self._pivot))
-        for start in range(0, len(origins), batch_size):
-            batch = slice(start, start + batch_size)
-            sources, source_ids = np.unique(hierarchy.ranks_of(origins[batch]), return_inverse=True)
-            goals, goal_ids = np.unique(
-                hierarchy.ranks_of(destinations[batch]), return_inverse=True
-            )
+        for batch, sources, goals, source_ids, goal_ids in self._batches(origins, destinations):
             run = run_in_parallel if len(sources) * height > MIN_PARALLEL_WORK else run_serially
             workspace = np.empty((2, len(sources) + len(goals), height))
             forward, backward = run(
@@ -181,6 +193,21 @@ class Elimination:
                 )
                 pivot_bar -= log_inverse_pivot_bar * inverse_pivot
         return sums
+
+    def _batches(
+        self, origins: Ints, destinations: Ints
+    ) -> Iterator[tuple[slice, Ints, Ints, Ints, Ints]]:
+        """Yield slices of the pairs, the ranks of their distinct ends, and each pair's of those."""
+        hierarchy = self.hierarchy
+        max_climbs = MAX_CLIMB_CELLS // max(hierarchy.tree.height, 1)
+        batch_size = max_climbs if hierarchy.graph.size > max_climbs else max(len(origins), 1)
+        for start in range(0, len(origins), batch_size):
+            batch = slice(start, start + batch_size)
+            sources, source_ids = np.unique(hierarchy.ranks_of(origins[batch]), return_inverse=True)
+            goals, goal_ids = np.unique(
+                hierarchy.ranks_of(destinations[batch]), return_inverse=True
+            )
+            yield batch, sources, goals, source_ids, goal_ids
 
     def _solve(self, states: Ints, weights: Floats, climbing: Factor, descending: Factor) -> Floats:
         ranks = self.hierarchy.ranks_of(states)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Bools, Floats, Ints, indptr_from_starts, run_starts, take_groups
+from procab._util import Floats, Ints, indptr_from_starts, run_starts, take_groups
 from procab.core.paths import _draw
 from procab.core.paths.backup import Backup
 from procab.core.paths.cheapest import CheapestPaths
@@ -17,8 +17,6 @@ from procab.core.paths.hierarchy import Hierarchy
 
 # Given one seed for all walks, walk `i` is drawn with the seed `seed * SEED_STRIDE + i`.
 SEED_STRIDE = 2**24
-# Any potential gives exact sums. It need only be close enough to keep them in range.
-POTENTIAL_TOLERANCE = 1e-5
 
 _serials = itertools.count()
 
@@ -42,8 +40,8 @@ class DrawnWalks(NamedTuple):
 class Walks:
     """The distribution in which a walk from `o` to `d` has probability `exp(-cost) / Z[o, d]`.
 
-    Sums come from the sparse LU factors. Where those underflow, the softmax backup gives the sums
-    or rescales them. Their logarithms are minus infinity where there is no walk.
+    Sums come from the sparse LU factors. Where those underflow, the softmax backup gives the sums,
+    and a second elimination with wider numbers the counts. Their logarithms are minus infinity where there is no walk.
 
     Attributes:
         cost: The cost of each arc. An infinite cost closes the arc.
@@ -142,43 +140,13 @@ class Walks:
             origins, destinations, pair_weights, barrier=barrier
         )
         log_sums = safe_log(sums)
-        remaining = self._connected_costliest_first(origins, destinations, sums < MIN_RELIABLE_SUM)
-        while len(remaining):
-            # The origin of one long pair rescales the sums of all that head the same way.
-            landmark = origins[remaining[0]]
-            rescaled, potential = self._rescaled_from(landmark)
-            ends = origins[remaining], destinations[remaining]
-            sums, more_counts = rescaled.expected_counts(*ends, pair_weights[remaining])
+        (tiny,) = (sums < MIN_RELIABLE_SUM).nonzero()
+        if len(tiny):
+            log_sums[tiny], more_counts = self.elimination.wide_expected_counts(
+                origins[tiny], destinations[tiny], pair_weights[tiny]
+            )
             counts += more_counts
-            is_reliable = sums >= MIN_RELIABLE_SUM
-            first, last = (potential[end[is_reliable]] for end in ends)
-            log_sums[remaining[is_reliable]] = np.log(sums[is_reliable]) + last - first
-            remaining = remaining[~is_reliable & (ends[0] != landmark)]
         return log_sums, counts
-
-    def _connected_costliest_first(self, origins: Ints, destinations: Ints, flags: Bools) -> Ints:
-        """List the flagged pairs that have a walk, by the falling cost of their cheapest."""
-        pairs = np.flatnonzero(flags)
-        if not len(pairs):
-            return pairs
-        cost = self.cheapest.pairs(origins[pairs], destinations[pairs])
-        order = np.argsort(-cost, kind="stable")
-        return pairs[order[cost[order] < np.inf]]
-
-    def _rescaled_from(self, landmark: int) -> tuple[Elimination, Floats]:
-        """Eliminate under reduced costs, with the potential `p = log Z[landmark, :]`.
-
-        A walk's probability stays the same, and `log Z[o, d]` falls by `p[d] - p[o]`. So the sums
-        are near 1 for the pairs that lead away from the landmark.
-        """
-        graph = self.graph
-        potential = self.backup.log_row(landmark, POTENTIAL_TOLERANCE)
-        is_reached = potential > -np.inf
-        is_open = is_reached[graph.source] & is_reached[graph.target]
-        reduced_cost = np.full(graph.arc_count, np.inf)
-        rise = potential[graph.target[is_open]] - potential[graph.source[is_open]]
-        reduced_cost[is_open] = self.cost[is_open] + rise
-        return Elimination(self.hierarchy, reduced_cost), potential
 
     def draw(self, origins: Ints, destination: Ints | int, seed: Ints | int) -> tuple[Ints, Ints]:
         """Sample one walk from each origin.

@@ -76,6 +76,9 @@ def test_counts_agree_with_a_dense_inverse_in_any_batches_and_on_any_threads(cas
             )
     assert_allclose(counts[0], expected, atol=1e-8)
     assert_array_equal(*counts)
+    wide = Elimination(hierarchy, cost).wide_expected_counts(origins, destinations, np.ones(50))
+    assert_allclose(np.exp(wide[0]), dense[origins, destinations], atol=1e-10)
+    assert_allclose(wide[1], expected, atol=1e-8)
 
 
 def test_cheapest_and_drawn_walks_join_their_endpoints(case):

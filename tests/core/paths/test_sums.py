@@ -173,7 +173,7 @@ def test_very_costly_paths_keep_their_probabilities_and_gradients(path_cost):
     assert_allclose(walks.log_row(0), exact[0], atol=1e-8)
 
 
-def test_rescaling_keeps_a_mesh_that_outweighs_the_cheapest_walk():
+def test_long_pairs_keep_a_mesh_that_outweighs_the_cheapest_walk():
     mesh = [(s, s + 1, 5.0) for s in range(200) for _ in range(2)]
     graph, cost = graph_of(201, [*mesh, (0, 200, 900.0)])
     walks = Walks(hierarchy_of(graph), cost)
@@ -181,25 +181,18 @@ def test_rescaling_keeps_a_mesh_that_outweighs_the_cheapest_walk():
     assert logs[0] == pytest.approx(200 * (np.log(2) - 5))
 
 
-def test_long_pairs_that_head_the_same_way_share_one_search(monkeypatch):
+def test_long_pairs_in_all_directions_need_no_search(monkeypatch):
     graph, cost = ladder(15, step_cost=200)
     exact = decimal_sums(graph, cost)
     origins, destinations = np.nonzero(exact < -700)
     weights = np.random.default_rng(0).normal(size=len(origins))
-    landmarks = []
-    log_row = Backup.log_row
-
-    def counted_log_row(backup, origin, tolerance):
-        landmarks.append(origin)
-        return log_row(backup, origin, tolerance)
-
-    monkeypatch.setattr(Backup, "log_row", counted_log_row)
+    monkeypatch.delattr(Walks, "backup")
+    monkeypatch.delattr(Walks, "cheapest")
     logs, counts = Walks(hierarchy_of(graph), cost).expected_counts(origins, destinations, weights)
     through = exact[origins][:, graph.source] - cost + exact[graph.target][:, destinations].T
     assert_allclose(logs, exact[origins, destinations], rtol=1e-11)
     assert_allclose(counts, weights @ np.exp(through - logs[:, None]), atol=1e-8)
     assert len(origins) > 400
-    assert len(landmarks) <= 4
 
 
 def test_a_pair_without_a_walk_has_no_weight():

@@ -1,0 +1,9 @@
+from procab._util import Floats, Ints
+from procab.core.paths._tree import Tree
+
+class WideElimination:
+    def __init__(self, tree: Tree, cost: Floats, pivot: Floats) -> None: ...
+    def log_sums(
+        self, origins: Ints, goals: Ints, origin_rows: Ints, goal_rows: Ints, pair_weights: Floats
+    ) -> Floats: ...
+    def expected_counts(self) -> Floats: ...
