@@ -36,7 +36,7 @@ def indptr_from_starts(is_start: Bools) -> Ints:
 
 def group_ids(indptr: Ints) -> Ints:
     """Return the index of the group that each element belongs to."""
-    return np.arange(len(indptr) - 1).repeat(indptr[1:] - indptr[:-1])
+    return _arrays.group_ids(np.asarray(indptr, np.int64))
 
 
 def concat_ranges(starts: Ints, sizes: Ints) -> Ints:
@@ -46,8 +46,7 @@ def concat_ranges(starts: Ints, sizes: Ints) -> Ints:
 
 def take_groups(indptr: Ints, groups: Ints) -> tuple[Ints, Ints]:
     """Select some groups. Return the indices of their elements, and the selection's indptr."""
-    sizes = indptr[groups + 1] - indptr[groups]
-    return concat_ranges(indptr[groups], sizes), indptr_from_sizes(sizes)
+    return _arrays.take_groups(np.asarray(indptr, np.int64), np.asarray(groups, np.int64))
 
 
 def group_sums(values: NDArray[Any], indptr: Ints) -> Floats:
@@ -100,9 +99,7 @@ def are_indices(indices: Ints, size: int) -> bool:
 
 def group_argmax(values: Floats, indptr: Ints) -> Ints:
     """Return the index into `values` of each group's first maximum. No group may be empty."""
-    group = group_ids(indptr)
-    maxima = np.flatnonzero(values == np.maximum.reduceat(values, indptr[:-1])[group])
-    return maxima[run_starts(group[maxima])]
+    return _arrays.group_argmax(np.asarray(values, np.float64), np.asarray(indptr, np.int64))
 
 
 def group_pairs(first_indptr: Ints, second_indptr: Ints) -> tuple[Ints, Ints, Ints]:
@@ -111,11 +108,8 @@ def group_pairs(first_indptr: Ints, second_indptr: Ints) -> tuple[Ints, Ints, In
     Returns:
         Each pair's index into the first array, its index into the second, and the pairs' indptr.
     """
-    group = group_ids(first_indptr)
-    second_sizes = np.diff(second_indptr)
-    first_indices = np.repeat(np.arange(len(group)), second_sizes[group])
-    second_indices = concat_ranges(second_indptr[group], second_sizes[group])
-    return first_indices, second_indices, indptr_from_sizes(np.diff(first_indptr) * second_sizes)
+    first = np.asarray(first_indptr, np.int64)
+    return _arrays.group_pairs(first, np.asarray(second_indptr, np.int64))
 
 
 def aligned_zeros(*shape: int) -> Floats:

@@ -32,8 +32,8 @@ from procab.traces import EndKind, Queries, Reading
 
 # The queries of a batch share work. Where routes are long, small batches bound the memory.
 MIN_QUERIES_PER_BATCH = 250
-MAX_QUERIES_PER_BATCH = 1000
-MAX_QUERIES_TIMES_STATES = 30_000_000
+MAX_QUERIES_PER_BATCH = 2000
+MAX_QUERIES_TIMES_STATES = 60_000_000
 MAX_ALTERNATIVES = 20
 
 

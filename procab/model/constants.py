@@ -66,7 +66,7 @@ class RouteConstants:
     history_turns: int = 7
     history_pseudocount: float = 4.0
     rare_turn_count_share: float = 0.01
-    draws: int = 24
+    draws: int = 32
     agreement_power: float = 1.2
 
 

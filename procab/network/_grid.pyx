@@ -39,6 +39,8 @@ cdef class Grid:
     cdef int64_t[::1] bucket_indptr
     cdef int32_t[::1] steps
     cdef uint64_t bucket_mask
+    # The cells that bound all the roads.
+    cdef int64_t min_column, max_column, min_row, max_row
 
     def __init__(self, xy, along, shape_indptr, road_of_point):
         self.xy = xy
@@ -49,6 +51,10 @@ cdef class Grid:
         road_ends[shape_indptr[: len(shape_indptr) - 1]] |= FIRST_STEP
         road_ends[shape_indptr[1:] - 2] |= LAST_STEP
         self.road_ends = road_ends
+        self.min_column = _cell(xy[:, 0].min()) - 1
+        self.max_column = _cell(xy[:, 0].max()) + 1
+        self.min_row = _cell(xy[:, 1].min()) - 1
+        self.max_row = _cell(xy[:, 1].max()) + 1
         total_length = along[len(along) - 1]
         min_buckets = int(4 * total_length / CELL_M + 64)
         self.bucket_mask = 2 ** min(min_buckets.bit_length(), 26) - 1
@@ -140,8 +146,10 @@ cdef class Grid:
         cdef double limit = (radius + ROUNDING_MARGIN_M) * (radius + ROUNDING_MARGIN_M)
         if not (fabs(x) < MAX_COORDINATE_M and fabs(y) < MAX_COORDINATE_M and radius >= 0):
             return
-        for column in range(_cell(x - radius), _cell(x + radius) + 1):
-            for row in range(_cell(y - radius), _cell(y + radius) + 1):
+        cdef int64_t last_column = min(_cell(x + radius), self.max_column)
+        cdef int64_t last_row = min(_cell(y + radius), self.max_row)
+        for column in range(max(_cell(x - radius), self.min_column), last_column + 1):
+            for row in range(max(_cell(y - radius), self.min_row), last_row + 1):
                 bucket = self._bucket(column, row)
                 entry = self.bucket_indptr[bucket]
                 while entry < self.bucket_indptr[bucket + 1]:

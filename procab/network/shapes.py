@@ -172,4 +172,7 @@ class Shapes:
 
     def _ends_of(self, segment: Ints, along: Floats) -> Ints:
         """Return the first and last shape point of the road of each position."""
-        return self._end_points.take(np.broadcast_to(segment >> 1, along.shape), axis=0)
+        road = segment >> 1
+        if np.shape(road) != along.shape:
+            road = np.broadcast_to(road, along.shape)
+        return self._end_points.take(road, axis=0)

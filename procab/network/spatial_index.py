@@ -40,7 +40,7 @@ class SpatialIndex:
 
     def near(self, xy: Floats, radius: Floats | float) -> NearbyRoads:
         """Project each point onto the roads in its radius, capped at `MAX_SEARCH_RADIUS_M`."""
-        radii = np.minimum(np.broadcast_to(radius, len(xy)), MAX_SEARCH_RADIUS_M, dtype=np.float64)
+        radii = np.minimum(radius, MAX_SEARCH_RADIUS_M, out=np.empty(len(xy)))
         return NearbyRoads(*self._grid.near(np.ascontiguousarray(xy, np.float64), radii))
 
     def distance_to_road(self, xy: Floats, limit: float) -> Floats:

@@ -62,9 +62,7 @@ class SnapCandidates(NamedTuple):
     distance: Floats
 
     def take(self, rows: Ints) -> "SnapCandidates":
-        return SnapCandidates(
-            self.state[rows], self.offset[rows], self.log_weight[rows], self.distance[rows]
-        )
+        return SnapCandidates(*[column.take(rows) for column in self])
 
 
 def snap_points(
@@ -113,6 +111,8 @@ def expand_to_all_states(
     Turn restrictions give some segments several states, and a trip may arrive by any of them.
     """
     state, state_indptr = network.states_of(network.state_segment[candidates.state])
+    if len(state) == len(candidates.state):
+        return SnapCandidates(state, *candidates[1:]), indptr
     expanded = candidates.take(group_ids(state_indptr))._replace(state=state)
     return expanded, state_indptr[indptr]
 
@@ -141,7 +141,8 @@ def snap_destination(
     candidates, indptr = snap_points(
         network, xy[None], search.margin_m, avoided, limit_m=search.limit_m
     )
-    if not (indptr[-1] or search.skips_cut_off_roads or is_among_forbidden_roads(network, xy)):
+    may_go_without = search.skips_cut_off_roads
+    if not (indptr[-1] or may_go_without or are_among_forbidden_roads(network, xy[None])[0]):
         raise UnanswerableError(describe_snap_failure(network, xy, "destination"))
     return expand_to_all_states(network, candidates, indptr)[0]
 
@@ -168,11 +169,12 @@ def describe_snap_failures(network: Network, xy: Floats, point_name: str) -> lis
     return reasons
 
 
-def is_among_forbidden_roads(network: Network, xy: Floats) -> bool:
-    """Test whether a point is on the map, but only near roads that the profile may never use."""
-    point = _replace_missing(xy[None])
-    is_on_map = np.isfinite(network.spatial_index.distance_to_road(point, MAX_SNAP_DISTANCE_M)[0])
-    return bool(is_on_map) and not len(snap_points(network, point)[0].state)
+def are_among_forbidden_roads(network: Network, xy: Floats) -> Bools:
+    """Mark the points that are on the map, but only near roads that the profile may never use."""
+    distance = network.spatial_index.distance_to_road(_replace_missing(xy), MAX_SNAP_DISTANCE_M)
+    is_forbidden = np.isfinite(distance)
+    is_forbidden[is_forbidden] = np.diff(snap_points(network, xy[is_forbidden])[1]) == 0
+    return is_forbidden
 
 
 def are_on_map(network: Network, lat: Floats, lon: Floats) -> Bools:

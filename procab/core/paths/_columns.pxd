@@ -1,6 +1,5 @@
 cimport cython
 from libc.stdint cimport int8_t, int32_t, int64_t
-from libcpp.vector cimport vector
 
 from procab.core.paths._tree cimport Tree
 from procab.core.paths._vectors cimport LANES
@@ -13,20 +12,22 @@ cdef class LazyColumns:
     cdef const double[::1] weight, pivot
     cdef bint is_least
     # By rank, the slot of each state that has been met. Slot 0 stands for all the others.
-    cdef int32_t[::1] slot
+    cdef int32_t* slot
+    cdef Py_ssize_t slot_count
     # By slot: the state's rank, whether its values are complete, and its lane if it is a goal.
-    cdef vector[int32_t] slot_state
-    cdef int8_t[::1] is_complete, goal_lane
+    cdef int32_t* slot_state
+    cdef int8_t* is_complete
+    cdef int8_t* goal_lane
     # LANES values for each slot, from a cache line within `memory`.
     cdef double* values
-    cdef double[::1] memory
+    cdef char* memory
     # The ranks that a climb or a completion is about to visit, the last one first.
-    cdef vector[int32_t] pending
+    cdef int32_t* pending
 
     cdef void set_goals(self, const int64_t* goals, Py_ssize_t count) noexcept nogil
     cdef Py_ssize_t lane_of(self, Py_ssize_t goal) noexcept nogil
     cdef void _complete(self, Py_ssize_t state) noexcept nogil
-    cdef void _add_slot(self, Py_ssize_t state) noexcept nogil
+    cdef inline void _add_slot(self, Py_ssize_t state) noexcept nogil
 
     cdef inline const double* at(self, Py_ssize_t state) noexcept nogil:
         """Return the values from a state to the goal of each lane."""

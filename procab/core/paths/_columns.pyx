@@ -7,7 +7,8 @@ affects another. `_tree.pyx` explains shortcuts and climbs, and `_cheapest.pyx` 
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int8_t, int32_t, int64_t
+from libc.stdlib cimport calloc, free, malloc
 from libcpp.algorithm cimport reverse
 from libcpp.vector cimport vector
 
@@ -19,29 +20,36 @@ import numpy as np
 
 cdef extern from *:
     """
+    #include <string.h>
     #define ADD_PRODUCT(total, weight, value) ((total) + (weight) * (value))
     #define KEEP_LEAST(total, cost, value) ((cost) + (value) < (total) ? (cost) + (value) : (total))
 
+    // Without the copy to `there`, GCC fuses two rounds of the inner loop and loses the vectors.
     #define SWEEP(name, each_shortcut, after) VECTORISED void name( \\
         double* values, const int32_t* slot, const int32_t* states, Py_ssize_t count, \\
         const int64_t* indptr, const int32_t* head, const double* weight \\
     ) { \\
         while (count--) { \\
-            const int32_t state = states[count]; \\
+            const int64_t state = states[count], stop = indptr[state + 1]; \\
             double* const own = values + LANES * (Py_ssize_t)slot[state]; \\
-            double here[LANES]; \\
+            double here[LANES], there[LANES]; \\
             EACH_LANE here[lane] = own[lane]; \\
-            for (int64_t i = indptr[state], stop = indptr[state + 1]; i < stop; i++) { \\
-                double* const there = values + LANES * (Py_ssize_t)slot[head[i]]; \\
+            for (int64_t i = indptr[state]; i < stop; i++) { \\
+                double* const other = values + LANES * (Py_ssize_t)slot[head[i]]; \\
                 const double step = weight[i]; \\
-                EACH_LANE each_shortcut; \\
+                each_shortcut; \\
             } \\
             after; \\
         } \\
     }
-    #define SCATTER(name, JOIN) SWEEP(name, there[lane] = JOIN(there[lane], step, here[lane]), )
+    #define SCATTER(name, JOIN) SWEEP( \\
+        name, EACH_LANE other[lane] = JOIN(other[lane], step, here[lane]), \\
+    )
     #define GATHER(name, JOIN) SWEEP( \\
-        name, here[lane] = JOIN(here[lane], step, there[lane]), EACH_LANE own[lane] = here[lane] \\
+        name, \\
+        memcpy(there, other, sizeof there); \\
+        EACH_LANE here[lane] = JOIN(here[lane], step, there[lane]), \\
+        EACH_LANE own[lane] = here[lane] \\
     )
     SCATTER(scatter_sums, ADD_PRODUCT)
     SCATTER(scatter_minima, KEEP_LEAST)
@@ -84,48 +92,63 @@ cdef class LazyColumns:
         pivot: The pivots of the LU factors, or None for least costs.
     """
 
-    def __init__(self, Tree tree, rank, weight, pivot=None):
+    def __cinit__(self, Tree tree not None, rank, weight, pivot=None):
         self.tree = tree
         self.rank = rank
         self.weight = weight
         self.is_least = pivot is None
         self.pivot = pivot
-        self.slot = np.zeros(tree.size, np.int32)
-        self.is_complete = np.empty(tree.size + 1, np.int8)
-        self.goal_lane = np.empty(tree.size + 1, np.int8)
-        self.memory = np.empty((tree.size + 2) * LANES)
-        self.values = &self.memory[-<size_t>&self.memory[0] % VECTOR_BYTES // sizeof(double)]
-        self.slot_state.push_back(-1)
+        self.slot = <int32_t*>calloc(tree.size + 1, sizeof(int32_t))
+        self.slot_state = <int32_t*>malloc((tree.size + 1) * sizeof(int32_t))
+        self.pending = <int32_t*>malloc((tree.size + 1) * sizeof(int32_t))
+        self.is_complete = <int8_t*>malloc(tree.size + 1)
+        self.goal_lane = <int8_t*>malloc(tree.size + 1)
+        self.memory = <char*>malloc((tree.size + 2) * VECTOR_BYTES)
+        if not (
+            self.slot and self.slot_state and self.pending
+            and self.is_complete and self.goal_lane and self.memory
+        ):
+            raise MemoryError
+        self.values = <double*>(self.memory + -<size_t>self.memory % VECTOR_BYTES)
+        self.slot_count = 1
         self.is_complete[0] = False
         self.goal_lane[0] = NO_LANE
 
+    def __dealloc__(self):
+        free(self.slot)
+        free(self.slot_state)
+        free(self.pending)
+        free(self.is_complete)
+        free(self.goal_lane)
+        free(self.memory)
+
     cdef void set_goals(self, const int64_t* goals, Py_ssize_t count) noexcept nogil:
         """Forget the columns so far, and climb from the first LANES distinct ones of some goals."""
-        cdef Py_ssize_t index, state, path_start, lane = 0
-        for index in range(1, <Py_ssize_t>self.slot_state.size()):
+        cdef Py_ssize_t index, state, path_start, lane = 0, listed = 0
+        for index in range(1, self.slot_count):
             self.slot[self.slot_state[index]] = 0
-        self.slot_state.resize(1)
-        self.pending.clear()
+        self.slot_count = 1
         for index in range(count):
             if self.lane_of(goals[index]) != NO_LANE:
                 continue
             # Every state is listed after its parent, and so is visited before it.
-            path_start = self.pending.size()
+            path_start = listed
             state = self.rank[goals[index]]
             while state >= 0 and not self.slot[state]:
                 self._add_slot(state)
-                self.pending.push_back(state)
+                self.pending[listed] = state
+                listed += 1
                 state = self.tree.parent[state]
-            reverse(self.pending.begin() + path_start, self.pending.end())
+            reverse(&self.pending[path_start], &self.pending[listed])
             state = self.rank[goals[index]]
             self.goal_lane[self.slot[state]] = lane
             self.values[LANES * <Py_ssize_t>self.slot[state] + lane] = not self.is_least
             lane += 1
             if lane == LANES:
                 break
-        _sweep(self, SCATTERS[self.is_least], DOWN)
+        _sweep(self, SCATTERS[self.is_least], DOWN, listed)
         if not self.is_least:
-            for index in range(1, <Py_ssize_t>self.slot_state.size()):
+            for index in range(1, self.slot_count):
                 _scale(self.values + LANES * index, 1 / self.pivot[self.slot_state[index]])
 
     cdef Py_ssize_t lane_of(self, Py_ssize_t goal) noexcept nogil:
@@ -134,20 +157,22 @@ cdef class LazyColumns:
 
     cdef void _complete(self, Py_ssize_t state) noexcept nogil:
         """Compute the values at a rank and at those of its ancestors that lack them."""
-        self.pending.clear()
+        cdef Py_ssize_t listed = 0
         while state >= 0 and not self.is_complete[self.slot[state]]:
             if not self.slot[state]:
                 self._add_slot(state)
             self.is_complete[self.slot[state]] = True
-            self.pending.push_back(state)
+            self.pending[listed] = state
+            listed += 1
             state = self.tree.parent[state]
-        _sweep(self, GATHERS[self.is_least], UP)
+        _sweep(self, GATHERS[self.is_least], UP, listed)
 
-    cdef void _add_slot(self, Py_ssize_t state) noexcept nogil:
-        cdef Py_ssize_t lane, slot = self.slot_state.size()
+    cdef inline void _add_slot(self, Py_ssize_t state) noexcept nogil:
+        cdef Py_ssize_t lane, slot = self.slot_count
         cdef double* own = self.values + LANES * slot
         cdef double no_walk = INFINITY if self.is_least else 0
-        self.slot_state.push_back(state)
+        self.slot_count += 1
+        self.slot_state[slot] = state
         self.slot[state] = slot
         for lane in range(LANES):
             own[lane] = no_walk
@@ -217,12 +242,14 @@ cdef check_pairs(
             raise IndexError("no such pair")
 
 
-cdef inline void _sweep(LazyColumns columns, Sweep sweep, Py_ssize_t direction) noexcept nogil:
+cdef inline void _sweep(
+    LazyColumns columns, Sweep sweep, Py_ssize_t direction, Py_ssize_t count
+) noexcept nogil:
     sweep(
         columns.values,
-        &columns.slot[0],
-        columns.pending.data(),
-        columns.pending.size(),
+        columns.slot,
+        columns.pending,
+        count,
         &columns.tree.start[direction, 0],
         &columns.tree.head[0],
         &columns.weight[0],
@@ -261,7 +288,7 @@ cdef class Tracer:
     cdef void keep_climb(self) noexcept nogil:
         """Copy the result of the climb from the goals, before any values are completed."""
         cdef double* values = self.columns.values
-        self.descent.assign(values, values + LANES * self.columns.slot_state.size())
+        self.descent.assign(values, values + LANES * self.columns.slot_count)
 
     cdef void trace(
         self, Py_ssize_t pair, Py_ssize_t origin, Py_ssize_t goal, Py_ssize_t lane
@@ -273,7 +300,7 @@ cdef class Tracer:
     cdef Py_ssize_t _trace_up(self, Py_ssize_t state, Py_ssize_t lane) noexcept nogil:
         """List the shortcuts from a rank to the highest of its walk, and return that."""
         cdef const double* least = self.columns.values + lane
-        cdef const int32_t* slot = &self.columns.slot[0]
+        cdef const int32_t* slot = self.columns.slot
         cdef Py_ssize_t shortcut, head
         while True:
             for shortcut in range(self.tree.start[UP, state], self.tree.start[UP, state + 1]):
@@ -288,7 +315,7 @@ cdef class Tracer:
     cdef void _trace_down(self, Py_ssize_t top, Py_ssize_t goal, Py_ssize_t lane) noexcept nogil:
         """List the shortcuts from one of the goal's ancestors down to the goal."""
         cdef const double* descent = self.descent.data() + lane
-        cdef const int32_t* slot = &self.columns.slot[0]
+        cdef const int32_t* slot = self.columns.slot
         cdef Py_ssize_t depth, state, shortcut
         cdef Py_ssize_t goal_depth = self.tree.list_ancestors(goal, self.ancestors)
         cdef double rest

@@ -20,7 +20,7 @@ from procab.predict.forecast.goals import PLACE_RADIUS_M
 from procab.predict.forecast.hazards import Hazards
 from procab.predict.forecast.inference import Predictors
 from procab.predict.forecast.turn import OPTION_LABELS, TurnOptions
-from procab.predict.snap import is_among_forbidden_roads, snap_point
+from procab.predict.snap import are_among_forbidden_roads, snap_point
 
 ETA_COLUMNS = ["eta_s", "eta_low_s", "eta_high_s"]
 # The times after which the vehicle's position is predicted.
@@ -88,7 +88,7 @@ class PlaceAnswers:
         network = self._network
         destination = forecast.destination
         assert destination is not None
-        if is_among_forbidden_roads(network, destination):
+        if are_among_forbidden_roads(network, destination[None])[0]:
             state, offset = forecast.posterior.state, forecast.posterior.offset
         else:
             state, offset, _, _ = snap_point(network, destination, "destination")

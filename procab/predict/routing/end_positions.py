@@ -30,10 +30,10 @@ from procab.predict.snap import (
     SNAP_MARGIN_M,
     Search,
     SnapCandidates,
+    are_among_forbidden_roads,
     bearings,
     describe_snap_failures,
     expand_to_all_states,
-    is_among_forbidden_roads,
     snap_points,
     states_without_ends,
 )
@@ -106,9 +106,9 @@ class EndScorer:
         self, queries: RouteQueries, end: int, search: Search, context_costs: ContextCosts
     ) -> EndPositions:
         """List the positions at one end of each query. A point that is off the map has none."""
-        is_fixed = queries.is_fixed(end)
-        if queries.fixed is None or not is_fixed.any():
+        if queries.fixed is None or not len(queries.fixed[end].segment):
             return self._near_points(queries, end, search, context_costs)
+        is_fixed = queries.is_fixed(end)
         parts = [
             (np.arange(len(is_fixed)), self.on_segments(queries.fixed[end], end, context_costs))
         ]
@@ -141,10 +141,10 @@ class EndScorer:
         """Describe the points without positions, but leave a private estate to the last search."""
         network = self._network
         points = queries.points(end)
-        unplaced = np.flatnonzero(np.diff(indptr) == 0)
-        failed = [row for row in unplaced if not is_among_forbidden_roads(network, points[row])]
-        if not failed:
+        (unplaced,) = (indptr[1:] == indptr[:-1]).nonzero()
+        if not len(unplaced):
             return {}
+        failed = unplaced[~are_among_forbidden_roads(network, points[unplaced])]
         reasons = describe_snap_failures(network, points[failed], END_NAMES[end])
         return dict(zip(queries.row[failed].tolist(), reasons, strict=True))
 
@@ -188,34 +188,43 @@ class EndScorer:
             network, queries.points(end), search.margin_m, avoided, scale_m, search.limit_m
         )
         if end == ORIGIN:
-            positions = self._apply_heading(positions, queries.heading[group_ids(indptr)])
+            positions = self._apply_heading(positions, indptr, queries.heading)
         else:
             positions, indptr = expand_to_all_states(network, positions, indptr)
         return EndPositions(
             positions,
             indptr,
-            self._score(end, queries, positions, indptr),
+            self._score(end, queries, positions, indptr, search),
             self._cost_to_end(positions),
             _are_barred(positions, indptr, context_costs.closed),
         )
 
     def _score(
-        self, end: int, queries: RouteQueries, positions: SnapCandidates, indptr: Ints
+        self,
+        end: int,
+        queries: RouteQueries,
+        positions: SnapCandidates,
+        indptr: Ints,
+        search: Search,
     ) -> Floats:
         """Score the positions near points. Beyond the usual margin, the snapping weight rules."""
-        nearest_m = positions.distance[indptr[group_ids(indptr)]]
-        distance = np.minimum(positions.distance, nearest_m + SNAP_MARGIN_M)
-        matrix = self._features[end].matrix(queries, positions._replace(distance=distance), indptr)
+        if search.margin_m > SNAP_MARGIN_M:
+            max_m = positions.distance[indptr[group_ids(indptr)]] + SNAP_MARGIN_M
+            positions = positions._replace(distance=np.minimum(positions.distance, max_m))
+        matrix = self._features[end].matrix(queries, positions, indptr)
         # What remains of the snapping weight is the heading and the distance beyond the margin.
-        remainder = positions.log_weight + distance / self._constants.snap_scale_m
+        remainder = positions.log_weight + positions.distance / self._constants.snap_scale_m
         score: Floats = np.einsum("ij,j", matrix, self._feature_weights[end]) + remainder
         return score
 
-    def _apply_heading(self, starts: SnapCandidates, heading: Floats) -> SnapCandidates:
-        """Lower the weights of the starts whose road points away from the heading."""
-        is_known = np.isfinite(heading)
-        if not is_known.any():
+    def _apply_heading(
+        self, starts: SnapCandidates, indptr: Ints, heading: Floats
+    ) -> SnapCandidates:
+        """Lower the weights of the starts whose road points away from their query's heading."""
+        if not np.count_nonzero(np.isfinite(heading)):
             return starts
+        heading = heading[group_ids(indptr)]
+        is_known = np.isfinite(heading)
         segment = self._network.state_segment[starts.state]
         bearing = bearings(self._network, segment, starts.offset)
         right_angles = wrap_degrees(bearing - np.where(is_known, heading, bearing)) / 90
@@ -233,6 +242,8 @@ class EndScorer:
 def _are_barred(candidates: SnapCandidates, indptr: Ints, closed: Bools) -> Bools:
     """Mark the closed candidates and, for a point on a closed road, those clearly further away."""
     is_barred: Bools = closed[candidates.state]
+    if not np.count_nonzero(is_barred):
+        return is_barred
     nearest = indptr[group_ids(indptr)]
     is_further = candidates.distance > candidates.distance[nearest] + SAME_POINT_M
     is_barred |= is_barred[nearest] & is_further

@@ -12,7 +12,6 @@ from procab._util import (
     group_argmax,
     group_ids,
     group_pairs,
-    indptr_from_sizes,
     take_groups,
 )
 from procab.core.paths import Walks
@@ -24,6 +23,9 @@ from procab.predict.snap import SEARCHES, Search, SnapCandidates
 
 # Under fitted weights, a pair that scores this much less than the best is not worth sampling.
 RERANK_MARGIN = 2.0
+# So many queries are worth sorting by place, as neighbours find their roads in the cache.
+MIN_SORTED_QUERIES = 100
+Z_ORDER_BITS = 4
 CLOSED_ERROR = "closed roads cut every route between the two points"
 NO_ROUTE_ERROR = "no permitted route leads from the origin to the destination"
 
@@ -64,9 +66,12 @@ class EndpointPairs(NamedTuple):
 
     def select(self, kept: Bools) -> "EndpointPairs":
         """Select pairs by a mask, and drop the queries that are left without any."""
-        sizes = np.bincount(group_ids(self.indptr)[kept])
-        indptr = indptr_from_sizes(sizes[sizes > 0])
-        return self._take(np.flatnonzero(sizes), np.flatnonzero(kept), indptr)
+        (pairs,) = kept.nonzero()
+        indptr = pairs.searchsorted(self.indptr)
+        (queries,) = (indptr[1:] > indptr[:-1]).nonzero()
+        if len(pairs) == len(kept) and len(queries) == len(self.queries.row):
+            return self
+        return self._take(queries, pairs, np.append(indptr[queries], len(pairs)))
 
     def in_blocks(self, size: int, is_kept: Bools) -> Iterator["EndpointPairs"]:
         """Split the marked queries into blocks of at most this many."""
@@ -94,9 +99,9 @@ class EndpointPairs(NamedTuple):
             indptr,
             self.start.take(pairs),
             self.stop.take(pairs),
-            self.is_circuit[pairs],
-            self.cost[pairs],
-            self.score[pairs],
+            self.is_circuit.take(pairs),
+            self.cost.take(pairs),
+            self.score.take(pairs),
             self.rerank_margin,
         )
 
@@ -123,8 +128,12 @@ class EndpointChooser:
 
         Returns:
             The pairs, in one batch for each attempt that found any; and the errors of the queries
-            that have none.
+            that have none. The queries may come in another order.
         """
+        if queries.fixed is not None and not any(len(end.segment) for end in queries.fixed):
+            queries = queries._replace(fixed=None)
+        if len(queries.row) >= MIN_SORTED_QUERIES:
+            queries = queries.take(_z_order(np.hstack([queries.origin, queries.destination])))
         batches = []
         errors = RowErrors()
         for search in SEARCHES:
@@ -176,48 +185,59 @@ class EndpointChooser:
         """Score each query's pairs of a start and a stop, and keep those that a route joins."""
         walks = context_costs.walks
         start_rows, stop_rows, indptr = group_pairs(starts.indptr, stops.indptr)
-        query = group_ids(indptr)
         start = starts.positions.take(start_rows)
         stop = stops.positions.take(stop_rows)
         # A walk's cost runs from the end of its first segment to the end of its last.
-        end_cost = starts.cost_to_end[start_rows] - stops.cost_to_end[stop_rows]
-        is_barred = starts.is_barred[start_rows] | stops.is_barred[stop_rows]
+        end_cost = starts.cost_to_end.take(start_rows) - stops.cost_to_end.take(stop_rows)
+        is_barred = starts.is_barred.take(start_rows) | stops.is_barred.take(stop_rows)
 
-        # From a node to itself there is one route, which stops where it starts.
-        stays = queries.stays_at_node[query]
-        stop.state[stays] = start.state[stays]
-        stop.offset[stays] = 0
-        end_cost[stays] = 0
-        is_barred[stays] = np.flatnonzero(stays) != indptr[query[stays]]
+        if queries.fixed is not None:
+            # From a node to itself there is one route, which stops where it starts.
+            query = group_ids(indptr)
+            stays = queries.stays_at_node[query]
+            stop.state[stays] = start.state[stays]
+            stop.offset[stays] = 0
+            end_cost[stays] = 0
+            is_barred[stays] = np.flatnonzero(stays) != indptr[query[stays]]
 
         is_circuit = (start.state == stop.state) & (start.offset > stop.offset + SAME_POINT_M)
         cost = _least_walk_costs(start, stop, indptr, is_circuit, walks) + end_cost
         is_joined = (cost < np.inf) & ~is_barred
         pair_cost = np.where(is_joined, cost, 0)
-        score = starts.score[start_rows] + stops.score[stop_rows]
+        score = starts.score.take(start_rows) + stops.score.take(stop_rows)
 
-        # The segments of a link or a node are chosen with the route, by the sums over walks. So the
-        # pairs that differ only in those form a nest, which is scored as its cheapest pair is.
-        has_fixed_start = queries.is_fixed(ORIGIN)[query]
-        has_fixed_stop = queries.is_fixed(DESTINATION)[query]
-        if len(nested := np.flatnonzero((has_fixed_start | has_fixed_stop) & is_joined)):
-            first = np.where(has_fixed_start, starts.indptr[query], start_rows)[nested]
-            last = np.where(has_fixed_stop, stops.indptr[query], stop_rows)[nested]
-            _, nest = np.unique(first * len(stops.score) + last, return_inverse=True)
-            log_sums = walks.log_pairs(start.state[nested], stop.state[nested]) - end_cost[nested]
-            score[nested] += _log_shares(log_sums, nest)
-            pair_cost[nested] = -_nest_maxima(-cost[nested], nest)
+        if queries.fixed is not None:
+            # The segments of a link or a node are chosen with the route, by the sums over walks. So
+            # the pairs that differ only in those form a nest, which is scored as its cheapest is.
+            has_fixed_start = queries.is_fixed(ORIGIN)[query]
+            has_fixed_stop = queries.is_fixed(DESTINATION)[query]
+            if len(nested := np.flatnonzero((has_fixed_start | has_fixed_stop) & is_joined)):
+                first = np.where(has_fixed_start, starts.indptr[query], start_rows)[nested]
+                last = np.where(has_fixed_stop, stops.indptr[query], stop_rows)[nested]
+                _, nest = np.unique(first * len(stops.score) + last, return_inverse=True)
+                log_sums = walks.log_pairs(start.state[nested], stop.state[nested])
+                score[nested] += _log_shares(log_sums - end_cost[nested], nest)
+                pair_cost[nested] = -_nest_maxima(-cost[nested], nest)
         score += self._ends.cost_weight * pair_cost
         pairs = EndpointPairs(queries, indptr, start, stop, is_circuit, cost, score, self._margin)
-
         return pairs.select(is_joined)
+
+
+def _z_order(points: Floats) -> Ints:
+    """Sort rows along a Z-order curve through the quantiles of each column."""
+    count, axes = points.shape
+    cell = (points.argsort(axis=0, kind="stable").argsort(axis=0) << Z_ORDER_BITS) // count
+    bit = np.arange(Z_ORDER_BITS)
+    place = axes * bit + np.arange(axes)[:, None]
+    code = ((cell[:, :, None] >> bit & 1) << place).sum(axis=(1, 2))
+    return np.argsort(code, kind="stable")
 
 
 def _least_walk_costs(
     start: SnapCandidates, stop: SnapCandidates, indptr: Ints, is_circuit: Bools, walks: Walks
 ) -> Floats:
     cost = walks.cheapest.pairs(start.state, stop.state, indptr)
-    for pair in np.flatnonzero(is_circuit):
+    for pair in is_circuit.nonzero()[0]:
         cost[pair] = circuit_costs(walks, stop.state[pair]).min(initial=np.inf)
     return cost
 

@@ -164,14 +164,14 @@ class HabitFinder:
         """
         training = self._model.training
         straight_m = distances(queries.origin, queries.destination)
-        points = np.hstack([queries.origin, queries.destination])
+        points = np.concatenate([queries.origin, queries.destination], axis=1)
         # Within one place the radius shrinks, or a round trip would pass for the way across it.
         radius_m = np.minimum(SAME_PLACES_M + SAME_PLACES_SHARE * straight_m, straight_m / 2)
         nearby = NearbyTrips(*self._index.near(points, radius_m, MAX_SEARCHED_TRIPS))
         if len(nearby.query) < MIN_REPEATS:
             return nearby.select(nearby.query[:0])
-        heading = queries.heading[nearby.query]
-        if np.isfinite(heading).any():
+        if np.count_nonzero(np.isfinite(queries.heading)):
+            heading = queries.heading[nearby.query]
             nearby = nearby.select(~self._leaves_against(nearby.trip, heading))
         query = nearby.query
         vehicle = training.vehicle[self._ends.trip[self._first_row[nearby.trip]]]
@@ -180,8 +180,9 @@ class HabitFinder:
         # Logs without ids may all be one driver's.
         driver = np.where(training.vehicles_given[vehicle], vehicle + 1, 0)
         cells = query * (len(training.vehicles) + 1) + driver
-        _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
-        made_most = (counts[cell] >= MIN_REPEATS) & (2 * counts[cell] > np.bincount(query)[query])
+        in_order = np.sort(cells)
+        counts = in_order.searchsorted(cells, "right") - in_order.searchsorted(cells)
+        made_most = (counts >= MIN_REPEATS) & (2 * counts > np.bincount(query)[query])
         return nearby.select(np.where(has_own, is_own, made_most))
 
     def _compare(self, queries: RouteQueries, trips: NearbyTrips | _Paths) -> Bools:

@@ -32,4 +32,4 @@ class NearbyTrips(NamedTuple):
 def vehicle_numbers(model: FittedModel, names: NDArray[np.object_]) -> Ints:
     """Find each name's index among the training vehicles; -1 if it is unknown."""
     number_of = model.training.vehicle_number
-    return np.array([number_of.get(name, -1) for name in names], np.int64)
+    return np.array([number_of.get(name, -1) for name in names.tolist()], np.int64)

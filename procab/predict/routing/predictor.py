@@ -109,7 +109,7 @@ class RoutePredictor:
                 if len(sample.log_prob):
                     yield self._rerank(sample)
                     is_plain[sample.routes.query] = False
-            if is_plain.any():
+            if np.count_nonzero(is_plain):
                 yield from self._plain_routes(block, block.best[is_plain], walks)
 
     def _plain_routes(
@@ -235,5 +235,5 @@ def _may_vary(routes: CandidateRoutes) -> Bools:
 
 
 def _sorted_by_row(routes: Routes) -> Routes:
-    is_sorted = (routes.row[1:] >= routes.row[:-1]).all()
+    is_sorted = not np.count_nonzero(routes.row[1:] < routes.row[:-1])
     return routes if is_sorted else routes.take(np.argsort(routes.row, kind="stable"))
