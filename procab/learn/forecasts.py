@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from procab._util import indptr_from_sizes
 from procab.core.paths import Walks
 from procab.learn.destination_weights import learn_destination_weights
 from procab.learn.partial_trips import PartialTrip, map_partial_trips, sample_partial_trips
 from procab.matching import Matches
 from procab.model import ARRIVAL_LEVELS, ArrivalCalibration, CostCache
-from procab.predict.forecast import ArrivalPredictor, DestinationPosterior, DestinationPredictor
+from procab.predict.forecast import ArrivalPredictor, DestinationPredictor, KnownPosteriors
 
 # The partial trips of one trip err alike, so it is whole trips that count.
 MIN_TRIPS = 15
@@ -57,28 +58,30 @@ def calibrate_forecasts(
 def _arrival_errors(
     arrivals: ArrivalPredictor, walks: Walks, partial_trips: list[PartialTrip]
 ) -> list[tuple[int, float]]:
-    return [error for each in partial_trips if (error := _arrival_error(arrivals, each, walks))]
-
-
-def _arrival_error(
-    arrivals: ArrivalPredictor, partial_trip: PartialTrip, walks: Walks
-) -> tuple[int, float] | None:
     """Compute the real less the predicted time to the true destination, on the log scale.
 
     Returns:
-        The trip and its error; None if no walk leads there.
+        The trip and the error of each partial trip from which a walk leads there.
     """
-    position = partial_trip.position
-    end_state = np.array([partial_trip.end_state])
-    log_sum = walks.log_table(np.array([position.state]), end_state)[0]
-    if log_sum == -np.inf:
-        return None
-    end_offset = np.array([partial_trip.end_offset])
-    true_destination = DestinationPosterior(end_state, end_offset, np.ones(1), log_sum)
-    predicted_s = arrivals.eta_to_known(position, walks, true_destination).median
-    seconds = np.array([predicted_s, partial_trip.remaining_s])
-    log_predicted, log_real = arrivals.calibration.to_log_scale(seconds)
-    return partial_trip.trip, float(log_real - log_predicted)
+    positions = [each.position for each in partial_trips]
+    end_state = np.array([each.end_state for each in partial_trips])
+    end_offset = np.array([each.end_offset for each in partial_trips])
+    log_sum = walks.log_pairs(np.array([position.state for position in positions]), end_state)
+    rows = np.flatnonzero(log_sum > -np.inf)
+    true_destinations = KnownPosteriors(
+        indptr=indptr_from_sizes(log_sum > -np.inf),
+        state=end_state[rows],
+        offset=end_offset[rows],
+        probability=np.ones(len(rows)),
+        log_sum=log_sum[rows],
+        is_behind=np.zeros(len(rows), bool),
+    )
+    _, predicted_s, _ = arrivals.etas_to_known(positions, walks, true_destinations).T
+    real_s = np.array([each.remaining_s for each in partial_trips])
+    errors = arrivals.calibration.to_log_scale(real_s) - arrivals.calibration.to_log_scale(
+        predicted_s
+    )
+    return [(partial_trips[row].trip, errors.item(row)) for row in rows]
 
 
 def _arrival_levels(

@@ -20,7 +20,7 @@ MAX_PARTIAL_TRIPS = 3000
 MAX_FIXES_TO_MATCH = 400_000
 MIN_PARTIAL_TRIPS = 300
 # A thread takes this many consecutive partial trips, because those of one trip share work.
-BATCH_SIZE = 16
+BATCH_SIZE = 64
 # With fewer states and trips than this the arrays are short, and threads only fight for the GIL.
 MIN_MODEL_SIZE_FOR_THREADS = 60_000
 

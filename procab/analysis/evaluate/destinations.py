@@ -4,17 +4,15 @@
 trips at evenly spaced fixes, so a long trip counts for more than a short one.
 """
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from procab._util import Bools, Floats, concat_ranges, distances
+from procab._util import Bools, Floats, Ints, concat_ranges, distances
 from procab.analysis.evaluate.partial_trips import PartialTrips, trips_with_destination
 from procab.analysis.evaluate.task import TaskInput, TaskResult
-from procab.analysis.evaluate.variants import PROCAB, map_variants
-from procab.predict import UnanswerableError
-from procab.predict.forecast import PLACE_RADIUS_M, Forecast, PointEstimate
+from procab.analysis.evaluate.variants import PROCAB
+from procab.predict.forecast import PLACE_RADIUS_M, GoalInference, etas_to_points
 
 PERCENTAGES_SEEN = (10, 20, 40, 60, 80, 90)
 MIN_FIXES_SEEN = 2
@@ -28,12 +26,14 @@ class _Forecasts(NamedTuple):
     """The model's forecasts, with a row for each partial trip.
 
     Attributes:
+        points: The predicted destinations, by method name.
         top_probability: The predicted probability of the likeliest place.
         top_hit: 1 if the trip ended in that place, else 0.
         etas: The seconds until arrival as (low, median, high), or NaN. The first axis is over
             `ARRIVAL_METHODS`, and the second over the rows.
     """
 
+    points: dict[str, Floats]
     top_probability: Floats
     top_hit: Floats
     etas: Floats
@@ -49,7 +49,7 @@ def evaluate_destinations(task: TaskInput) -> TaskResult:
     partials = PartialTrips(task, np.repeat(covered, len(PERCENTAGES_SEEN)), fix_counts.ravel())
     figures = [str(percentage) for percentage in PERCENTAGES_SEEN]
     totals = {}
-    for name, errors_km in _errors_km(task, partials).items():
+    for name, errors_km in _errors_km(partials, partials.predict_with_model()).items():
         by_trip = np.zeros((len(figures), trip_count))
         by_trip[:, covered] = errors_km.reshape(fix_counts.shape).T
         totals[name] = dict(zip(figures, by_trip, strict=True))
@@ -88,24 +88,26 @@ def _forecast(task: TaskInput, partials: PartialTrips) -> _Forecasts:
     top_probability = np.zeros(len(partials))
     top_hit = np.zeros(len(partials))
     etas = np.full((len(ARRIVAL_METHODS), len(partials), 3), np.nan)
-    for rows, positions, walks in partials.blocks(task.variants[PROCAB]):
-        for row, inferred in zip(
-            rows, Forecast.inferred(predictors, positions, walks), strict=True
-        ):
-            destination = partials.true_destinations[row]
-            centre, _, top_probability[row] = inferred.places[0]
-            top_hit[row] = distances(goal_points[centre], destination) <= PLACE_RADIUS_M
-            with suppress(UnanswerableError):
-                known = Forecast.known(predictors, inferred.position, walks, destination)
-                etas[:, row] = [forecast.eta() or (np.nan,) * 3 for forecast in (inferred, known)]
-    return _Forecasts(top_probability, top_hit, etas)
+
+    def record(rows: Ints, inference: GoalInference) -> None:
+        places = inference.places
+        top = places.indptr[:-1]
+        ends = partials.true_destinations[rows]
+        top_probability[rows] = places.probability[top]
+        top_hit[rows] = distances(goal_points[places.centre[top]], ends) <= PLACE_RADIUS_M
+        etas[:, rows] = (
+            inference.etas,
+            etas_to_points(predictors, inference.positions, inference.walks, ends),
+        )
+
+    return _Forecasts(partials.predict_with_model(record), top_probability, top_hit, etas)
 
 
 def _evaluate_places(task: TaskInput, partials: PartialTrips, forecasts: _Forecasts) -> TaskResult:
     """Measure each method's error in km, and how often the model's likeliest place is right."""
     totals: dict[str, dict[str, Floats | None]] = {
         name: {"km": _sum_by_trip(task, partials, km), "first_place": None, "claimed": None}
-        for name, km in _errors_km(task, partials).items()
+        for name, km in _errors_km(partials, forecasts.points).items()
     }
     totals[PROCAB]["first_place"] = _sum_by_trip(task, partials, forecasts.top_hit)
     totals[PROCAB]["claimed"] = _sum_by_trip(task, partials, forecasts.top_probability)
@@ -159,13 +161,9 @@ def _evaluate_arrivals(
     return TaskResult(counts, totals, extra_summary={"moments": int(is_timed.sum())})
 
 
-def _errors_km(task: TaskInput, partials: PartialTrips) -> dict[str, Floats]:
-    """Compute the distance from each predicted destination to the true one, by method name."""
-    estimates = map_variants(task.variants, partials.predict_with_model)
-    predictions = {name: by_kind[PointEstimate.MEDIAN] for name, by_kind in estimates.items()}
-    for kind in (PointEstimate.MAP, PointEstimate.MEAN):
-        predictions[f"procab_{kind}"] = estimates[PROCAB][kind]
-    predictions |= partials.predict_with_baselines()
+def _errors_km(partials: PartialTrips, of_model: dict[str, Floats]) -> dict[str, Floats]:
+    """Measure how far the model's points and the baselines' lie from the true ones, by method."""
+    predictions = of_model | partials.predict_with_baselines()
     return {
         name: distances(points, partials.true_destinations) / 1000
         for name, points in predictions.items()

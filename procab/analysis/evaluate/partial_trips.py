@@ -1,18 +1,24 @@
 """Held-out trips cut short, and the destination that each method predicts for them."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from procab._util import Floats, Ints, LRUCache
+from procab._util import Floats, Ints, parallel_map, run_starts, take_groups
 from procab.analysis.evaluate.task import TaskInput
-from procab.analysis.evaluate.variants import Variant
+from procab.analysis.evaluate.variants import PROCAB, PROCAB_NO_CONTEXT, Variant
 from procab.context import TripContext
-from procab.core.paths import Walks
 from procab.learn import leaves_map
 from procab.matching import Matcher, Matches, to_observed_paths
-from procab.predict.forecast import PointEstimate, TripLocator, TripPosition, geometric_median
+from procab.predict.forecast import (
+    GoalInference,
+    PointEstimate,
+    PositionColumns,
+    TripLocator,
+    geometric_median,
+)
+
+ROWS_PER_BATCH = 256
 
 
 def trips_with_destination(task: TaskInput) -> Ints:
@@ -40,7 +46,7 @@ class PartialTrips:
     def __init__(self, task: TaskInput, trip_ids: Ints, fix_counts: Ints) -> None:
         model = task.model
         trips = task.matches.trips
-        self._baselines = task.baselines
+        self._task = task
         self._predictor = task.predictors.destinations
         self.trip_ids = trip_ids
         self.last_fix = trips.indptr[trip_ids] + fix_counts - 1
@@ -64,64 +70,89 @@ class PartialTrips:
     def __len__(self) -> int:
         return len(self.trip_ids)
 
-    def blocks(self, variant: Variant) -> Iterator[tuple[Ints, list[TripPosition], Walks]]:
-        """Yield blocks of the rows that have positions, with those and their `Walks`."""
+    def blocks(self, variant: Variant) -> Iterator[tuple[Ints, GoalInference]]:
+        """Yield blocks of the rows that have positions, with the model's inference for them."""
         located = np.array(list(self._positions), np.int64)
         for trips, walks in variant(np.unique(self.trip_ids)):
             for rows in self._predictor.blocks(located[np.isin(self.trip_ids[located], trips)]):
-                yield rows, [self._positions[row] for row in rows.tolist()], walks
+                positions = [self._positions[row] for row in rows.tolist()]
+                yield rows, GoalInference(self._task.predictors, positions, walks)
 
-    def predict_with_model(self, variant: Variant) -> dict[PointEstimate, Floats]:
-        """Predict each row's destination, as each kind of point estimate of the posterior."""
-        predictions = {kind: self._fallback_points() for kind in PointEstimate}
-        for rows, positions, walks in self.blocks(variant):
-            posteriors = self._predictor.predict(positions, walks)
-            for kind, points in predictions.items():
-                points[rows] = self._predictor.estimates(posteriors, kind)
-        return predictions
+    def predict_with_model(
+        self, use_block: Callable[[Ints, GoalInference], None] | None = None
+    ) -> dict[str, Floats]:
+        """Predict each row's destination with each variant and kind of estimate, by method name.
+
+        `use_block` is given each block of the main variant, on any thread.
+        """
+        task = self._task
+        pooled = task.model.walks
+        by_kind = {kind: self._fallback_points() for kind in PointEstimate}
+        without_context = self._fallback_points()
+
+        def predict(block: tuple[Ints, GoalInference]) -> None:
+            rows, inference = block
+            for kind, points in by_kind.items():
+                points[rows] = self._predictor.estimates(inference.goal_probabilities, kind)
+            if inference.walks is pooled:
+                without_context[rows] = by_kind[PointEstimate.MEDIAN][rows]
+            else:
+                posteriors = self._predictor.predict(inference.positions, pooled)
+                without_context[rows] = self._predictor.estimates(posteriors)
+            if use_block:
+                use_block(rows, inference)
+
+        for _ in parallel_map(predict, self.blocks(task.variants[PROCAB]), task.jobs):
+            pass
+        return {
+            PROCAB: by_kind.pop(PointEstimate.MEDIAN),
+            PROCAB_NO_CONTEXT: without_context,
+            **{f"procab_{kind}": points for kind, points in by_kind.items()},
+        }
 
     def predict_with_baselines(self) -> dict[str, Floats]:
         """Predict each row's destination with every baseline, by method name."""
+        baselines = self._task.baselines
         predictions = {"last_fix": self._last_fix_points, **self._predict_from_prior()}
-        if nearest_trips := self._baselines.nearest_trips():
-            predictions["nearest_trips"] = self._fallback_points()
-            for row, position in self._positions.items():
-                predictions["nearest_trips"][row] = nearest_trips.estimate(position)
-        for name, markov in self._baselines.destination_models():
+        if baselines.nearest_trips:
+            predictions["nearest_trips"] = points = self._fallback_points()
+            if self._positions:
+                positions = PositionColumns.of(list(self._positions.values()))
+                points[list(self._positions)] = baselines.nearest_trips.estimates(positions)
+        for name, markov in baselines.destination_models():
             predictions[name] = markov.destinations(self._paths, len(self))
         return predictions
 
     def _predict_from_prior(self) -> dict[str, Floats]:
         """Predict with the model's prior alone, and with Predestination, which also uses it."""
+        goals = self._predictor.goals
         predictions = {"prior_alone": self._fallback_points()}
-        predestinations = self._baselines.predestinations
-        cells = {}
+        predestinations = self._task.baselines.predestinations
+        entered = {}
         for name, predestination in predestinations.items():
-            cells[name] = predestination.cells_entered(self._paths, len(self))
+            entered[name] = predestination.cells_entered(self._paths, len(self))
             predictions[f"{name}_map"] = self._fallback_points()
             predictions[f"{name}_mean"] = self._fallback_points()
 
-        # The prior depends on the origin alone, which consecutive rows mostly share.
-        priors = LRUCache[tuple[Floats, dict[str, Floats]]](1)
-        for row, position in self._positions.items():
-            origin = position.first_state, position.first_offset
-            median, cell_priors = priors.get(origin, partial(self._prior, position))
-            predictions["prior_alone"][row] = median
+        located = np.array(list(self._positions), np.int64)
+        for start in range(0, len(located), ROWS_PER_BATCH):
+            rows = located[start : start + ROWS_PER_BATCH]
+            # The prior depends on the origin alone, which consecutive rows mostly share.
+            origins = np.array([self._positions[row].origin for row in rows.tolist()])
+            is_new = run_starts(*origins.T)
+            prior_rows = np.cumsum(is_new) - 1
+            priors = self._predictor.prior.given_origins(origins[is_new])
+            predictions["prior_alone"][rows] = self._predictor.estimates(priors)[prior_rows]
             for name, predestination in predestinations.items():
-                mode, mean = predestination.estimates(cells[name][row], cell_priors[name])
-                predictions[f"{name}_map"][row] = mode
-                predictions[f"{name}_mean"][row] = mean
+                cells, indptr = entered[name]
+                entries, indptr = take_groups(indptr, rows)
+                by_cell = predestination.cell_priors(
+                    goals.state[goals.on_map], priors[:, goals.on_map]
+                )
+                modes, means = predestination.estimates(cells[entries], indptr, by_cell, prior_rows)
+                predictions[f"{name}_map"][rows] = modes
+                predictions[f"{name}_mean"][rows] = means
         return predictions
-
-    def _prior(self, position: TripPosition) -> tuple[Floats, dict[str, Floats]]:
-        """Return the destination prior's geometric median, and the prior on each method's grid."""
-        goals = self._predictor.goals
-        prior = self._predictor.prior.given_origin(position.origin)
-        by_state = np.zeros(len(goals.of_state))
-        by_state[goals.state[goals.on_map]] = prior[goals.on_map]
-        predestinations = self._baselines.predestinations
-        cell_priors = {name: each.cell_prior(by_state) for name, each in predestinations.items()}
-        return self._predictor.estimates(prior[None])[0], cell_priors
 
     def _fallback_points(self) -> Floats:
         return np.tile(self._fallback, (len(self), 1))

@@ -54,10 +54,9 @@ def _option_scores(choices: ChoiceSets, trips: Ints, variant: Variant) -> Floats
     scores = np.empty(len(choices.options))
     for group, walks in variant(trips):
         path_ids, _ = take_groups(paths_of_trip, group)
-        for path in path_ids:
-            options = slice(options_of_path[path], options_of_path[path + 1])
+        for chosen, own in walks.by_pair(paths.origin[path_ids], paths.destination[path_ids]):
+            options, _ = take_groups(options_of_path, path_ids[chosen])
             turns = choices.options[options]
-            own = walks.between(paths.origin[path], paths.destination[path])
-            log_z = own.log_table(own.graph.target[turns], paths.destination[[path]])[:, 0]
+            log_z = own.log_pairs(own.graph.target[turns], choices.goals[options])
             scores[options] = log_z - own.cost[turns]
     return scores

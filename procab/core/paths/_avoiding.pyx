@@ -37,6 +37,16 @@ cdef class Potentials:
         self.ancestors = np.empty(tree.height, np.int32)
         self.destination = -1
 
+    def from_all(self, Py_ssize_t destination):
+        """Give the least cost from each state. The next call overwrites the array."""
+        cdef Py_ssize_t state
+        with nogil:
+            self.set_destination(destination)
+            for state in range(self.tree.size - 1, -1, -1):
+                if isnan(self.least[state]):
+                    self._complete(state, INFINITY)
+        return np.asarray(self.least)
+
     cdef void set_destination(self, Py_ssize_t destination) noexcept nogil:
         """Search upwards from the destination, and complete the costs of its ancestors."""
         cdef Py_ssize_t depth, destination_depth, state, shortcut, head

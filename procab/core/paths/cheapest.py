@@ -1,11 +1,12 @@
 """Least-cost walks, which are also the most probable ones, by a contraction hierarchy."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from procab._util import Floats, Ints
-from procab.core.paths import _cheapest, _skims
+from procab.core.paths import _avoiding, _cheapest, _skims
 from procab.core.paths._columns import LazyColumns
 from procab.core.paths.graph import DivergenceError
 from procab.core.paths.hierarchy import Hierarchy
@@ -51,6 +52,12 @@ class CheapestPaths:
             np.tile(origins, len(destinations)), np.repeat(destinations, len(origins))
         )
         return costs.reshape(len(destinations), len(origins)).T.copy()
+
+    def columns(self, destinations: Ints) -> Iterator[Floats]:
+        """Yield the least cost from every state to each destination, by one sweep (PHAST)."""
+        potentials = _avoiding.Potentials(self.hierarchy.tree, self.shortcut_cost)
+        for destination in self.hierarchy.ranks_of(destinations).tolist():
+            yield potentials.from_all(destination)[self.hierarchy.rank]
 
     def walks(
         self, origins: Ints, destinations: Ints, groups: Ints | None = None

@@ -12,7 +12,7 @@
 from procab.predict.forecast.arrival import ArrivalPredictor
 from procab.predict.forecast.destination import DestinationPredictor, PointEstimate
 from procab.predict.forecast.destination_features import BAYES_WEIGHTS, DEPARTURE_KEYS, STATIC_KEYS
-from procab.predict.forecast.forecast import Forecast
+from procab.predict.forecast.forecast import Forecast, etas_to_points
 from procab.predict.forecast.frames import (
     append_idle_vehicles,
     continuation_results,
@@ -20,10 +20,10 @@ from procab.predict.forecast.frames import (
     turn_results,
 )
 from procab.predict.forecast.goals import PLACE_RADIUS_M, Goals, grid_cells
-from procab.predict.forecast.inference import Predictors
-from procab.predict.forecast.places import geometric_median
+from procab.predict.forecast.inference import GoalInference, Predictors
+from procab.predict.forecast.places import geometric_median, geometric_medians
 from procab.predict.forecast.position import PositionColumns, TripLocator, TripPosition
-from procab.predict.forecast.posterior import DestinationPosterior
+from procab.predict.forecast.posterior import KnownPosteriors
 from procab.predict.forecast.prior import DestinationPrior, new_place_share
 from procab.predict.forecast.similarity import TripSimilarity
 from procab.predict.forecast.tracker import Tracker
@@ -35,13 +35,14 @@ __all__ = [
     "PLACE_RADIUS_M",
     "STATIC_KEYS",
     "ArrivalPredictor",
-    "DestinationPosterior",
     "DestinationPredictor",
     "DestinationPrior",
     "Forecast",
     "Forecaster",
+    "GoalInference",
     "Goals",
     "KnownDestination",
+    "KnownPosteriors",
     "PointEstimate",
     "PositionColumns",
     "Predictors",
@@ -53,7 +54,9 @@ __all__ = [
     "append_idle_vehicles",
     "continuation_results",
     "destination_results",
+    "etas_to_points",
     "geometric_median",
+    "geometric_medians",
     "grid_cells",
     "new_place_share",
     "turn_results",

@@ -181,31 +181,32 @@ cdef inline double _negligible_weight(const double* weights, Py_ssize_t size, do
 
 
 def geometric_medians(
-    const double[:, ::1] points,
+    const double[:, :, :] points,
     const double[:, ::1] weights,
     double negligible_share,
     double tolerance,
     int max_steps,
 ):
-    """Compute the geometric median for each row of weights, by Weiszfeld's algorithm.
+    """Compute the geometric median for each row of points and of weights, by Weiszfeld's algorithm.
 
     Points with under a tenth of a negligible weight are left out, as are further columns of weights.
     The first step goes to the mean. It stops after a step shorter than `tolerance`, which also
     smooths the distances so that none is zero.
     """
+    cdef Py_ssize_t size = points.shape[1]
     cdef double[:, ::1] medians = np.zeros((weights.shape[0], 2))
-    cdef double[:, ::1] kept = np.empty((3, points.shape[0]))
+    cdef double[:, ::1] kept = np.empty((3, size))
     cdef double sums[3]
     cdef Py_ssize_t row, step, point, count
     cdef double min_weight
     with nogil:
         for row in range(weights.shape[0]):
-            min_weight = _negligible_weight(&weights[row, 0], points.shape[0], negligible_share) / 10
+            min_weight = _negligible_weight(&weights[row, 0], size, negligible_share) / 10
             count = 0
             sums[0] = sums[1] = sums[2] = 0
-            for point in range(points.shape[0]):
-                kept[0, count] = points[point, 0]
-                kept[1, count] = points[point, 1]
+            for point in range(size):
+                kept[0, count] = points[row, point, 0]
+                kept[1, count] = points[row, point, 1]
                 kept[2, count] = weights[row, point]
                 count += weights[row, point] >= min_weight
             for point in range(count):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Floats, Ints, LRUCache
+from procab._util import Floats, Ints, LRUCache, group_ids, group_sums
 from procab.core.paths import TargetSums, Walks
 from procab.model import ANY_PERIOD, FittedModel
 from procab.predict.circuits import log_circuit_sum
@@ -20,7 +20,7 @@ from procab.predict.forecast.destination import (
     cached_rows,
 )
 from procab.predict.forecast.position import TripPosition
-from procab.predict.forecast.posterior import DestinationPosterior
+from procab.predict.forecast.posterior import KnownPosteriors
 
 # The step of the finite difference.
 COST_PER_SECOND = 1e-6
@@ -73,39 +73,43 @@ class ArrivalPredictor:
         self, position: TripPosition, walks: Walks, states: Ints, offsets: Floats
     ) -> Floats:
         """Compute the expected time to each position on a state; NaN if no route leads there."""
-        log_sums = walks.log_row(position.state)[None, states]
-        timed_log_sums = self.timed_walks(walks).log_row(position.state)[None, states]
-        seconds: Floats = self.from_sums([position], log_sums, timed_log_sums, states, offsets)[0]
-        return seconds
+        log_sums = walks.log_row(position.state)[states]
+        timed_log_sums = self.timed_walks(walks).log_row(position.state)[states]
+        return self.from_sums(
+            [position], np.zeros_like(states), log_sums, timed_log_sums, states, offsets
+        )
 
     def from_sums(
         self,
         positions: Sequence[TripPosition],
+        trips: Ints,
         log_sums: Floats,
         timed_log_sums: Floats,
         states: Ints,
         offsets: Floats,
     ) -> Floats:
-        """Compute each trip's expected time to each position, from its two rows of `log Z`."""
+        """Compute the expected time of each pair of a trip and a position, from its two `log Z`."""
         rest_s, slowdown = self._rest_and_slowdown(positions)
         with np.errstate(invalid="ignore"):
-            seconds: Floats = (log_sums - timed_log_sums) * (1 / COST_PER_SECOND)
+            seconds = (log_sums - timed_log_sums) * (1 / COST_PER_SECOND)
         seconds -= self._seconds_to_segment_end(states, offsets)
-        seconds += rest_s[:, None]
-        return np.maximum(seconds, 0) * slowdown[:, None]
+        seconds += rest_s[trips]
+        slowed: Floats = np.maximum(seconds, 0) * slowdown[trips]
+        return slowed
 
     def seconds_to_known(
-        self, position: TripPosition, walks: Walks, posterior: DestinationPosterior
+        self, positions: Sequence[TripPosition], walks: Walks, known: KnownPosteriors
     ) -> Floats:
-        """Compute the expected time to each of the few goals of a known destination."""
+        """Compute the expected time to each of the few goals of the trips' known destinations."""
+        trip = group_ids(known.indptr)
         timed_walks = self.timed_walks(walks)
-        timed_log_sums = timed_walks.log_table(np.array([position.state]), posterior.state)
-        if len(posterior.circuits):
-            timed_log_sums[0, posterior.circuits] = log_circuit_sum(timed_walks, position.state)
-        seconds: Floats = self.from_sums(
-            [position], posterior.log_sum, timed_log_sums, posterior.state, posterior.offset
-        )[0]
-        return seconds
+        states = np.array([position.state for position in positions])
+        timed_log_sums = timed_walks.log_pairs(states[trip], known.state)
+        circuits = known.state[known.is_behind]
+        timed_log_sums[known.is_behind] = [log_circuit_sum(timed_walks, each) for each in circuits]
+        return self.from_sums(
+            positions, trip, known.log_sum, timed_log_sums, known.state, known.offset
+        )
 
     def cdfs(
         self, positions: Sequence[TripPosition], walks: Walks, goal_probabilities: Floats
@@ -144,13 +148,14 @@ class ArrivalPredictor:
         share = np.minimum(np.maximum(levels - below, 0) / mass, 1)
         return self._to_seconds(self._bin_edges[bins] + share * LOG_BIN_WIDTH)
 
-    def eta_to_known(
-        self, position: TripPosition, walks: Walks, posterior: DestinationPosterior
-    ) -> Eta:
-        """Predict the arrival at a known destination."""
-        log_times = self.calibration.to_log_scale(self.seconds_to_known(position, walks, posterior))
-        mean_log_time = (log_times * posterior.probability).sum() / posterior.probability.sum()
-        return Eta(*self._to_seconds(mean_log_time + self.calibration.quantiles).tolist())
+    def etas_to_known(
+        self, positions: Sequence[TripPosition], walks: Walks, known: KnownPosteriors
+    ) -> Floats:
+        """Predict the arrivals at known destinations, as `etas` does; NaN without goals."""
+        log_times = self.calibration.to_log_scale(self.seconds_to_known(positions, walks, known))
+        mean_log_time = group_sums(log_times * known.probability, known.indptr)
+        mean_log_time[np.diff(known.indptr) == 0] = np.nan
+        return self._to_seconds(mean_log_time[:, None] + self.calibration.quantiles)
 
     def timed_walks(self, walks: Walks) -> Walks:
         """Give the same walks with a cost for each second."""

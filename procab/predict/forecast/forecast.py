@@ -1,11 +1,12 @@
 """Everything that can be predicted of one trip under way, each part computed on demand."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from procab._util import Floats, Ints, lazy_property
+from procab._util import Floats, Ints, lazy_property, take_groups
 from procab.core.paths import Walks
 from procab.model import ContextCosts
 from procab.network import Network
@@ -15,10 +16,20 @@ from procab.predict.forecast.arrival import Eta
 from procab.predict.forecast.inference import GoalInference, Predictors
 from procab.predict.forecast.places import Place, geometric_median
 from procab.predict.forecast.position import TripPosition
-from procab.predict.forecast.posterior import DestinationPosterior
+from procab.predict.forecast.posterior import (
+    DestinationPosterior,
+    KnownPosteriors,
+    weigh_candidates,
+)
 from procab.predict.forecast.turn import TurnOptions
 from procab.predict.route import Route, Routes
-from procab.predict.snap import SEARCHES, snap_destination, states_without_ends
+from procab.predict.snap import (
+    SEARCHES,
+    expand_to_all_states,
+    snap_destination,
+    snap_points,
+    states_without_ends,
+)
 
 # States with fewer expected visits have no bearing on where the vehicle is expected to be.
 MIN_VISITS = 0.001
@@ -141,10 +152,10 @@ class Forecast:
             if search.skips_cut_off_roads:
                 avoided = avoided | self.predictors.cut_off.no_way_in
             candidates = snap_destination(self._network, destination, search, avoided)
-            posterior = DestinationPosterior.from_destination(self.position, candidates, self.walks)
+            posterior = weigh_candidates(self.position, candidates, self.walks)
             if posterior:
                 return posterior
-            if DestinationPosterior.from_destination(self.position, candidates, open_walks):
+            if weigh_candidates(self.position, candidates, open_walks):
                 reason = "closed roads cut every route to the destination"
                 # An incident must not move the destination to other roads that merely lie near it.
                 # A schedule may, but only to those of the wide margin.
@@ -169,7 +180,9 @@ class Forecast:
         if self.position.off_map:
             return None
         if self.destination is not None:
-            return self.predictors.arrivals.eta_to_known(self.position, self.walks, self.posterior)
+            known = KnownPosteriors.of_one(self.posterior)
+            (eta,) = self.predictors.arrivals.etas_to_known([self.position], self.walks, known)
+            return Eta(*eta.tolist())
         return Eta(*self.inference.etas[self._row].tolist())
 
     def continuation(self) -> Route:
@@ -289,7 +302,8 @@ class Forecast:
         enter_s, leave_s, arrive_s = np.split(times_s, [len(state), 2 * len(state)])
         if self.destination is not None:
             arrivals = self.predictors.arrivals
-            arrive_s = arrivals.seconds_to_known(self.position, self.walks, posterior)[goals]
+            known = KnownPosteriors.of_one(posterior)
+            arrive_s = arrivals.seconds_to_known([self.position], self.walks, known)[goals]
 
         def probability_by(log_time: Floats, expected_s: Floats) -> Floats:
             z_scores = (log_time - calibration.to_log_scale(expected_s)) / calibration.spread
@@ -309,6 +323,28 @@ class Forecast:
             points = shapes.point_at(segment, start + share.clip(0, 1) * (end - start))
             positions.append(geometric_median(np.vstack([points, goal_points]), weight + 1e-300))
         return np.array(positions)
+
+
+def etas_to_points(
+    predictors: Predictors, positions: Sequence[TripPosition], walks: Walks, points: Floats
+) -> Floats:
+    """Give the fields of `Forecast.known(...).eta()` for each trip and its point, or else NaN."""
+    network = predictors.model.network
+    distinct, point_ids = np.unique(points, axis=0, return_inverse=True)
+    near = snap_points(network, distinct, SEARCHES[0].margin_m, states_without_ends(network, None))
+    candidates, indptr = expand_to_all_states(network, *near)
+    rows, indptr = take_groups(indptr, point_ids.ravel())
+    known = KnownPosteriors.weigh(positions, candidates.take(rows), indptr, walks)
+    etas = predictors.arrivals.etas_to_known(positions, walks, known)
+    # The few that the first search leaves without a route go on to the wider ones.
+    is_off_map = np.array([position.off_map for position in positions])
+    for trip in np.flatnonzero(np.isnan(etas[:, 0]) & ~is_off_map).tolist():
+        with suppress(UnanswerableError):
+            etas[trip] = (
+                Forecast.known(predictors, positions[trip], walks, points[trip]).eta() or np.nan
+            )
+    etas[is_off_map] = np.nan
+    return etas
 
 
 def routes_along(

@@ -152,16 +152,13 @@ class HazardPredictor:
 
         arrivals = inference.predictors.arrivals
         timed_log_sums = self._log_sums(arrivals.timed_walks(inference.walks), inference.states)
+        log_sum = log_sums[trip, column]
+        offset = np.nan_to_num(self._offset[column])
         seconds = arrivals.from_sums(
-            inference.positions, log_sums, timed_log_sums, self._state, np.nan_to_num(self._offset)
+            inference.positions, trip, log_sum, timed_log_sums[trip, column], state[kept], offset
         )
         return _Entries(
-            trip,
-            self._incident[column],
-            state[kept],
-            log_sums[trip, column],
-            log_value[kept],
-            seconds[trip, column],
+            trip, self._incident[column], state[kept], log_sum, log_value[kept], seconds
         )
 
     def _meetings(self, entries: _Entries, indptr: Ints, walks: Walks, now: Floats) -> _Meetings:

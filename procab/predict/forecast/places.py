@@ -51,11 +51,14 @@ def geometric_median(points: Floats, weight: Floats) -> Floats:
 
 
 def geometric_medians(points: Floats, weights: Floats) -> Floats:
-    """Find the geometric median for each row of weights. Columns without a point are ignored."""
-    if weights.shape[1] < len(points):
+    """Find the geometric median for each row of weights. Columns without a point are ignored.
+
+    The rows share their points, or each has its own along a first axis.
+    """
+    if weights.shape[1] < points.shape[-2]:
         raise ValueError("every point needs a weight")
     return _places.geometric_medians(
-        np.ascontiguousarray(points, np.float64),
+        np.broadcast_to(np.asarray(points, np.float64), (len(weights), *points.shape[-2:])),
         np.ascontiguousarray(weights, np.float64),
         NEGLIGIBLE_SHARE,
         MEDIAN_TOLERANCE_M,

@@ -1,11 +1,11 @@
 """Sum the road ahead over a posterior of goals (Ziebart 2010, algorithm 11.4)."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from procab._util import Bools, Floats, Ints
+from procab._util import Bools, Floats, Ints, group_ids
 from procab.core.paths import Walks, safe_log
 from procab.predict.circuits import log_circuit_sum
 from procab.predict.forecast import _posterior
@@ -37,36 +37,6 @@ class DestinationPosterior(NamedTuple):
     probability: Floats
     log_sum: Floats
     is_behind: Bools | None = None
-
-    @classmethod
-    def from_destination(
-        cls, position: TripPosition, destination: SnapCandidates, walks: Walks
-    ) -> "DestinationPosterior | None":
-        """Weigh the candidates of a known destination by the likelihood of the trip so far.
-
-        Returns None if none of them can be reached.
-        """
-        state, offset, log_weight, _ = destination
-        origins = np.array([position.first_state, position.state])
-        start_row, here_row = walks.log_table(origins, np.append(state, position.state))
-        from_here = here_row[:-1]
-        # After a gap or a forbidden move no walk may lead here. Then the start tells nothing.
-        is_connected = start_row[-1] != -np.inf
-        from_start = start_row[:-1] if is_connected else from_here.copy()
-        is_behind = (state == position.state) & (offset < position.offset - MAX_OVERSHOOT_M)
-        if is_behind.any():
-            from_here[is_behind] = log_circuit_sum(walks, position.state)
-        reachable = from_here > -np.inf
-        if not reachable.any():
-            return None
-        log_weight = log_weight[reachable] + from_here[reachable] - from_start[reachable]
-        return cls(
-            state=state[reachable],
-            offset=offset[reachable],
-            probability=np.exp(log_weight - np.logaddexp.reduce(log_weight)),
-            log_sum=from_here[reachable],
-            is_behind=is_behind[reachable],
-        )
 
     @property
     def circuits(self) -> Ints:
@@ -102,6 +72,71 @@ class DestinationPosterior(NamedTuple):
             log_term = log_sums + np.log(probability) - self.log_sum[goal]
             log_values = np.logaddexp(log_values, log_term)
         return log_values
+
+
+class KnownPosteriors(NamedTuple):
+    """The goals of some trips with known destinations, as a ragged array.
+
+    The other columns are as in `DestinationPosterior`. A trip that can reach none has no goals.
+    """
+
+    indptr: Ints
+    state: Ints
+    offset: Floats
+    probability: Floats
+    log_sum: Floats
+    is_behind: Bools
+
+    @classmethod
+    def weigh(
+        cls,
+        positions: Sequence[TripPosition],
+        candidates: SnapCandidates,
+        indptr: Ints,
+        walks: Walks,
+    ) -> Self:
+        """Weigh each trip's candidates by the likelihood of the trip so far."""
+        state, offset, log_weight, _ = candidates
+        trip = group_ids(indptr)
+        first, here = np.array([(each.first_state, each.state) for each in positions]).T
+        log_sums = walks.log_pairs(
+            np.concatenate([here[trip], first[trip], first]), np.concatenate([state, state, here])
+        )
+        from_here, from_start, so_far = np.split(log_sums, [len(trip), 2 * len(trip)])
+        # After a gap or a forbidden move no walk may lead here. Then the start tells nothing.
+        from_start = np.where(so_far[trip] > -np.inf, from_start, from_here)
+        here_offset = np.array([position.offset for position in positions])
+        is_behind = (state == here[trip]) & (offset < here_offset[trip] - MAX_OVERSHOOT_M)
+        from_here[is_behind] = [log_circuit_sum(walks, each) for each in state[is_behind]]
+        rows = np.flatnonzero(from_here > -np.inf)
+        trip = trip[rows]
+        log_weight = log_weight[rows] + from_here[rows] - from_start[rows]
+        log_total = np.full(len(positions), -np.inf)
+        np.logaddexp.at(log_total, trip, log_weight)
+        return cls(
+            indptr=trip.searchsorted(np.arange(len(positions) + 1)),
+            state=state[rows],
+            offset=offset[rows],
+            probability=np.exp(log_weight - log_total[trip]),
+            log_sum=from_here[rows],
+            is_behind=is_behind[rows],
+        )
+
+    @classmethod
+    def of_one(cls, posterior: DestinationPosterior) -> Self:
+        count = len(posterior.state)
+        is_behind = np.zeros(count, bool) if posterior.is_behind is None else posterior.is_behind
+        return cls(np.array([0, count]), *posterior[:4], is_behind)
+
+
+def weigh_candidates(
+    position: TripPosition, candidates: SnapCandidates, walks: Walks
+) -> DestinationPosterior | None:
+    """Give the posterior of one trip's known destination; None if it can reach no candidate."""
+    known = KnownPosteriors.weigh(
+        [position], candidates, np.array([0, len(candidates.state)]), walks
+    )
+    return DestinationPosterior(*known[1:]) if len(known.state) else None
 
 
 def near_goal_weights(probability: Floats, log_sums: Sequence[Floats]) -> tuple[Floats, Ints]:

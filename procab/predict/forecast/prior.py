@@ -58,6 +58,10 @@ class DestinationPrior:
         )[0]
         return probability
 
+    def given_origins(self, origins: Floats) -> Floats:
+        """Compute the same for several trips, whose hours and vehicles are unknown."""
+        return self.given_departures(origins, np.full(len(origins), UNKNOWN), [""] * len(origins))
+
     def given_departures(self, origins: Floats, hours: Ints, vehicles: Sequence[str]) -> Floats:
         """Compute each trip's probability of each goal."""
         return _posterior.mix_ends(

@@ -123,10 +123,11 @@ def test_predestination_on_a_straight_road():
     baseline = Predestination(replace(model.fitted, training=training), 5)
 
     assert baseline.efficiency == (2 + 1) / (2 + 2)
-    (cells,) = baseline.cells_entered(trip, 1)
+    cells, indptr = baseline.cells_entered(trip, 1)
     assert cells.tolist() == [1, 2, 3]
     prior = np.array([5, 1, 1, 1, 2.0])
     posterior = prior * [1 / 16, 1 / 16, 3 / 16, 9 / 16, 9 / 16]
-    mode, mean = baseline.estimates(cells, baseline.cell_prior(prior[cell]))
+    by_cell = baseline.cell_priors(np.arange(graph.size), prior[None, cell])
+    (mode,), (mean,) = baseline.estimates(cells, indptr, by_cell, np.array([0]))
     assert mode == pytest.approx(baseline.grid.centres[4])
     assert mean == pytest.approx(np.average(baseline.grid.centres, 0, posterior))

@@ -10,12 +10,12 @@ from sketch import along, grid, latlon, log, metres, way, write_map
 import procab
 from procab.core.paths.backup import Backup
 from procab.predict.forecast import (
-    DestinationPosterior,
     DestinationPredictor,
     Forecast,
     Predictors,
     geometric_median,
 )
+from procab.predict.forecast.posterior import weigh_candidates
 from procab.predict.snap import SnapCandidates
 
 TRIPS = [(0, 9), (0, 9), (3, 30), (20, 41), (7, 12)]
@@ -65,7 +65,7 @@ def test_turn_probabilities_agree_with_a_dense_inverse(seed):
 
     goal = (position.state + 31) % graph.size
     place = SnapCandidates(np.array([goal]), np.ones(1), *np.zeros((2, 1)))
-    known = DestinationPosterior.from_destination(position, place, fitted.walks)
+    known = weigh_candidates(position, place, fitted.walks)
     options = predictors.turns.options(
         [position], fitted.walks, lambda _, states: known.log_values(fitted.walks, states)
     )

@@ -1,12 +1,12 @@
 """A nearest-neighbour baseline for the destination."""
 
 import numpy as np
-import pandas as pd
 from scipy.spatial import KDTree
 
-from procab._util import Floats, distances, group_ids, take_groups
+from procab._util import Floats
+from procab.analysis.evaluate.baselines._nearest_trips import nearest_trips
 from procab.model import FittedModel
-from procab.predict.forecast import TripPosition, geometric_median
+from procab.predict.forecast import PositionColumns, geometric_medians
 
 NEIGHBOUR_TRIPS = 30
 # Too few trips may have driven the vehicle's own state. So trips on this many nearby states are
@@ -29,15 +29,21 @@ class NearestTrips:
 
         self._trips_by_state, self._indptr = model.training.trips_by_state(network.turns, ends.trip)
 
-    def estimate(self, position: TripPosition) -> Floats:
-        """Return the geometric median of the neighbours' destinations, or else the position."""
-        _, nearby = self._state_tree.query(position.point, min(NEARBY_STATES, self._state_tree.n))
-        states = np.union1d(np.ravel(nearby), [position.state])
-        entries, indptr = take_groups(self._indptr, states)
-        trips = self._trips_by_state[entries]
-        if not len(trips):
-            return np.array(position.point)
-        penalty_m = OTHER_STATE_PENALTY_M * (states[group_ids(indptr)] != position.state)
-        distance_m = distances(self._origins[trips], np.array(position.origin)) + penalty_m
-        nearest = pd.unique(trips[np.argsort(distance_m, kind="stable")])[:NEIGHBOUR_TRIPS]
-        return geometric_median(self._destinations[nearest], np.ones(len(nearest)))
+    def estimates(self, positions: PositionColumns) -> Floats:
+        """Give the geometric median of the neighbours' destinations, or else the position."""
+        count = min(NEARBY_STATES, self._state_tree.n)
+        _, nearby = self._state_tree.query(positions.point, range(1, count + 1))
+        neighbours = nearest_trips(
+            np.column_stack([positions.state, np.sort(nearby)]),
+            positions.origin,
+            self._trips_by_state,
+            self._indptr,
+            np.ascontiguousarray(self._origins),
+            OTHER_STATE_PENALTY_M,
+            NEIGHBOUR_TRIPS,
+        )
+        estimates = positions.point.copy()
+        rows = neighbours[:, 0] >= 0
+        points = self._destinations[neighbours[rows]]
+        estimates[rows] = geometric_medians(points, 1.0 * (neighbours[rows] >= 0))
+        return estimates

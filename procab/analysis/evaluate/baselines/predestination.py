@@ -1,13 +1,12 @@
 """Predestination (Krumm and Horvitz 2006): drivers mostly get nearer to where they are going."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 
 from procab._util import Floats, Ints, distances, group_ids, run_starts
-from procab.analysis.evaluate.baselines._predestination import count_efficient
+from procab.analysis.evaluate.baselines._predestination import summarise_posteriors
 from procab.analysis.evaluate.baselines.grid import Grid
 from procab.core.maxent import ObservedPaths
+from procab.core.paths import CheapestPaths, Graph, Hierarchy, nested_dissection_rank
 from procab.model import FittedModel
 from procab.network import Network
 
@@ -29,33 +28,42 @@ class Predestination:
         self._graph = model.network.turns
         self.grid = Grid(model.network, side)
         self._driving_s = _driving_times(model.network, self.grid)
-        trips = self.cells_entered(model.training.paths, model.training.trips)
-        step = len(trips) // MAX_TRAINING_TRIPS + 1
-        sample = [cells for cells in trips[::step] if len(cells)]
-        efficient = sum(int(count_efficient(self._driving_s, cells)[cells[-1]]) for cells in sample)
-        moves = sum(len(cells) - 1 for cells in sample)
-        self.efficiency = (efficient + 1) / (moves + 2)
+        cells, indptr = self.cells_entered(model.training.paths, model.training.trips)
+        sample = np.arange(0, model.training.trips, model.training.trips // MAX_TRAINING_TRIPS + 1)
+        efficient = moves = 0
+        for start, stop in zip(indptr[sample], indptr[sample + 1], strict=True):
+            if stop > start:
+                least_s = np.minimum.accumulate(self._driving_s[cells[start:stop], cells[stop - 1]])
+                efficient += int((least_s[1:] < least_s[:-1]).sum())
+                moves += stop - start - 1
+        self.efficiency = float((efficient + 1) / (moves + 2))
 
-    def cells_entered(self, paths: ObservedPaths, trip_count: int) -> list[Ints]:
-        """List the cells that each trip passed through, in order."""
+    def cells_entered(self, paths: ObservedPaths, trip_count: int) -> tuple[Ints, Ints]:
+        """List the cells that the trips passed through, in order, and the trips' indptr."""
         states, indptr = paths.states(self._graph)
         trip_ids = paths.trip[group_ids(indptr)]
         cells = self.grid.state_cell[states]
         is_entry = run_starts(trip_ids, cells)
-        trip_starts = np.searchsorted(trip_ids[is_entry], np.arange(1, trip_count))
-        return np.split(cells[is_entry], trip_starts)
+        return cells[is_entry], np.searchsorted(trip_ids[is_entry], np.arange(trip_count + 1))
 
-    def cell_prior(self, state_prior: Floats) -> Floats:
-        """Sum the prior probabilities of the states in each cell."""
-        return np.bincount(self.grid.state_cell, state_prior).astype(np.float64)
+    def cell_priors(self, states: Ints, priors: Floats) -> Floats:
+        """Sum each row of prior probabilities of these states by cell."""
+        cells = self.grid.state_cell[states]
+        return np.array([np.bincount(cells, prior, len(self.grid)) for prior in priors], np.float64)
 
-    def estimates(self, cells: Ints, cell_prior: Floats) -> tuple[Floats, Floats]:
-        """Return the mode and the mean of the posterior over cell centres, for one partial trip."""
-        efficient = count_efficient(self._driving_s, cells)
-        log_likelihood = efficient * np.log(self.efficiency / (1 - self.efficiency))
-        weights = cell_prior * np.exp(log_likelihood - log_likelihood.max())
-        weighted_sum = np.array([np.einsum("i,i", weights, axis) for axis in self.grid.centres.T])
-        return self.grid.centres[weights.argmax()], weighted_sum / weights.sum()
+    def estimates(
+        self, cells: Ints, indptr: Ints, cell_priors: Floats, prior_rows: Ints
+    ) -> tuple[Floats, Floats]:
+        """Give the modes and the means of the posteriors over cell centres.
+
+        Each partial trip has a group of the cells that it entered, and a row of the priors.
+        """
+        log_odds = np.log(self.efficiency / (1 - self.efficiency))
+        centres = np.ascontiguousarray(self.grid.centres)
+        modes, means = summarise_posteriors(
+            self._driving_s, cells, indptr, cell_priors, prior_rows, log_odds, centres
+        )
+        return centres[modes], means
 
 
 def _driving_times(network: Network, grid: Grid) -> Floats:
@@ -71,7 +79,9 @@ def _driving_times(network: Network, grid: Grid) -> Floats:
     seconds = 3.6 * metres / np.minimum(kmh[graph.source], kmh[graph.target])
     order = np.lexsort((seconds, to_cell, from_cell))
     fastest = order[run_starts(from_cell[order], to_cell[order])]
-    moves = sparse.csr_array(
-        (seconds[fastest], (from_cell[fastest], to_cell[fastest])), shape=(len(grid), len(grid))
+    # In the reversed graph, the costs to one cell are the times from it.
+    moves, arcs = Graph(len(grid), from_cell[fastest], to_cell[fastest]).reverse
+    cheapest = CheapestPaths(
+        Hierarchy(moves, nested_dissection_rank(moves)), seconds[fastest[arcs]]
     )
-    return dijkstra(moves).astype(np.float32)
+    return np.fromiter(cheapest.columns(np.arange(len(grid))), (np.float32, len(grid)), len(grid))

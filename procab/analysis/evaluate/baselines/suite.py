@@ -1,7 +1,7 @@
 """The baselines that take part in each task, with their settings and their names in the output."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -50,6 +50,7 @@ class Baselines:
         paths = model.training.paths
         self._model = model
         self._include_slow = include_slow
+        self._grid_model = cache(partial(GridMarkov, model))
         self._has_paths = len(paths) > 0
         self._pseudocounts = turn_pseudocounts(network)
         smoothed_counts = model.training.turn_counts + self._pseudocounts
@@ -127,14 +128,15 @@ class Baselines:
         sides = PREDESTINATION_GRID_SIDES if self._has_paths else ()
         return {f"predestination_{n}x{n}": Predestination(self._model, n) for n in sides}
 
+    @cached_property
     def nearest_trips(self) -> NearestTrips | None:
-        """Build the nearest-neighbour baseline, if the model knows which trip ended where."""
+        """The nearest-neighbour baseline, if the model knows which trip ended where."""
         return NearestTrips(self._model) if len(self._model.trip_ends.trip) else None
 
     def _grid_models(self, sides: tuple[int, ...]) -> Iterator[tuple[str, GridMarkov]]:
         if self._has_paths and self._model.network.has_coordinates:
             for side in sides:
-                yield f"markov_grid_{side}x{side}", GridMarkov(self._model, side)
+                yield f"markov_grid_{side}x{side}", self._grid_model(side)
 
 
 def _avoiding_repairs(network: Network, cost: Floats) -> Floats:
