@@ -234,6 +234,9 @@ cdef class Search:
         cdef Py_ssize_t state
         if step != UNKNOWN and origin != destination:
             return step
+        for entry in range(avoided.shape[0]):
+            if avoided[entry] == destination:
+                return NO_WALK
         self.step_of[tree_key + destination] = ARRIVED
         self.potentials.set_destination(self.rank[destination])
         self.flood.start(origin, destination, avoided)

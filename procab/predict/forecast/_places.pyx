@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
-from procab.core.paths._vectors cimport LANES
+from procab.core.paths._vectors cimport BLOCK
 from procab.predict.forecast._rows cimport max_of, sum_of
 
 import numpy as np
@@ -14,30 +14,35 @@ from procab._util import aligned_zeros, group_ids, indptr_from_sizes, run_starts
 
 cdef extern from *:
     """
-    VECTORISED void add_to_masked(
-        double* __restrict sums, double value, const int32_t* entries, Py_ssize_t size,
-        const double* __restrict masks
+    VECTORISED void add_to_discs(
+        int32_t* __restrict sums, const int32_t* goals, Py_ssize_t count, const double* mass,
+        double scale, const int64_t* indptr, const int32_t* entries
     ) {
-        for (Py_ssize_t i = 0; i < size; i++) {
-            double mask[LANES];
-            // Without the copy, GCC fuses two rounds of this loop and loses the vectors.
-            memcpy(mask, masks + LANES * (entries[i] & 255), sizeof mask);
-            double* there = sums + LANES * (Py_ssize_t)(entries[i] >> LANES);
-            EACH_LANE there[lane] += value * mask[lane];
+        for (Py_ssize_t k = 0; k < count; k++) {
+            const int32_t units = scale * mass[goals[k]];
+            for (int64_t i = indptr[goals[k]]; i < indptr[goals[k] + 1]; i++) {
+                int32_t* block = sums + entries[2 * i];
+                const int32_t mask = entries[2 * i + 1];
+                _Pragma("GCC unroll 1") for (int lane = 0; lane < BLOCK; lane++)
+                    block[lane] += units & -((mask >> lane) & 1);
+            }
         }
     }
 
-    VECTORISED int32_t first_maximum(const double* x, const int32_t* label, Py_ssize_t size) {
-        double maxima[LANES], best = -INFINITY;
-        int32_t result = INT32_MAX;
-        EACH_LANE maxima[lane] = -INFINITY;
-        for (Py_ssize_t i = 0; i < size; i += LANES)
-            EACH_LANE maxima[lane] = x[i + lane] > maxima[lane] ? x[i + lane] : maxima[lane];
-        EACH_LANE best = maxima[lane] > best ? maxima[lane] : best;
-        EACH_LANE if (maxima[lane] == best)
-            for (Py_ssize_t i = lane; i < size; i += LANES)
-                if (x[i] == best && label[i] < result) result = label[i];
-        return result < INT32_MAX ? result : 0;
+    VECTORISED void gather_units(
+        int32_t* __restrict units, const double* mass, const int32_t* goals, double scale, Py_ssize_t size
+    ) {
+        for (Py_ssize_t i = 0; i < size; i++) units[i] = scale * mass[goals[i]];
+    }
+
+    VECTORISED int32_t first_maximum(const int32_t* x, const int32_t* label, Py_ssize_t size) {
+        int32_t best = INT32_MIN, result = INT32_MAX;
+        for (Py_ssize_t i = 0; i < size; i++) best = x[i] > best ? x[i] : best;
+        for (Py_ssize_t i = 0; i < size; i++) {
+            const int32_t candidate = label[i] | (x[i] == best ? 0 : INT32_MAX);
+            result = candidate < result ? candidate : result;
+        }
+        return result;
     }
 
     VECTORISED void sum_pulls(
@@ -60,13 +65,24 @@ cdef extern from *:
         sums[2] = sum_lanes(total);
     }
     """
-    # Adds the value to some lanes of some vectors. An entry is a vector's index, and 8 bits of mask.
-    void add_to_masked(
-        double* sums, double value, const int32_t* entries, Py_ssize_t size, const double* masks
+    # Adds each goal's scaled mass to its entries: a block's start, and a bit for each of its lanes.
+    void add_to_discs(
+        int32_t* sums,
+        const int32_t* goals,
+        Py_ssize_t count,
+        const double* mass,
+        double scale,
+        const int64_t* indptr,
+        const int32_t* entries,
     ) noexcept nogil
 
-    # The least label among the largest values, which fill whole vectors.
-    int32_t first_maximum(const double* x, const int32_t* label, Py_ssize_t size) noexcept nogil
+    # units = scale * mass[goals]
+    void gather_units(
+        int32_t* units, const double* mass, const int32_t* goals, double scale, Py_ssize_t size
+    ) noexcept nogil
+
+    # The least label among the largest values
+    int32_t first_maximum(const int32_t* x, const int32_t* label, Py_ssize_t size) noexcept nogil
 
     # With pull = weight / smoothed distance from the centre: the sums of pull * dx, pull * dy and pull.
     void sum_pulls(
@@ -82,6 +98,8 @@ cdef extern from *:
 
 # Of discs that hold nearly the same, the one round a likely goal is better placed.
 cdef double CENTRE_BONUS = 0.01
+# Discs are compared in whole units, of which a row has this many. Those add and subtract exactly.
+cdef double UNITS = 2e9
 
 
 @cython.final
@@ -89,7 +107,7 @@ cdef class Discs:
     """A disc round each of the first goals.
 
     The mass of a goal counts for the discs round the members of its own disc. Discs are stored in
-    an order that keeps neighbours together, so those fill a few SIMD vectors.
+    an order that keeps neighbours together, so those fill a few blocks of SIMD lanes.
 
     Args:
         indptr: Which members belong to each disc.
@@ -101,25 +119,22 @@ cdef class Discs:
     cdef readonly const int32_t[::1] members
     # The place of each goal in that order, and the goal at each place.
     cdef const int32_t[::1] slot, goal_at
-    # The members again, as the entries that `add_to_masked` takes.
+    # The members again, as the entries that `add_to_discs` takes.
     cdef const int64_t[::1] entry_indptr
-    cdef const int32_t[::1] entries
-    cdef double[:, ::1] masks
+    cdef const int32_t[:, ::1] entries
 
     def __init__(self, indptr, members, order):
         slot = np.argsort(order).astype(np.int32)
         self.indptr = indptr
         self.members = members
         self.slot = slot
-        self.goal_at = np.append(order, np.zeros(LANES - len(order) % LANES)).astype(np.int32)
+        self.goal_at = order.astype(np.int32)
         disc, member_slot = np.divmod(np.sort(group_ids(indptr) * len(slot) + slot[members]), len(slot))
-        vector, lane = np.divmod(member_slot, LANES)
-        starts = np.flatnonzero(run_starts(disc, vector))
+        block, lane = np.divmod(member_slot, BLOCK)
+        starts = np.flatnonzero(run_starts(disc, block))
+        masks = np.add.reduceat(1 << lane, starts)
         self.entry_indptr = indptr_from_sizes(np.bincount(disc[starts]))
-        self.entries = (vector[starts] << LANES | np.add.reduceat(1 << lane, starts)).astype(np.int32)
-        masks = aligned_zeros(1 << LANES, LANES)
-        masks[:] = np.arange(1 << LANES)[:, None] >> np.arange(LANES) & 1
-        self.masks = masks
+        self.entries = np.column_stack([BLOCK * block[starts], masks]).astype(np.int32)
 
     def choose(self, const double[:, ::1] probability, double negligible_share, Py_ssize_t count):
         """For each row of probabilities, greedily choose the `count` discs that cover the most.
@@ -130,54 +145,63 @@ cdef class Discs:
         Returns the central goal, the likeliest goal and the probability of each chosen disc.
         """
         cdef Py_ssize_t rows = probability.shape[0], size = self.slot.shape[0]
-        cdef double[::1] score = aligned_zeros(self.goal_at.shape[0])
-        cdef double[::1] uncovered = np.empty(size)
+        cdef int32_t[::1] score = aligned_zeros(size + BLOCK).view(np.int32)
         cdef int32_t[::1] likely = np.empty(size + 1, np.int32)
+        # The last row in which each goal lay in a chosen disc.
+        cdef int64_t[::1] covered_in = np.full(size, -1, np.int64)
         cdef int64_t[:, ::1] centres = np.zeros((rows, count), np.int64)
         cdef int64_t[:, ::1] likeliest = np.zeros((rows, count), np.int64)
         cdef double[:, ::1] totals = np.zeros((rows, count))
         cdef Py_ssize_t row, goal, entry, disc, best, likely_count
-        cdef double mass, largest, total, negligible
-        score[size:] = -1
+        cdef const double* mass
+        cdef double largest, total, negligible, scale, bonus
         with nogil:
             for row in range(rows):
-                negligible = _negligible_weight(&probability[row, 0], size, negligible_share)
+                mass = &probability[row, 0]
+                total = sum_of(mass, size)
+                negligible = _negligible_weight(mass, size, negligible_share * total)
+                scale = UNITS / max(total, 1e-290)
+                bonus = CENTRE_BONUS * scale
+                gather_units(&score[0], mass, &self.goal_at[0], bonus, size)
                 likely_count = 0
                 for goal in range(size):
-                    mass = probability[row, goal]
-                    uncovered[goal] = mass
-                    score[self.slot[goal]] = CENTRE_BONUS * mass
                     likely[likely_count] = goal
-                    likely_count += mass > negligible
-                for entry in range(likely_count):
-                    self._add_to_discs(&score[0], likely[entry], uncovered[likely[entry]])
+                    likely_count += mass[goal] > negligible
                 for disc in range(count):
-                    best = first_maximum(&score[0], &self.goal_at[0], score.shape[0])
+                    # The likely goals count at first, and then those of each chosen disc do not.
+                    add_to_discs(
+                        &score[0],
+                        &likely[0],
+                        likely_count,
+                        mass,
+                        -scale if disc else scale,
+                        &self.entry_indptr[0],
+                        &self.entries[0, 0],
+                    )
+                    likely_count = 0
+                    best = first_maximum(&score[0], &self.goal_at[0], size)
                     centres[row, disc] = likeliest[row, disc] = best
-                    largest = uncovered[best]
+                    largest = 0 if covered_in[best] == row else mass[best]
                     total = 0
                     for entry in range(self.indptr[best], self.indptr[best + 1]):
                         goal = self.members[entry]
-                        mass = uncovered[goal]
-                        if mass > largest:
-                            largest = mass
+                        if covered_in[goal] == row:
+                            continue
+                        covered_in[goal] = row
+                        total += mass[goal]
+                        if mass[goal] > largest:
+                            largest = mass[goal]
                             likeliest[row, disc] = goal
-                        if mass > negligible and disc + 1 < count:
-                            self._add_to_discs(&score[0], goal, -mass)
-                        score[self.slot[goal]] -= CENTRE_BONUS * mass
-                        total += mass
-                        uncovered[goal] = 0
+                        score[self.slot[goal]] -= <int32_t>(bonus * mass[goal])
+                        likely[likely_count] = goal
+                        likely_count += mass[goal] > negligible
                     totals[row, disc] = total
         return np.asarray(centres), np.asarray(likeliest), np.asarray(totals)
 
-    cdef inline void _add_to_discs(self, double* score, Py_ssize_t goal, double mass) noexcept nogil:
-        cdef Py_ssize_t first = self.entry_indptr[goal], stop = self.entry_indptr[goal + 1]
-        add_to_masked(score, mass, &self.entries[first], stop - first, &self.masks[0, 0])
 
-
-cdef inline double _negligible_weight(const double* weights, Py_ssize_t size, double share) noexcept nogil:
-    """Choose a threshold, which stays below the largest weight however flat they are."""
-    return min(share * sum_of(weights, size), max_of(weights, size) / 10)
+cdef inline double _negligible_weight(const double* weights, Py_ssize_t size, double limit) noexcept nogil:
+    """Lower a limit so that it stays below the largest weight however flat they are."""
+    return min(limit, max_of(weights, size) / 10)
 
 
 def geometric_medians(
@@ -196,20 +220,23 @@ def geometric_medians(
     cdef Py_ssize_t size = points.shape[1]
     cdef double[:, ::1] medians = np.zeros((weights.shape[0], 2))
     cdef double[:, ::1] kept = np.empty((3, size))
+    cdef int32_t[::1] index = np.empty(size, np.int32)
     cdef double sums[3]
     cdef Py_ssize_t row, step, point, count
     cdef double min_weight
     with nogil:
         for row in range(weights.shape[0]):
-            min_weight = _negligible_weight(&weights[row, 0], size, negligible_share) / 10
+            min_weight = negligible_share * sum_of(&weights[row, 0], size)
+            min_weight = _negligible_weight(&weights[row, 0], size, min_weight) / 10
             count = 0
             sums[0] = sums[1] = sums[2] = 0
             for point in range(size):
-                kept[0, count] = points[row, point, 0]
-                kept[1, count] = points[row, point, 1]
-                kept[2, count] = weights[row, point]
+                index[count] = point
                 count += weights[row, point] >= min_weight
             for point in range(count):
+                kept[0, point] = points[row, index[point], 0]
+                kept[1, point] = points[row, index[point], 1]
+                kept[2, point] = weights[row, index[point]]
                 sums[0] += kept[2, point] * kept[0, point]
                 sums[1] += kept[2, point] * kept[1, point]
                 sums[2] += kept[2, point]

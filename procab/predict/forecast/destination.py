@@ -26,7 +26,7 @@ MAX_STATE_CACHE_VALUES = 6_000_000
 MAX_TRIP_CACHE_VALUES = 3_000_000
 # Trips are forecast in blocks, whose arrays have about this many values and so stay in the CPU's
 # last cache. The size of a block is a multiple of the trips that the kernels take at once.
-BLOCK_VALUES = 300_000
+BLOCK_VALUES = 450_000
 BLOCK_MULTIPLE = 8
 MAX_BLOCK_TRIPS = 256
 
@@ -131,11 +131,14 @@ class DestinationPredictor:
             return means
         return geometric_medians(points, goal_probabilities)
 
-    def off_map_probabilities(self, goal_probabilities: Floats) -> Floats:
+    def off_map_probabilities(
+        self, positions: Sequence[TripPosition], goal_probabilities: Floats
+    ) -> Floats:
         """Compute the probability that each trip ends beyond the map."""
-        on_map = goal_probabilities[:, self.goals.on_map].sum(axis=1)
-        probabilities: Floats = np.maximum(1 - on_map, 0).round(12)
-        return probabilities
+        by_exits = goal_probabilities[:, self.goals.on_map.stop :].sum(axis=1)
+        stays_away = 1 - self.model.trip_ends.return_probability
+        is_off_map = [position.off_map for position in positions]
+        return np.where(is_off_map, stays_away, by_exits).round(12)
 
     def _departure_scores(self, positions: Sequence[TripPosition]) -> Floats:
         """Compute the part of each goal's score that stays the same throughout a trip."""

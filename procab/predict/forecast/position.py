@@ -10,9 +10,8 @@ from procab.context import TripContext
 from procab.io import hours_of_week
 from procab.matching import MatchedTracks, Unmatched
 from procab.model import FittedModel
-from procab.predict.errors import UnanswerableError
 from procab.predict.forecast.present_leg import Point, present_leg_starts
-from procab.predict.snap import snap_point
+from procab.predict.snap import describe_snap_failures, snap_points
 
 # A vehicle that is further than this from its last matched position has left that road.
 OFF_ROAD_M = 100.0
@@ -80,12 +79,6 @@ class PositionColumns(NamedTuple):
         return cls._make(
             columns[name] if name == "vehicle" else np.array(columns[name]) for name in cls._fields
         )
-
-
-class _RoadPoint(NamedTuple):
-    state: int
-    offset: float
-    point: Point
 
 
 class TripLocator:
@@ -169,25 +162,37 @@ class TripLocator:
             self._elapsed_s.tolist(),
         )
         positions = dict(enumerate(map(TripPosition._make, zip(*columns, strict=True))))
-        errors = {}
-        for trip in np.flatnonzero(self._off_road | ~is_matched).tolist():
-            try:
-                positions[trip] = self._on_nearest_road(trip, positions[trip])
-            except UnanswerableError as reason:
-                errors[trip] = str(reason)
-                del positions[trip]
-        return positions, errors
+        away = np.flatnonzero(self._off_road | ~is_matched)
+        # A vehicle is put on the nearest state that is no trap or, failing that, on any.
+        for avoided in (self._is_trap, None):
+            if len(away):
+                away = self._snap_to_roads(positions, away, avoided)
+        if not len(away):
+            return positions, {}
+        for trip in away.tolist():
+            del positions[trip]
+        reasons = describe_snap_failures(self._network, self._last_xy[away], "last fix")
+        return positions, dict(zip(away.tolist(), reasons, strict=True))
 
-    def _on_nearest_road(self, trip: int, position: TripPosition) -> TripPosition:
-        """Move a vehicle to the nearest open road, or raise `UnanswerableError` if all are far."""
-        state, offset, point = self._nearest_road(self._last_xy[trip])
-        # It has driven some way, so it is not merely waiting beside the network.
-        off_road = position.off_road or self._matched_m.item(trip) > OFF_ROAD_M
-        position = position._replace(state=state, offset=offset, point=point, off_road=off_road)
-        if self._first_piece[trip] >= 0:
-            return position
-        # Still in a car park or on private ground: the nearest road is where it will set out.
-        return position._replace(first_state=state, first_offset=offset, origin=point)
+    def _snap_to_roads(
+        self, positions: dict[int, TripPosition], trips: Ints, avoided: Bools | None
+    ) -> Ints:
+        """Move these trips' positions to the nearest open roads. Return those that are too far."""
+        network = self._network
+        candidates, indptr = snap_points(network, self._last_xy[trips], avoided=avoided)
+        is_near = np.diff(indptr) > 0
+        states, offsets, _, _ = candidates.take(indptr[:-1][is_near])
+        points = network.shapes.point_at(network.state_segment[states], offsets)
+        columns = (column.tolist() for column in (trips[is_near], states, offsets, points))
+        for trip, state, offset, (x, y) in zip(*columns, strict=True):
+            # It has driven some way, so it is not merely waiting beside the network.
+            off_road = positions[trip].off_road or self._matched_m.item(trip) > OFF_ROAD_M
+            position = positions[trip]._replace(state=state, offset=offset, point=(x, y), off_road=off_road)
+            if self._first_piece[trip] < 0:
+                # Still in a car park or on private ground, it will set out from the nearest road.
+                position = position._replace(first_state=state, first_offset=offset, origin=(x, y))
+            positions[trip] = position
+        return trips[~is_near]
 
     def _are_off_road(self, fix_piece: Ints, indptr: Ints) -> Bools:
         """Test which trips' last fixes lie on the map but well away from their last open road."""
@@ -199,16 +204,6 @@ class TripLocator:
         is_far = distances(self._point, self._last_xy) > OFF_ROAD_M
         off_road: Bools = is_trusted & is_elsewhere & is_far
         return off_road
-
-    def _nearest_road(self, xy: Floats) -> _RoadPoint:
-        """Snap a fix to the nearest state that is no trap or, failing that, to any."""
-        network = self._network
-        try:
-            nearest = snap_point(network, xy, "last fix", avoided=self._is_trap)
-        except UnanswerableError:
-            nearest = snap_point(network, xy, "last fix")
-        points = network.shapes.point_at(network.state_segment[nearest.state], nearest.offset)
-        return _RoadPoint(nearest.state.item(0), nearest.offset.item(0), tuple(points[0].tolist()))
 
 
 def _recent_speeds(xy: Floats, time: Floats, indptr: Ints, window_s: float) -> Floats:
