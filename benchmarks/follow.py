@@ -25,6 +25,7 @@ from procab.traces import read_trips
 
 WARM_UP_FIXES = 1000
 TIMED_FIXES = 10_000
+MAX_FIXES_WITH_INCIDENTS = 40_000
 INCIDENTS = 100
 
 
@@ -120,7 +121,9 @@ def main(model, logs, vehicles=200, fixes=1_000_000):
         path = Path(scratch, "incidents.csv")
         write_incidents(model, path)
         stream = csv_lines(trips, vehicles)
-        hazards = measure_throughput(model, stream, min(fixes, TIMED_FIXES), "--incidents", path)
+        hazards = measure_throughput(
+            model, stream, min(fixes, MAX_FIXES_WITH_INCIDENTS), "--incidents", path
+        )
     print(f"A fix has {hazards:.1f} hazards on average")
 
 

@@ -1,5 +1,6 @@
 """`procab follow`."""
 
+import itertools
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from procab.io import STANDARD_STREAM
 
 # Lines that have already arrived are answered as one batch, which is quicker than one by one.
 MAX_READ_BYTES = 65_536
+# Answers with hazards are long, and fresh memory for a whole batch of them would be slow.
+LINES_PER_WRITE = 64
 MAX_CHARACTER_BYTES = 4  # in UTF-8
 
 
@@ -68,7 +71,8 @@ def command(
                 views.format_live_answer(answer).encode() if is_table else to_json(answer)
                 for answer in answers
             )
-            write_standard_output(b"\n".join([*encoded, b""]))
+            while block := list(itertools.islice(encoded, LINES_PER_WRITE)):
+                write_standard_output(b"\n".join([*block, b""]))
             ledger.fixes.read += len(answers)
             errors = Counter(answer["properties"].get("error") for answer in answers)
             for reason, count in errors.items():

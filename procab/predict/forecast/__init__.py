@@ -5,6 +5,7 @@
   goals, which `places` summarises for users.
 - `posterior` sums the road ahead over those goals, for `turn`, `arrival` and `hazards`.
 - `inference` joins these for a block of trips, and `forecast` gives one trip's view of its block.
+- `block` gives the results of such a block by columns, or of one trip with a known destination.
 - `under_way` splits a batch into blocks, by its contexts and incidents.
 - `answers`, `frames` and `tracker` give the results to users.
 """

@@ -3,6 +3,7 @@
 from cython cimport floating
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from procab.core.paths._vectors cimport add_multiple
@@ -202,3 +203,17 @@ def likeliest_goals(const double[:, ::1] log_probability, from_here, const int64
                 goal += 1
             goals[row] = goal
     return np.asarray(goals)
+
+
+def copy_rows(floating[:, ::1] matrix):
+    """Copy each row to an array of its own. NumPy would take the GIL again for every row."""
+    cdef Py_ssize_t row, size = matrix.shape[1]
+    cdef vector[floating*] starts
+    cdef floating[::1] copy
+    copies = [np.empty(size, np.float32 if floating is float else np.float64) for _ in range(len(matrix))]
+    for copy in copies:
+        starts.push_back(&copy[0])
+    with nogil:
+        for row in range(matrix.shape[0]):
+            memcpy(starts[row], &matrix[row, 0], size * sizeof(floating))
+    return copies

@@ -161,8 +161,6 @@ class DestinationPredictor:
 def cached_rows(
     cache: LRUCache[Floats], keys: Sequence[Hashable], compute: Callable[[list[int]], Floats]
 ) -> list[Floats]:
-    """Give the row of each key, which is read-only. `compute` gives those that are not cached."""
+    """Give the row of each key, not to be changed. `compute` gives those that are not cached."""
     # A view would keep the other rows of its matrix alive.
-    return cache.get_many(
-        keys, lambda missing: [np.frombuffer(row.tobytes(), row.dtype) for row in compute(missing)]
-    )
+    return cache.get_many(keys, lambda missing: _posterior.copy_rows(compute(missing)))

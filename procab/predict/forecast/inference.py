@@ -73,7 +73,9 @@ class GoalInference:
 
     @lazy_property
     def off_map_probabilities(self) -> Floats:
-        return self.predictors.destinations.off_map_probabilities(self.positions, self.goal_probabilities)
+        return self.predictors.destinations.off_map_probabilities(
+            self.positions, self.goal_probabilities
+        )
 
     @lazy_property
     def etas(self) -> Floats:

@@ -162,7 +162,7 @@ class TripLocator:
             self._elapsed_s.tolist(),
         )
         positions = dict(enumerate(map(TripPosition._make, zip(*columns, strict=True))))
-        away = np.flatnonzero(self._off_road | ~is_matched)
+        away: Ints = np.flatnonzero(self._off_road | ~is_matched)
         # A vehicle is put on the nearest state that is no trap or, failing that, on any.
         for avoided in (self._is_trap, None):
             if len(away):
@@ -187,7 +187,9 @@ class TripLocator:
         for trip, state, offset, (x, y) in zip(*columns, strict=True):
             # It has driven some way, so it is not merely waiting beside the network.
             off_road = positions[trip].off_road or self._matched_m.item(trip) > OFF_ROAD_M
-            position = positions[trip]._replace(state=state, offset=offset, point=(x, y), off_road=off_road)
+            position = positions[trip]._replace(
+                state=state, offset=offset, point=(x, y), off_road=off_road
+            )
             if self._first_piece[trip] < 0:
                 # Still in a car park or on private ground, it will set out from the nearest road.
                 position = position._replace(first_state=state, first_offset=offset, origin=(x, y))

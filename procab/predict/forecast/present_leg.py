@@ -54,18 +54,20 @@ def present_leg_starts(
     pieces = np.arange(len(trip))
     start = matches.start_points(pieces, network)
     end = matches.end_points(pieces, network)
-    gap_m = distances(start, np.roll(end, 1, axis=0))
+    gap_m = distances(start, end[pieces - 1])
     to_end_m = np.cumsum(gap_m + matches.piece_length)
     to_start_m = to_end_m - matches.piece_length
     first = matches.indptr[trip]
     loops = _is_loop(to_end_m - to_start_m[first], distances(start[first], end), network.thresholds)
     looped = np.flatnonzero((group_sums(np.asarray(loops), matches.indptr) > 0) & (last_piece >= 0))
+    starts = np.full(len(matches), -1)
+    if not len(looped):
+        return starts
 
     last = last_piece[trip]
     progress = _progress(to_end_m[last] - to_start_m, distances(start, end[last]))
     progress[~is_usable] = -np.inf
     candidates, indptr = take_groups(matches.indptr, looped)
-    starts = np.full(len(matches), -1)
     starts[looped] = candidates[group_argmax(progress[candidates], indptr)]
     return starts
 

@@ -111,10 +111,8 @@ class TripsUnderWay:
     ) -> None:
         self._forecaster = forecaster
         self._last_time = trips.last("time")
-        cost_cache = forecaster.cost_cache
-        self._context_keys = cost_cache.keys_for(trip_context, self._last_time)
-        self._incidents_at_departure = cost_cache.incidents_at(trip_context.time)
-        self._schedules_at_departure = cost_cache.schedules_at(trip_context.time)
+        self._departure_time = trip_context.time
+        self._context_keys = forecaster.cost_cache.keys_for(trip_context, self._last_time)
         lat, lon = trips.last("to_lat"), trips.last("to_lon")
         if to is not None:
             lat[:] = to.lat
@@ -169,9 +167,12 @@ class TripsUnderWay:
 
         The route so far was chosen without knowing of those.
         """
-        at_departure = (
-            (self._incidents_at_departure[trip], self._schedules_at_departure[trip])
-            for trip in trips.tolist()
+        if not (key.incidents or key.schedules):
+            return {key: trips}
+        cost_cache = self._forecaster.cost_cache
+        times = self._departure_time[trips]
+        at_departure = zip(
+            cost_cache.incidents_at(times), cost_cache.schedules_at(times), strict=True
         )
         groups: dict[ContextKey, list[Ints]] = {}
         for (incidents, schedules), rows in rows_by_value(at_departure).items():
