@@ -1,5 +1,6 @@
 cimport cython
 from libc.stdint cimport int8_t, int32_t, int64_t
+from libcpp.vector cimport vector
 
 from procab.core.paths._tree cimport Tree
 from procab.core.paths._vectors cimport LANES
@@ -37,6 +38,6 @@ cdef class LazyColumns:
         return self.values + LANES * <Py_ssize_t>self.slot[state]
 
 
-cdef check_pairs(
+cdef vector[int64_t] batch_pairs(
     const int64_t[::1] origins, const int64_t[::1] goals, const int64_t[::1] indptr, size_t size
-)
+) except *

@@ -9,7 +9,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int32_t, int64_t
 from libc.stdlib cimport calloc, free, malloc
-from libcpp.algorithm cimport reverse
+from libcpp.algorithm cimport count as occurrences, reverse
 from libcpp.vector cimport vector
 
 from procab.core.paths._buffers cimport float_array, int_array
@@ -194,13 +194,13 @@ cdef class LazyColumns:
         """
         cdef vector[double] values = vector[double](origins.shape[0])
         cdef vector[int64_t] waiting, waiting_goals, arcs, arc_indptr = [0]
-        cdef Py_ssize_t group, pair, lane, left
+        cdef Py_ssize_t batch, pair, lane, left
         cdef Tracer tracer = None if children is None else Tracer(self, origins.shape[0])
         cdef bint is_traced = tracer is not None
-        check_pairs(origins, goals, indptr, self.tree.size)
+        cdef vector[int64_t] batches = batch_pairs(origins, goals, indptr, self.tree.size)
         with nogil:
-            for group in range(indptr.shape[0] - 1):
-                for pair in range(indptr[group], indptr[group + 1]):
+            for batch in range(<Py_ssize_t>batches.size() - 1):
+                for pair in range(batches[batch], batches[batch + 1]):
                     waiting.push_back(pair)
                     waiting_goals.push_back(goals[pair])
                 while not waiting.empty():
@@ -227,19 +227,46 @@ cdef class LazyColumns:
         return float_array(values), int_array(arcs), int_array(arc_indptr)
 
 
-cdef check_pairs(
+cdef vector[int64_t] batch_pairs(
     const int64_t[::1] origins, const int64_t[::1] goals, const int64_t[::1] indptr, size_t size
-):
-    """Validate some pairs of states, and the indptr that groups them."""
-    cdef Py_ssize_t index
+) except *:
+    """Validate some pairs of states, and join their groups for as long as the goals fit the lanes.
+
+    Returns:
+        The indptr of the joined groups.
+    """
+    cdef vector[int64_t] batches = [0], distinct
+    cdef Py_ssize_t index, group
     if origins.shape[0] != goals.shape[0]:
         raise ValueError("every pair needs an origin and a destination")
     for index in range(origins.shape[0]):
         if <size_t>origins[index] >= size or <size_t>goals[index] >= size:
             raise IndexError("no such state")
-    for index in range(indptr.shape[0]):
-        if not 0 <= indptr[index] <= origins.shape[0]:
+    for group in range(indptr.shape[0]):
+        if not (indptr[group - 1] if group else 0) <= indptr[group] <= origins.shape[0]:
             raise IndexError("no such pair")
+    with nogil:
+        for group in range(indptr.shape[0] - 1):
+            _add_distinct(distinct, goals, indptr[group], indptr[group + 1])
+            if distinct.size() > LANES and indptr[group] > batches.back():
+                batches.push_back(indptr[group])
+                distinct.clear()
+                _add_distinct(distinct, goals, indptr[group], indptr[group + 1])
+        batches.push_back(origins.shape[0])
+    return batches
+
+
+cdef int _add_distinct(
+    vector[int64_t]& distinct, const int64_t[::1] goals, Py_ssize_t first, Py_ssize_t stop
+) except -1 nogil:
+    """Add some goals to a set, until it has more than LANES."""
+    cdef Py_ssize_t index
+    for index in range(first, stop):
+        if distinct.size() > LANES:
+            break
+        if not occurrences(distinct.begin(), distinct.end(), goals[index]):
+            distinct.push_back(goals[index])
+    return 0
 
 
 cdef inline void _sweep(

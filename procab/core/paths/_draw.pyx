@@ -10,7 +10,7 @@ from libcpp.algorithm cimport iter_swap
 from libcpp.vector cimport vector
 
 from procab.core.paths._buffers cimport float_array, int_array
-from procab.core.paths._columns cimport LazyColumns, check_pairs
+from procab.core.paths._columns cimport LazyColumns, batch_pairs
 
 from procab.core.paths.graph import DivergenceError
 
@@ -54,14 +54,14 @@ def sample_walks(
     """
     cdef Sampler sampler = Sampler(graph, weight, columns, seeds.shape[0])
     cdef vector[double] sums = vector[double](origins.shape[0])
-    cdef Py_ssize_t group, pair, draw, stop
-    check_pairs(origins, goals, group_indptr, graph.size)
+    cdef Py_ssize_t batch, pair, draw, stop
+    cdef vector[int64_t] batches = batch_pairs(origins, goals, group_indptr, graph.size)
     with nogil:
-        for group in range(group_indptr.shape[0] - 1):
-            stop = group_indptr[group + 1]
-            for pair in range(group_indptr[group], stop):
+        for batch in range(<Py_ssize_t>batches.size() - 1):
+            stop = batches[batch + 1]
+            for pair in range(batches[batch], stop):
                 if sampler.has_columns:
-                    if pair == group_indptr[group] or columns.lane_of(goals[pair]) < 0:
+                    if pair == batches[batch] or columns.lane_of(goals[pair]) < 0:
                         columns.set_goals(&goals[pair], stop - pair)
                     sampler.lane = columns.lane_of(goals[pair])
                 sums[pair] = sampler.sum_from(origins[pair])
