@@ -228,7 +228,11 @@ cdef class Search:
         return all_arcs, np.asarray(indptr)
 
     cdef Py_ssize_t _first_step(
-        self, Py_ssize_t origin, Py_ssize_t destination, int64_t tree_key, const int64_t[::1] avoided
+        self,
+        Py_ssize_t origin,
+        Py_ssize_t destination,
+        int64_t tree_key,
+        const int64_t[::1] avoided,
     ) noexcept nogil:
         cdef Py_ssize_t entry, arc, step = self._known_step(tree_key + origin)
         cdef Py_ssize_t state
@@ -271,7 +275,10 @@ cdef class Search:
                 through = so_far + self.cost[arc]
                 if not self.labels[onward].is_closed and through < self.labels[onward].cost:
                     step = self._known_step(tree_key + onward)
-                    rest = self.potentials.at(self.rank[onward]) if step == UNKNOWN else self.steps[step].cost
+                    if step == UNKNOWN:
+                        rest = self.potentials.at(self.rank[onward])
+                    else:
+                        rest = self.steps[step].cost
                     if rest < INFINITY:
                         self.labels[onward] = Label(through, arc, previous, False, step != UNKNOWN)
                         self.seen.push_back(onward)

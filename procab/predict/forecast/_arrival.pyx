@@ -10,7 +10,7 @@ from procab.predict.forecast._rows cimport double_rows, float_rows
 import numpy as np
 
 cdef enum:
-    # Neighbouring goals often share a bin. In separate histograms, they need not wait for each other.
+    # Neighbouring goals often share a bin. In separate histograms their sums need not wait.
     HISTOGRAMS = 4
 
 
@@ -29,7 +29,8 @@ cdef extern from *:
         float first_edge, float bins_per_nat, float last_bin, Py_ssize_t size
     ) {
         for (Py_ssize_t i = 0; i < size; i++) {
-            const float total = seconds[i] + more, slowed = choose(total > 0, total * slowdown, 0.f);
+            const float total = seconds[i] + more;
+            const float slowed = choose(total > 0, total * slowdown, 0.f);
             const float bin = (log_series(slowed + shift) - first_edge) * bins_per_nat;
             bins[i] = choose(bin < last_bin, choose(bin > 0, bin, 0.f), last_bin);
         }
@@ -37,7 +38,12 @@ cdef extern from *:
     """
     # out = (x - y) * factor - less, or 0 where x is minus infinity
     void scaled_differences(
-        float* out, const double* x, const double* y, double factor, const double* less, Py_ssize_t size
+        float* out,
+        const double* x,
+        const double* y,
+        double factor,
+        const double* less,
+        Py_ssize_t size,
     ) noexcept nogil
 
     # The bin of log(max(seconds + more, 0) * slowdown + shift), or else the nearest one
@@ -55,7 +61,10 @@ cdef extern from *:
 
 
 def seconds_to_goals(
-    log_sums, const double[:, ::1] timed_log_sums, double cost_per_second, const double[::1] beyond_s
+    log_sums,
+    const double[:, ::1] timed_log_sums,
+    double cost_per_second,
+    const double[::1] beyond_s,
 ):
     """Take the finite difference of `log Z`, less the time beyond each goal; 0 if out of reach."""
     cdef Py_ssize_t row, size = beyond_s.shape[0]
@@ -64,7 +73,12 @@ def seconds_to_goals(
     with nogil:
         for row in range(seconds.shape[0]):
             scaled_differences(
-                &seconds[row, 0], logs[row], &timed_log_sums[row, 0], 1 / cost_per_second, &beyond_s[0], size
+                &seconds[row, 0],
+                logs[row],
+                &timed_log_sums[row, 0],
+                1 / cost_per_second,
+                &beyond_s[0],
+                size,
             )
     return np.asarray(seconds)
 
@@ -96,11 +110,20 @@ def cdfs(
     with nogil:
         for trip in range(result.shape[0]):
             find_bins(
-                &bins[0], seconds[trip], more_s[trip], slowdown[trip], shift_s, edges[0], bins_per_nat, bin_count - 1, size
+                &bins[0],
+                seconds[trip],
+                more_s[trip],
+                slowdown[trip],
+                shift_s,
+                edges[0],
+                bins_per_nat,
+                bin_count - 1,
+                size,
             )
             histograms[:] = 0
             for goal in range(size):
-                histograms[HISTOGRAMS * bins[goal] + (goal & (HISTOGRAMS - 1))] += probability[trip, goal]
+                part = goal & (HISTOGRAMS - 1)
+                histograms[HISTOGRAMS * bins[goal] + part] += probability[trip, goal]
             density[:] = 0
             for index in range(bin_count):
                 mass = 0

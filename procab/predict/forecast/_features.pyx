@@ -48,7 +48,9 @@ cdef extern from *:
         }
     }
 
-    VECTORISED void add_floats(float* __restrict sums, float factor, const float* x, Py_ssize_t size) {
+    VECTORISED void add_floats(
+        float* __restrict sums, float factor, const float* x, Py_ssize_t size
+    ) {
         for (Py_ssize_t i = 0; i < size; i++) sums[i] += factor * x[i];
     }
 
@@ -87,7 +89,9 @@ cdef extern from *:
     void add_floats(float* sums, float factor, const float* x, Py_ssize_t size) noexcept nogil
 
     # Turns squared distances into exp(-distance / scale), or 0 from the limit on.
-    void decay_with_distance(float* squares, float scale, float limit, Py_ssize_t size) noexcept nogil
+    void decay_with_distance(
+        float* squares, float scale, float limit, Py_ssize_t size
+    ) noexcept nogil
 
     # counts = log((counts * inverse_share + pseudocount) / (total + pseudocount))
     void to_log_ratios(
@@ -135,10 +139,19 @@ cdef class FixFeatures:
                 for feature in range(values.shape[0]):
                     add_floats(&scores[trip, 0], weights[trip, feature], &values[feature, 0], size)
 
-    cdef void _compute(self, float* out, const double* log_likelihood, const float* here_km) noexcept nogil:
+    cdef void _compute(
+        self, float* out, const double* log_likelihood, const float* here_km
+    ) noexcept nogil:
         cdef Py_ssize_t size = self.goals_km.shape[1]
         compute_fix_features(
-            out, size, log_likelihood, &self.goals_km[0, 0], &self.goals_km[1, 0], here_km, self.constants, size
+            out,
+            size,
+            log_likelihood,
+            &self.goals_km[0, 0],
+            &self.goals_km[1, 0],
+            here_km,
+            self.constants,
+            size,
         )
 
 
@@ -206,7 +219,9 @@ cdef class EndCounter:
                 for index in range(count):
                     ratios[trip, self.cell[some[index]]] += weight[index]
                     total += weight[index]
-                to_log_ratios(&ratios[trip, 0], &self.inverse_share[0], pseudocount, total, cell_count)
+                to_log_ratios(
+                    &ratios[trip, 0], &self.inverse_share[0], pseudocount, total, cell_count
+                )
         return np.asarray(ratios)
 
 

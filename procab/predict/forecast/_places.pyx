@@ -30,7 +30,8 @@ cdef extern from *:
     }
 
     VECTORISED void gather_units(
-        int32_t* __restrict units, const double* mass, const int32_t* goals, double scale, Py_ssize_t size
+        int32_t* __restrict units, const double* mass, const int32_t* goals, double scale,
+        Py_ssize_t size
     ) {
         for (Py_ssize_t i = 0; i < size; i++) units[i] = scale * mass[goals[i]];
     }
@@ -84,7 +85,7 @@ cdef extern from *:
     # The least label among the largest values
     int32_t first_maximum(const int32_t* x, const int32_t* label, Py_ssize_t size) noexcept nogil
 
-    # With pull = weight / smoothed distance from the centre: the sums of pull * dx, pull * dy and pull.
+    # With pull = weight / smoothed distance from the centre: sum pull * dx, pull * dy and pull.
     void sum_pulls(
         double* sums,
         const double* centre,
@@ -129,7 +130,8 @@ cdef class Discs:
         self.members = members
         self.slot = slot
         self.goal_at = order.astype(np.int32)
-        disc, member_slot = np.divmod(np.sort(group_ids(indptr) * len(slot) + slot[members]), len(slot))
+        pairs = np.sort(group_ids(indptr) * len(slot) + slot[members])
+        disc, member_slot = np.divmod(pairs, len(slot))
         block, lane = np.divmod(member_slot, BLOCK)
         starts = np.flatnonzero(run_starts(disc, block))
         masks = np.add.reduceat(1 << lane, starts)
@@ -199,7 +201,9 @@ cdef class Discs:
         return np.asarray(centres), np.asarray(likeliest), np.asarray(totals)
 
 
-cdef inline double _negligible_weight(const double* weights, Py_ssize_t size, double limit) noexcept nogil:
+cdef inline double _negligible_weight(
+    const double* weights, Py_ssize_t size, double limit
+) noexcept nogil:
     """Lower a limit so that it stays below the largest weight however flat they are."""
     return min(limit, max_of(weights, size) / 10)
 
@@ -213,7 +217,7 @@ def geometric_medians(
 ):
     """Compute the geometric median for each row of points and of weights, by Weiszfeld's algorithm.
 
-    Points with under a tenth of a negligible weight are left out, as are further columns of weights.
+    Points with under a tenth of a negligible weight are left out, as are further columns.
     The first step goes to the mean. It stops after a step shorter than `tolerance`, which also
     smooths the distances so that none is zero.
     """
@@ -243,7 +247,13 @@ def geometric_medians(
             for step in range(max_steps):
                 if step:
                     sum_pulls(
-                        sums, &medians[row, 0], &kept[0, 0], &kept[1, 0], &kept[2, 0], tolerance, count
+                        sums,
+                        &medians[row, 0],
+                        &kept[0, 0],
+                        &kept[1, 0],
+                        &kept[2, 0],
+                        tolerance,
+                        count,
                     )
                 medians[row, 0] += sums[0] / sums[2]
                 medians[row, 1] += sums[1] / sums[2]

@@ -21,7 +21,8 @@ cdef extern from *:
     }
 
     VECTORISED void update_logs(
-        double* __restrict out, const double* x, const double* old, const double* fresh, Py_ssize_t size
+        double* __restrict out, const double* x, const double* old, const double* fresh,
+        Py_ssize_t size
     ) {
         for (Py_ssize_t i = 0; i < size; i++)
             out[i] = choose(old[i] > -INFINITY, x[i] - old[i] + fresh[i], old[i]);
@@ -43,7 +44,8 @@ cdef extern from *:
     }
 
     VECTORISED int64_t divide_by_sums(
-        double* __restrict out, const double* x, const double* log_sums, double floor, Py_ssize_t size
+        double* __restrict out, const double* x, const double* log_sums, double floor,
+        Py_ssize_t size
     ) {
         int64_t far_count = 0;
         for (Py_ssize_t i = 0; i < size; i++) {
@@ -54,7 +56,9 @@ cdef extern from *:
     }
     """
     # out = x - y, or minus infinity where x is that
-    void subtract_logs(double* out, const double* x, const double* y, Py_ssize_t size) noexcept nogil
+    void subtract_logs(
+        double* out, const double* x, const double* y, Py_ssize_t size
+    ) noexcept nogil
 
     # out = x - old + fresh, or minus infinity where old is that
     void update_logs(
@@ -87,10 +91,10 @@ def mix_ends(
     const double[::1] base_distribution,
     double min_base_share,
 ):
-    """Give each goal the shares of the trips that ended there, smoothed; then fill up with the base.
+    """Give each goal the shares of the trips that ended there, smoothed, and the base the rest.
 
-    Each row of `neighbours` has a goal on the map, and then the goals that get `spread_share` of its
-    probability. Goals on the map keep only `known_share` of what they get.
+    Each row of `neighbours` has a goal on the map, and then the goals that get `spread_share` of
+    its probability. Goals on the map keep only `known_share` of what they get.
     """
     cdef Py_ssize_t size = base_distribution.shape[0]
     cdef double[:, ::1] prior = np.zeros((shares.shape[0], size))
@@ -133,7 +137,7 @@ def log_likelihoods(from_here, from_start, Py_ssize_t on_map_count):
                 # mismatched.
                 result[trip, :] = 0
             elif largest == INFINITY:
-                # After a gap or a forbidden move no walk may lead here. The start then tells nothing.
+                # After a gap or a forbidden move no walk may lead here, so the start is no use.
                 for goal in range(size):
                     result[trip, goal] = 0 if here[trip][goal] > -INFINITY else -INFINITY
             else:
@@ -186,9 +190,11 @@ def near_goal_weights(const double[:, ::1] probability, log_sums, double min_log
     return np.asarray(weights), np.asarray(far_counts)
 
 
-def likeliest_goals(const double[:, ::1] log_probability, from_here, const int64_t[::1] trips, from_via):
-    """For each row of `from_via`, find `argmax(log_probability - from_here + from_via)` of its trip."""
-    cdef Py_ssize_t row, goal, size = log_probability.shape[1]
+def likeliest_goals(
+    const double[:, ::1] log_probability, from_here, const int64_t[::1] trips, from_via
+):
+    """Find `argmax(log_probability[trip] - from_here[trip] + row)` for each row of `from_via`."""
+    cdef Py_ssize_t row, trip, goal, size = log_probability.shape[1]
     cdef vector[const double*] here = double_rows(from_here, size)
     cdef vector[const double*] via = double_rows(from_via, size)
     cdef double[::1] score = np.empty(size)
@@ -196,7 +202,8 @@ def likeliest_goals(const double[:, ::1] log_probability, from_here, const int64
     cdef int64_t[::1] goals = np.zeros(via.size(), np.int64)
     with nogil:
         for row in range(goals.shape[0]):
-            update_logs(&score[0], &log_probability[trips[row], 0], here[trips[row]], via[row], size)
+            trip = trips[row]
+            update_logs(&score[0], &log_probability[trip, 0], here[trip], via[row], size)
             largest = max_of(&score[0], size)
             goal = 0
             while goal < size - 1 and score[goal] != largest:
@@ -210,7 +217,8 @@ def copy_rows(floating[:, ::1] matrix):
     cdef Py_ssize_t row, size = matrix.shape[1]
     cdef vector[floating*] starts
     cdef floating[::1] copy
-    copies = [np.empty(size, np.float32 if floating is float else np.float64) for _ in range(len(matrix))]
+    dtype = np.float32 if floating is float else np.float64
+    copies = [np.empty(size, dtype) for _ in range(len(matrix))]
     for copy in copies:
         starts.push_back(&copy[0])
     with nogil:

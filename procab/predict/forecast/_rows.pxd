@@ -22,11 +22,13 @@ cdef extern from *:
     // A choice by bit masks. The compiler would turn `?:` into a branch, and lose the vectors.
     static inline float choose(bool condition, float yes, float no) {
         const uint32_t mask = -(uint32_t)condition;
-        return same_bits<float>((same_bits<uint32_t>(yes) & mask) | (same_bits<uint32_t>(no) & ~mask));
+        const uint32_t kept = same_bits<uint32_t>(yes) & mask;
+        return same_bits<float>(kept | (same_bits<uint32_t>(no) & ~mask));
     }
     static inline double choose(bool condition, double yes, double no) {
         const uint64_t mask = -(uint64_t)condition;
-        return same_bits<double>((same_bits<uint64_t>(yes) & mask) | (same_bits<uint64_t>(no) & ~mask));
+        const uint64_t kept = same_bits<uint64_t>(yes) & mask;
+        return same_bits<double>(kept | (same_bits<uint64_t>(no) & ~mask));
     }
 
     // For a positive number 2^e m with m near 1: e log 2 + 2 artanh((m - 1) / (m + 1)).
@@ -50,9 +52,11 @@ cdef extern from *:
 
     // The same in double precision, for x below 709. Below -700 it is zero.
     static inline double exp_series(double x) {
-        const double rounded = x * 1.4426950408889634 + 6755399441055744., n = rounded - 6755399441055744.;
+        const double rounded = x * 1.4426950408889634 + 6755399441055744.;
+        const double n = rounded - 6755399441055744.;
         const double r = x - n * 0.6931471803691238 - n * 1.9082149292705877e-10, z = r * r;
-        const double even = 1. / 24 + z * (1. / 720 + z * (1. / 40320 + z * (1. / 3628800 + z * (1. / 479001600))));
+        const double even =
+            1. / 24 + z * (1. / 720 + z * (1. / 40320 + z * (1. / 3628800 + z * (1. / 479001600))));
         const double odd = 1. / 120 + z * (1. / 5040 + z * (1. / 362880 + z * (1. / 39916800)));
         const double power = same_bits<double>((same_bits<uint64_t>(rounded) + 1023) << 52);
         const double series = 1 + r * (1 + r * (0.5 + r * (1. / 6 + r * (even + r * odd))));

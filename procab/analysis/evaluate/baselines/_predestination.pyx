@@ -22,7 +22,9 @@ cdef extern from *:
     }
     """
     # counts += x < minimum, and then minimum = min(minimum, x)
-    void count_minima(int32_t* counts, float* minimum, const float* x, Py_ssize_t size) noexcept nogil
+    void count_minima(
+        int32_t* counts, float* minimum, const float* x, Py_ssize_t size
+    ) noexcept nogil
 
 
 def summarise_posteriors(
