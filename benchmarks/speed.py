@@ -60,9 +60,9 @@ def measure_matching(data, peers):
 
 def measure_start_up(model):
     endpoints = "--from", "41.1496,-8.6110", "--to", "41.1621,-8.6307"
-    floor = min(run(sys.executable, "-c", "import geopandas") for _ in range(5))
+    floor = min(run(sys.executable, "-c", "import click, numpy, pyproj") for _ in range(5))
     route = procab_command("predict-route", model, *endpoints, "-q", repeats=5)
-    print(f"One route from a cold start: {route}; importing geopandas alone: {floor}")
+    print(f"One route from a cold start: {route}; importing click, NumPy and pyproj alone: {floor}")
     floor = min(run(sys.executable, "-c", "import click") for _ in range(5))
     print(f"--help: {procab_command('--help', repeats=5)}; importing click alone: {floor}")
 

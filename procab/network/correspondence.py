@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from procab._util import Floats, Ints, concat_ranges, indptr_from_sizes
 from procab.network.network import Network
@@ -92,9 +91,13 @@ class Correspondence:
     def _states_on(self, segment: Ints) -> Ints:
         """Find, for each state of the source, the target's state with its history on a segment."""
         target = self._target
-        known = pd.MultiIndex.from_arrays([target.provenance.drawn_state, target.state_segment])
-        wanted = pd.MultiIndex.from_arrays([self._source.provenance.drawn_state, segment])
-        return np.asarray(known.get_indexer(wanted), np.int64)
+        # A key is a drawn state and a segment, either of which may be -1.
+        stride = target.segment_count + 1
+        known = target.provenance.drawn_state * stride + target.state_segment
+        wanted = self._source.provenance.drawn_state * stride + segment
+        order = np.argsort(known)
+        state = order[np.searchsorted(known, wanted, sorter=order).clip(max=len(order) - 1)]
+        return np.where(known[state] == wanted, state, -1)
 
     def _along(self, segment: Ints, offset: Floats) -> Floats:
         start, end = self._source_span[segment].T

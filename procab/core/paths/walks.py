@@ -113,14 +113,14 @@ class Walks:
     def log_row(self, origin: int) -> Floats:
         """Compute `log Z[origin, :]`."""
         sums = self.elimination.row(origin)
-        if _has_underflow(sums, self.graph.reverse[0]):
+        if _has_underflow(sums, self.cost, *self.graph.reverse):
             return self.backup.log_row(origin)
         return safe_log(sums)
 
     def log_column(self, destination: int) -> Floats:
         """Compute `log Z[:, destination]`."""
         sums = self.elimination.column(destination)
-        if _has_underflow(sums, self.graph):
+        if _has_underflow(sums, self.cost, self.graph):
             return self.backup.log_column(destination)
         return safe_log(sums)
 
@@ -206,14 +206,18 @@ class Walks:
         return DrawnWalks(arcs, indptr, walk, log_sums)
 
 
-def _has_underflow(sums: Floats, towards_source: Graph) -> bool:
+def _has_underflow(
+    sums: Floats, cost: Floats, towards_source: Graph, original_arcs: Ints | None = None
+) -> bool:
     """Check whether a row or column of Z has underflowed anywhere.
 
-    It has if a state with a tiny sum leads, in the graph `towards_source`, to one with a reliable
-    sum. Other tiny sums belong to states that are out of reach.
+    It has if a state with a tiny sum leads, by an open arc of `towards_source`, to one with a
+    reliable sum. Other tiny sums belong to states that are out of reach. If that graph is the
+    reverse, `original_arcs` gives the index of each of its arcs in `cost`.
     """
     arcs, _ = take_groups(towards_source.indptr, np.flatnonzero(sums < MIN_RELIABLE_SUM))
-    return bool((sums[towards_source.target[arcs]] >= MIN_RELIABLE_SUM).any())
+    is_open = cost[arcs if original_arcs is None else original_arcs[arcs]] < np.inf
+    return bool((sums[towards_source.target[arcs[is_open]]] >= MIN_RELIABLE_SUM).any())
 
 
 def safe_log(sums: Floats) -> Floats:

@@ -214,3 +214,12 @@ def test_bad_indices_never_reach_a_kernel():
         Elimination(hierarchy_of(graph), cost).row(-1)
     with pytest.raises(ValueError, match="cost"):
         Backup(graph, np.array([np.nan]))
+
+
+def test_a_closed_arc_is_not_taken_for_underflow(monkeypatch):
+    graph = Graph(4, np.array([0, 1, 2, 3]), np.array([1, 2, 3, 0]))
+    walks = Walks(Hierarchy(graph, np.arange(4)), np.array([1, np.inf, 2, 4]))
+    # Value iteration takes a hundred times as long.
+    monkeypatch.delattr(Walks, "backup")
+    np.testing.assert_allclose(walks.log_row(3), [-4, -5, -np.inf, 0], atol=1e-12)
+    np.testing.assert_allclose(walks.log_column(3), [-np.inf, -np.inf, -2, 0], atol=1e-12)
