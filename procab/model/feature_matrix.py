@@ -129,8 +129,6 @@ def _index_by_name(available: list[Feature], missing: Container[str]) -> dict[st
     return {
         # Attributes are always included, so their bare names are accepted and add nothing.
         **{name: [] for name in by_column(FeatureKind.ATTRIBUTE)},
-        # Turns also go by their keys, such as "soft left".
-        **_group(of_kind(FeatureKind.TURNS), column_name),
         **link_columns,
         **{f"link{name}": features for name, features in link_columns.items()},
         **_group(available, lambda feature: feature.label),

@@ -75,6 +75,7 @@ LANE_FEATURES = {
     name: Feature(f"lanes:{count}", FeatureKind.LANES, Unit.KM, f"km with {name}")
     for name, count in LANE_COUNTS.items()
 }
+# The keys are what model files store. Users know the turns by their labels.
 TURN_FEATURES = {
     turn: Feature(f"turn:{key}", FeatureKind.TURNS, Unit.COUNT, turn.label)
     for turn, key in {

@@ -181,5 +181,5 @@ def test_the_commands_write_the_tables_and_replace_them(run, tmp_path, monkeypat
 
 
 def test_a_ratio_may_have_its_factor_last(logit):
-    first, last = logit.ratios(["60*left/time", "soft left/time * 60"])["estimate"]
+    first, last = logit.ratios(["60*left/time", "left/time * 60"])["estimate"]
     assert first == last == pytest.approx(60 * logit.ratios("left/time")["estimate"].item())
