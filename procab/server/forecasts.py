@@ -1,6 +1,7 @@
 """The handlers of the JSON API that forecast trips under way."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from aiohttp import web
 
 from procab._util import Ledger
 from procab.api import Model
+from procab.io import NO_COLUMN, named_columns
 from procab.io.writers import geojson_features
 from procab.server import limits
 from procab.server.calls import CALL, READING
@@ -47,10 +49,13 @@ async def _forecast(
     request: web.Request, fields: Fields, stream: Callable[..., Iterator[Any]], **options: Any
 ) -> web.Response:
     call = request[CALL]
-    predict = partial(
-        stream, call.model, legal=fields.flag("legal"), reading=request.app[READING], **options
-    )
-    return json_response(await call.run(_answer_trips, predict, fields.fixes()))
+    fixes = fields.fixes()
+    reading = request.app[READING]
+    # A null time says that there is none, whereas a missing one may be under an unknown name.
+    if all(fix.get("time", "") is None for fix in fixes):
+        reading = replace(reading, columns={**named_columns(reading.columns), "time": NO_COLUMN})
+    predict = partial(stream, call.model, legal=fields.flag("legal"), reading=reading, **options)
+    return json_response(await call.run(_answer_trips, predict, fixes))
 
 
 def _answer_trips(predict: Callable[..., Iterator[Any]], fixes: list[Record]) -> bytes:

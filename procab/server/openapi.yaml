@@ -314,7 +314,9 @@ components:
         properties:
           lat: {$ref: "#/components/schemas/Latitude"}
           lon: {$ref: "#/components/schemas/Longitude"}
-          time: {$ref: "#/components/schemas/Time"}
+          time:
+            description: If it is null in all fixes, they are taken in their order, without a note.
+            anyOf: [{$ref: "#/components/schemas/Time"}, {type: "null"}]
           vehicle: {$ref: "#/components/schemas/Id"}
           trip: {$ref: "#/components/schemas/Id"}
           to_lat: {$ref: "#/components/schemas/Latitude"}

@@ -141,7 +141,9 @@ class LogReader:
                     "names no vehicle; all such rows are taken for one.",
                     AssumptionWarning,
                 )
-        if table.zone is None:
+        # A program that names each column after its role has left nothing to guess.
+        is_named_by_role = not self._logs[0].is_file and list(roles) == list(roles.values())
+        if table.zone is None and not is_named_by_role:
             self._ledger.note(f"Columns taken: {table.roles_summary}.")
         table.issue_warnings(self._ledger)
         if {"trip", "vehicle"}.isdisjoint([*roles, *named_columns(self._reading.columns)]):

@@ -18,6 +18,7 @@ from procab.io import MIN_UNIX_TIME_S
 from procab.traces.fix_parser import has_position
 from procab.traces.fix_table import FixTable
 from procab.traces.groups import number_groups
+from procab.traces.reading import Reading
 from procab.traces.trips import Trips, hash_rows
 from procab.traces.untimed import mark_untimed_tracks
 
@@ -32,12 +33,14 @@ FIX_KEY = ["time", "lat", "lon"]
 END_FIXES = 16
 
 
-def merge_logs(tables: list[FixTable] | list[pd.DataFrame], ledger: Ledger) -> FixTable:
+def merge_logs(
+    tables: list[FixTable] | list[pd.DataFrame], reading: Reading, ledger: Ledger
+) -> FixTable:
     """Concatenate tables of fixes, and give one name to each vehicle or trip that files share.
 
     Cleaning then finds the repeated fixes. DataFrames are not exports, and keep their names.
     """
-    table = mark_untimed_tracks(FixTable.concat(tables), ledger)
+    table = mark_untimed_tracks(FixTable.concat(tables), reading, ledger)
     if len(table.texts["file"]) == 1:
         return table
     categories = {name: table.category(name) for name in table.texts}

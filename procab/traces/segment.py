@@ -178,7 +178,7 @@ def segment(
     find_spans: SpanFinder | None = None,
 ) -> Segmented:
     """Clean the fixes and cut them into trips. The list of tables is emptied, to free them."""
-    fixes = merge_logs(tables, ledger)
+    fixes = merge_logs(tables, reading, ledger)
     row, log, dropped = sort_into_logs(fixes, reading, ledger)
 
     def find_trips(batch: slice) -> _FoundTrips:

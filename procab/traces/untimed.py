@@ -4,19 +4,21 @@ import numpy as np
 import pandas as pd
 
 from procab._util import AssumptionWarning, Bools, Ledger, short_list
+from procab.io import NO_COLUMN, named_columns
 from procab.traces._logs import group_ranges
 from procab.traces.fix_parser import has_position
 from procab.traces.fix_table import FixTable
 from procab.traces.fixes import CutBy
 from procab.traces.groups import number_groups
+from procab.traces.reading import Reading
 
 
-def mark_untimed_tracks(fixes: FixTable, ledger: Ledger) -> FixTable:
+def mark_untimed_tracks(fixes: FixTable, reading: Reading, ledger: Ledger) -> FixTable:
     """Add the column `timed`, and make a trip of each logger's track that has no times."""
     timed = _in_timed_track(fixes)
     # The column `ended` marks our own output, whose warnings were given when the logs were read.
     needs_warning = ~timed & fixes["ended"].isna() if "ended" in fixes else ~timed
-    if needs_warning.any():
+    if needs_warning.any() and named_columns(reading.columns).get("time") != NO_COLUMN:
         files = pd.unique(fixes["file"][needs_warning])
         names = short_list(fixes.texts["file"][file] for file in files)
         sentence = (

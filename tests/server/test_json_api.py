@@ -172,6 +172,16 @@ def test_forecasts_are_the_commands(
     assert described(f"/api/{path}", {"fixes": fixes} | fields)["features"] == expected
 
 
+def test_only_what_was_guessed_about_the_fixes_is_noted(described, fixes):
+    def notes(latitude="lat", **more):
+        points = [{latitude: fix["lat"], "lon": fix["lon"], **more} for fix in fixes[:5]]
+        return " ".join(described("/api/destination", {"fixes": points})["notes"])
+
+    assert not notes(time=None)
+    assert "without usable times" in notes()
+    assert "lat from 'latitude'" in notes("latitude", time=None)
+
+
 def test_points_without_times_have_a_destination(described, fixes):
     points = [{"lat": fix["lat"], "lon": fix["lon"]} for fix in fixes[:5]]
     for count in (1, 5):

@@ -28,13 +28,13 @@ export class Options {
     byId("time-note").textContent = `Local time (${model.timezone}), or empty for any.`;
   }
 
-  /** The options that are set, as fields of `/api/route`. */
+  /** The options as fields of `/api/route`. An empty value of the context stands for any. */
   get values() {
-    const set = [...byId("context").querySelectorAll("select")].filter((select) => select.value);
+    const selects = [...byId("context").querySelectorAll("select")];
     return {
       time: byId("time").value || undefined,
       vehicle: (!byId("vehicle-choice").hidden && byId("vehicle").value.trim()) || undefined,
-      context: Object.fromEntries(set.map((select) => [select.name, select.value])),
+      context: Object.fromEntries(selects.map((select) => [select.name, select.value])),
       legal: byId("legal").checked,
     };
   }

@@ -2,8 +2,6 @@
 
 // A dragged point asks once it rests for this long.
 const SETTLE_MS = 60;
-// These notes are about the table that the page writes, which the reader never sees.
-const NOTE_ON_COLUMNS = /^Columns taken|^There is no column|without usable times/;
 
 export class Questions {
   /** `show` is given each answer, or null if there is none, and returns the summary of it. */
@@ -48,8 +46,7 @@ export class Questions {
     this.area.classList.remove("waiting");
     this.area.querySelector(".summary").textContent = prompt ?? summary;
     this.area.querySelector(".warning").textContent = error?.message ?? "";
-    this.area.querySelector(".notes").textContent =
-      answer?.notes.filter((note) => !NOTE_ON_COLUMNS.test(note)).join(" ") ?? "";
+    this.area.querySelector(".notes").textContent = answer?.notes.join(" ") ?? "";
     if (error?.needsToken) this.area.dispatchEvent(new Event("tokenneeded", { bubbles: true }));
   }
 }

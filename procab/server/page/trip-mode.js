@@ -116,6 +116,7 @@ export class TripMode {
       ...context,
       vehicle,
       trip: "laid",
+      time: null,
       ...this.positions.toDegrees(point),
     }));
     this.questions.ask({ fixes, legal });
