@@ -62,22 +62,44 @@ class StreetTests:
         return self._test(walks, paths, features) if walks else _none_tested()
 
     def of_level(self, factor: str, value: str) -> pd.DataFrame:
-        """Test the trips of one period, or one value of a column, against the pooled costs."""
+        """Test the trips of one period, or one value of a column, against all the trips."""
         model = self._model
         paths = model.training.paths
         trips = DisclosureRule(model).trips_of_level(factor, value)
         rows = np.flatnonzero(np.isin(paths.trip, trips))
         if not len(rows):
             return _none_tested()
-        return self._test(model.walks, paths.take(rows), np.zeros((len(model.cost), 0)))
+        no_features = np.zeros((len(model.cost), 0))
+        return self._test(model.walks, paths.take(rows), no_features, self._pooled_ratio)
 
-    def _test(self, walks: Walks, paths: ObservedPaths, features: Floats) -> pd.DataFrame:
-        """Test each street, allowing for these features having been fitted to the same paths."""
+    @cached_property
+    def _pooled_ratio(self) -> Floats:
+        """Each street's ratio of the distance driven to that which the pooled costs predict.
+
+        It is not 1 where incidents or shrunken offsets move traffic, and is no effect of a level.
+        """
+        model = self._model
+        paths = model.training.paths
+        ends = paths.origin, paths.destination
+        _, expected = model.walks.expected_counts(*ends, np.ones(len(paths)))
+        expected_km = expected @ self._km_by_street
+        km = np.bincount(paths.arcs, minlength=len(expected)) @ self._km_by_street
+        ratio: Floats = np.divide(km, expected_km, out=np.ones(len(km)), where=expected_km > 0)
+        return ratio
+
+    def _test(
+        self, walks: Walks, paths: ObservedPaths, features: Floats, usual_ratio: Floats | float = 1
+    ) -> pd.DataFrame:
+        """Test each street, allowing for these features having been fitted to the same paths.
+
+        A street is expected to have `usual_ratio` times the traffic that the walks give it.
+        """
         trips, trip = np.unique(self._model.training.first_leg(paths.trip), return_inverse=True)
         step = len(paths.arcs) // MAX_TURNS + 1
         paths = replace(paths, trip=trip).take(np.flatnonzero(trip % step == 0))
         columns = sparse.hstack([self._km_by_street, sparse.csr_array(features)], format="csr")
         totals = RouteTotals.sample(walks, paths, columns)
+        totals = replace(totals, expected=usual_ratio * totals.expected)
 
         names = np.array(self._model.network.roads.names)
         fitted = np.arange(len(names), columns.shape[1])

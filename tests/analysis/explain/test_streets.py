@@ -12,6 +12,7 @@ from procab.analysis.explain.score_test import RouteTotals
 from procab.cli.views.explanation import format_explanation
 from procab.core.maxent import ObservedPaths
 from procab.core.paths import Walks
+from procab.model import DisclosureRule
 
 
 def driven_under(fitted, cost, seed, trips=400):
@@ -70,6 +71,24 @@ def test_a_street_that_nobody_drives_is_avoided(town):
 
 def test_an_error_in_the_weights_makes_no_street_stand_out(town):
     assert standing_out(driven_under(town, 0.85 * town.cost, 0, 2000)) == {}
+
+
+def test_a_level_lists_only_the_streets_on_which_it_differs_from_all_trips(town, monkeypatch):
+    cost = town.cost + 0.6 * on_street(town, "x2")
+    usual, level = (
+        driven_under(town, each, seed, trips).training
+        for each, seed, trips in ((cost, 0, 1500), (cost + 1.0 * on_street(town, "y1"), 2, 600))
+    )
+    arcs = np.append(usual.paths.arcs, level.paths.arcs)
+    indptr = np.append(usual.paths.indptr, level.paths.indptr[1:] + len(usual.paths.arcs))
+    trip = np.arange(len(indptr) - 1)
+    origin = np.append(usual.paths.origin, level.paths.origin)
+    destination = np.append(usual.paths.destination, level.paths.destination)
+    paths = ObservedPaths(arcs, indptr, trip, origin, destination, np.full(len(trip), np.nan))
+    fitted = replace(town, training=replace(usual, trips=len(trip), paths=paths))
+    monkeypatch.setattr(DisclosureRule, "trips_of_level", lambda *_: trip[usual.trips :])
+    table = StreetTests(fitted).of_level("weather", "rain")
+    assert table["name"][table["stands_out"]].tolist() == ["y1"]
 
 
 def test_sampled_totals_agree_with_the_exact_expectation(town):
