@@ -8,5 +8,7 @@ def map_attribution(network: Network) -> str:
     """Return the copyright line for a picture of this map."""
     if is_simulated(network):
         return "A simulated town"
-    # A table of links may be the user's own, or may have come from OSM by way of osmnx.
-    return f"{'Any OSM' if network.links.link_ids else 'Map'} data © OpenStreetMap contributors"
+    if network.links.link_ids:
+        # The table may have come from OSM by way of osmnx, and then needs the credit.
+        return "From a link table. Any OSM data © OpenStreetMap contributors"
+    return "Map data © OpenStreetMap contributors"

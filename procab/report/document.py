@@ -8,6 +8,7 @@ from procab._util import ArgumentError, AssumptionWarning, Ledger, option
 from procab.analysis.evaluate import SECTIONS
 from procab.analysis.explain import StreetTests
 from procab.model import MIN_VEHICLES, SQUARE_M, FittedModel, TrainingSummary
+from procab.network import PROFILES
 from procab.plotting import map_attribution
 from procab.report.account import MEANINGS, describe_input
 from procab.report.base_map import road_shapes
@@ -23,8 +24,9 @@ from procab.report.roads import road_figures
 from procab.simulate import is_simulated
 
 SHARED_MODEL_NOTE = (
-    "The report lacks the map errors, the sought and avoided streets and the intervals of the "
-    "preferences, which need the training trips. Its traffic is rounded to powers of two."
+    "The report lacks the map errors that were not repaired, the sought and avoided streets and "
+    "the intervals of the preferences, which need the training trips. Its counts are rough: those "
+    "of each road and turn are rounded to powers of two, or withheld."
 )
 
 
@@ -94,6 +96,8 @@ def render_report(
         "shared_model_note": SHARED_MODEL_NOTE if model.is_shared else "",
         "training": privacy.shown_model.training,
         "simulated": simulated,
+        "travellers": PROFILES[model.network.profile].travellers,
+        "has_speed_limits": "speed" not in model.network.links.defaulted,
         "coverage": describe_coverage(privacy),
         "account": describe_input(model.account),
         "meanings": MEANINGS,

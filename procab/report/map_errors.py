@@ -63,6 +63,8 @@ def closed_roads(model: FittedModel, privacy: PrivacyFilter) -> list[dict[str, A
     is_shown = privacy.allows_groups(
         errors.closed_segment, errors.closed_trip, network.segment_count
     )[errors.closed_segment]
+    # An added road is not on the map, so the map cannot be wrong about its direction.
+    is_shown &= network.provenance.whole_road[errors.closed_segment >> 1] >= 0
     driven = errors.closed_segment[is_shown]
     trip_ids = model.training.first_leg(errors.closed_trip[is_shown])
     entries = []

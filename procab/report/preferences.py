@@ -1,6 +1,7 @@
 """The data of the section on preferences: the learned costs, with their intervals."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,9 @@ def preference_tables(privacy: PrivacyFilter, street_tests: StreetTests) -> dict
     roads = explanation["roads"]
     turns = explanation["turns"]
     unit = explanation["unit"]
-    rare = [row["kind"] for row in (*roads, *turns) if row["rare"]]
+    # The cost of a repair is no preference, and is mostly withheld.
+    is_listed = [row["kind"] not in list(RepairKind) for row in turns]
+    listed_turns = list(compress(turns, is_listed))
     try:
         intervals = confidence_intervals(model)
     except ProcabError as reason:
@@ -58,10 +61,9 @@ def preference_tables(privacy: PrivacyFilter, street_tests: StreetTests) -> dict
     return {
         **explanation,
         **interval_notes,
-        # The costs of repairs are withheld, however often they were driven.
-        "rare": [kind for kind in rare if kind not in list(RepairKind)],
+        "rare": [row["kind"] for row in (*roads, *listed_turns) if row["rare"]],
         "roads": _error_bars(roads, limits[: len(roads)], f"{unit}_per_km"),
-        "turns": _error_bars(turns, limits[len(roads) :], unit),
+        "turns": _error_bars(listed_turns, limits[len(roads) :][is_listed], unit),
         # A withheld attribute has no weight.
         "attributes": [row for row in explanation["attributes"] if row[f"{unit}_per_km"]],
         "turn_angles": _turn_angles(model.cost_constants),

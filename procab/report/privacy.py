@@ -11,6 +11,7 @@ from procab.model import (
     MIN_VEHICLES,
     UNNAMED,
     DisclosureRule,
+    FeatureKind,
     FittedModel,
     allowed_counts,
     allowed_day_span,
@@ -133,8 +134,10 @@ class PrivacyFilter:
         effects = allowed_effects(self._rule, withheld)
         # Without their counts, the withheld features look like those that nobody drove.
         turn_counts = model.training.turn_counts.copy()
-        for turns in withheld.values():
-            turn_counts[turns] = 0
+        for feature, turns in withheld.items():
+            # Only the weight of a repair is withheld. The roads that remain have passed the rule.
+            if feature.kind != FeatureKind.REPAIRS:
+                turn_counts[turns] = 0
         training = replace(
             model.training,
             turn_counts=turn_counts,

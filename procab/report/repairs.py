@@ -53,5 +53,7 @@ def _joined_ways(network: Network, repair: Repair) -> list[Any]:
 
 def _witnesses(privacy: PrivacyFilter, trips: int, vehicles: int) -> str:
     """Say how many trips and vehicles show a repair, no more exactly than that is known."""
-    qualifier = "About " if privacy.model.is_shared else "At least " * (privacy.min_vehicles > 1)
-    return f"{qualifier}{trips:,} trips" + f" of {vehicles:,} vehicles" * (vehicles > 1)
+    counts = f"{trips:,} trips of {vehicles:,} vehicles" if vehicles > 1 else f"{trips:,} trips"
+    if privacy.model.is_shared:
+        return f"About {counts}"
+    return f"At least {counts}" if privacy.min_vehicles > 1 else counts

@@ -54,11 +54,12 @@ class _ShownRoads:
         trips = "the training trips"
         if self._model.training.counted_trips:
             trips = f"a sample of {self._model.training.whole_trips:,} training trips"
+        caption = f"How often {trips} drove each road, in both directions."
         return {
             "name": "Traffic",
             "unit": "passes",
             "scale": "counts",
-            "caption": f"How often {trips} drove each road, in both directions.",
+            "caption": caption if len(self.roads) else "No road has enough vehicles to be shown.",
             "values": [_round_or_none(self._sum_directions(self._privacy.passes))],
         }
 
@@ -74,7 +75,8 @@ class _ShownRoads:
             "unit": "%",
             "scale": "diverging",
             "caption": "How much more or less each street is driven, as a whole, than its kind of "
-            "road and its junctions explain. It is 0 if chance or other streets account for that.",
+            "road and its junctions explain. It does not stand out if chance or other streets "
+            "account for that.",
             "values": [_round_or_none(by_road.to_numpy())],
             "breaks": [-33, -5, 5, 50],
             "labels": [
@@ -90,7 +92,7 @@ class _ShownRoads:
     def cost(self) -> Layer | None:
         model = self._model
         scale = CostScale(model)
-        if not scale.length_cost(model.weights_without_offsets).any():
+        if not (len(self.roads) and scale.length_cost(model.weights_without_offsets).any()):
             return None
         passes = self._privacy.passes
         km_driven = self._sum_directions(passes * self._network.shapes.length / 1000)
@@ -123,7 +125,7 @@ class _ShownRoads:
     def speed(self) -> Layer | None:
         model = self._model
         network = self._network
-        if not model.travel_times.size:
+        if not (len(self.roads) and model.travel_times.size):
             return None
         traffic = self._privacy.passes
         lists_passes = len(model.passes.segment) or len(model.pass_totals)

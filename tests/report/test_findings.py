@@ -8,7 +8,15 @@ import pytest
 import sketch
 from link_paths import link_grid, random_paths
 from pyproj import Proj
-from repaired_town import drawn_map, fit_with, fleet_logs, fleet_repairs
+from repaired_town import (
+    FLEET,
+    FLEET_ROUTES,
+    drawn_map,
+    drives,
+    fit_with,
+    fleet_logs,
+    fleet_repairs,
+)
 from reports import layer_of, report_of, words_of
 from sketch import along, grid, latlon, log, way, write_map
 from special_streets import fit_town
@@ -44,8 +52,8 @@ def shared_part(model, folder):
 
 
 def test_every_row_of_the_logs_is_accounted_for(tmp_path):
-    drives = [ROUTE, along((0, 0), (200, 0)), along((0, 0), (0, 800))]
-    logs = [log(drive, vehicle="a", trip=str(number)) for number, drive in enumerate(drives)]
+    routes = [ROUTE, along((0, 0), (200, 0)), along((0, 0), (0, 800))]
+    logs = [log(drive, vehicle="a", trip=str(number)) for number, drive in enumerate(routes)]
     rows = pd.concat([*logs, logs[0].head(4), logs[2].head(2).assign(lat=np.nan)])
     rows.to_csv(tmp_path / "log.csv", index=False)
     ledger = procab.Ledger(fixes=procab.Tally(read=1000))
@@ -92,14 +100,15 @@ def test_paths_of_links_have_no_fixes_and_no_speeds(tmp_path):
         "held-out-trips",
     ]
     assert [layer["name"] for layer in data["figures"]["layers"]] == ["Traffic", "Learned cost"]
+    assert "could not be scored" not in words_of(page)
 
 
 def test_the_period_and_the_area_are_those_that_pass_the_rule(tmp_path):
-    drives = [(name, day, ROUTE) for name in "abc" for day in (1, 3)]
-    drives += [("a", -20, ROUTE), ("b", 40, along((800, 400), (800, 1600)))]
+    trips = [(name, day, ROUTE) for name in "abc" for day in (1, 3)]
+    trips += [("a", -20, ROUTE), ("b", 40, along((800, 400), (800, 1600)))]
     logs = [
         log(route, seconds=86_400 * day + 10 * np.arange(13), vehicle=name, trip=str(day))
-        for name, day, route in drives
+        for name, day, route in trips
     ]
     model = procab.fit(logs, write_map(tmp_path, grid(5, 9)))
 
@@ -153,7 +162,7 @@ def test_accuracy_opens_with_the_gain_over_the_fastest_route(model, sample, tmp_
     ours, fastest = (routes["methods"][name]["distance_matched"] for name in ("procab", "fastest"))
     lead = words_of(report_of(model, tmp_path, logs)[0].select_one("#accuracy h2 + p"))
     assert lead.startswith(f"On {routes['trips']} trips that the model has not seen")
-    assert f"{100 * (ours - fastest):.1f} points better" in lead
+    assert f"{round(100 * ours, 1) - round(100 * fastest, 1):.1f} points better" in lead
 
 
 def test_a_repair_has_its_evidence_its_ways_and_its_place(on_land, tmp_path):
@@ -168,6 +177,24 @@ def test_a_repair_has_its_evidence_its_ways_and_its_place(on_land, tmp_path):
     assert added["url"].endswith(f"/{added['lat']:.6f}/{added['lon']:.6f}")
     assert data["osm_ways"]
     assert "© OpenStreetMap contributors" in page.main.get_text()
+
+
+def test_repaired_roads_count_as_driven_and_a_repair_is_no_preference(tmp_path):
+    drawn = drawn_map()
+    model = fit_with(drawn, fleet_repairs(drawn), fleet_logs())
+    km_driven = model.explain()["roads"][0]["km_driven"]
+    page, _ = report_of(model, tmp_path)
+    assert page.select(".bars tbody tr")[0].select("td")[-1].string == f"{km_driven:.0f}"
+    for each in (model, shared_part(model, tmp_path)):
+        assert "road added" not in words_of(report_of(each, tmp_path)[0].select_one("#preferences"))
+
+
+def test_the_direction_of_an_added_road_is_no_error_of_the_map(tmp_path):
+    drawn = drawn_map()
+    backwards = drives(FLEET_ROUTES[-1][::-1], FLEET)
+    model = fit_with(drawn, fleet_repairs(drawn), fleet_logs() + backwards)
+    assert len(model.fitted.training.map_errors.closed_segment)
+    assert {error["kind"] for error in report_of(model, tmp_path)[1]["errors"]} == {"repaired"}
 
 
 def test_an_error_names_all_its_ways(on_land, tmp_path):

@@ -63,23 +63,23 @@ function errorEntry(error, hasOsmWays) {
   };
 }
 
+/** Build the layer from errors that are sorted by their trips, the most first. */
 export function errorLayer({ errors, osm_ways: hasOsmWays }) {
-  const ranked = [...errors].sort((a, b) => b.trips - a.trips);
   const kinds = Object.keys(ERROR_STYLES).filter((kind) =>
     errors.some((error) => error.kind === kind),
   );
   return {
-    caption: ranked.length ? ERRORS_CAPTION : "There are none to show.",
+    caption: errors.length ? ERRORS_CAPTION : "There are none to show.",
     legend: kinds.map((kind) => [kind, (pen) => drawError(pen, kind, [LEGEND_LINE])]),
     list: {
       name: "map-errors",
       headings: ["kind", "repair", "name", "trips", "evidence", "ways", "lon", "lat", "url"],
-      entries: ranked.map((error) => errorEntry(error, hasOsmWays)),
+      entries: errors.map((error) => errorEntry(error, hasOsmWays)),
     },
     draw(pen) {
-      for (const { kind, lines, trips } of ranked) {
+      for (const { kind, lines, trips } of errors) {
         const { colour } = ERROR_STYLES[kind];
-        const radius = 4 + 14 * Math.sqrt(trips / ranked[0].trips);
+        const radius = 4 + 14 * Math.sqrt(trips / errors[0].trips);
         pen.disc(centreOf(boundingBox(lines)), radius, {
           colour: translucent(colour, 0.16),
           edge: colour,
@@ -88,7 +88,7 @@ export function errorLayer({ errors, osm_ways: hasOsmWays }) {
       }
     },
     describe(point, reach) {
-      const error = nearestWithin(reach, ranked, ({ lines }) => distanceTo(lines, point));
+      const error = nearestWithin(reach, errors, ({ lines }) => distanceTo(lines, point));
       return error && `${kindOf(error)}, ${formatCount(error.trips, "trip")}`;
     },
   };
