@@ -175,7 +175,8 @@ def make_query(
     given: dict[str, object] = {f"{end}_{kind.label}": name for end, kind, name in names}
     given |= {"time": time, "period": period, "vehicle": vehicle, **(context or {})}
     cells = {name: one_cell(value) for name, value in given.items() if value is not None}
-    seconds, is_bad = math.nan, False
+    seconds = math.nan
+    is_bad = False
     if is_timed and time is not None:
         seconds = parse_time(time, reading.timezone or fitted.timezone, reading.time_format)
         is_bad = math.isnan(seconds) and cell_texts(cells["time"])[0].lower() not in MISSING_VALUES

@@ -95,7 +95,8 @@ class _LineParser:
             if not any(map(str.strip, self._waiting[header.end :])):
                 return False
             self._header = header
-            self._head, self._waiting = self._waiting[: header.end], self._waiting[header.end :]
+            self._head = self._waiting[: header.end]
+            del self._waiting[: header.end]
         return True
 
     def _rows(self, lines: list[str]) -> list[str] | None:

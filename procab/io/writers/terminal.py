@@ -74,7 +74,9 @@ def encode_table(frames: "Iterable[Batch]", view: TableView, *, for_file: bool) 
         rows += (_row_cells(row, view) for row in itertools.islice(shown, room))
         if isinstance(frame, Results) and frame.ends_part and not for_file:
             yield _render_rows(view, rows, total, for_file=for_file)
-            rows, total, has_rendered = [], 0, True
+            rows = []
+            total = 0
+            has_rendered = True
     if total or not has_rendered:
         yield _render_rows(view, rows, total, for_file=for_file)
 
