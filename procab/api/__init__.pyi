@@ -1,7 +1,7 @@
 from .arguments import as_list
 from .counting import demand
 from .downloading import BoundingBox, Download, download
-from .fitting import fit, update
+from .fitting import fit
 from .matching import match, match_fixes, stream_matched_fixes, stream_matches, stream_trip_records
 from .matrices import write_omx
 from .model import HeldOut, Model, add_incidents, load
@@ -11,6 +11,7 @@ from .queries import make_query
 from .routing import MAX_ALTERNATIVES, answer_query, answer_routes, answer_table, fastest_route
 from .segmenting import segment, stream_segments
 from .simulating import simulate_town
+from .updating import update
 from .walking import plot_robot_path, plot_walks
 from .warming import warm_up
 

@@ -79,6 +79,14 @@ class Account:
                 return
 
 
+def drop_listed_trips(
+    trips: "pd.DataFrame", reason: str, reason_for_fixes: str, ledger: Ledger
+) -> None:
+    """Count some rows of `list_trips` as dropped, with their fixes."""
+    ledger.trips.drop(reason, len(trips))
+    ledger.fixes.drop(reason_for_fixes, trips["fixes"].sum())
+
+
 def concat_batches(batches: Iterable[Frame]) -> Frame:
     import pandas as pd
 

@@ -1,7 +1,6 @@
-"""The public functions that fit a model, and update it."""
+"""The public function that fits a model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -22,14 +21,13 @@ from procab._util import (
 from procab.api.accounting import (
     HELD_OUT_FIXES,
     HELD_OUT_TRIPS,
-    KNOWN_FIXES,
-    KNOWN_TRIPS,
     MAX_SILENT_SHARE,
     Account,
+    drop_listed_trips,
 )
 from procab.api.arguments import TableLike, Traces, as_names, as_tables
 from procab.api.model import HeldOut, Model
-from procab.context import Incidents, IncidentTables, read_attributes, read_incidents
+from procab.context import IncidentTables, read_attributes, read_incidents
 from procab.io import as_timestamps
 from procab.matching import TraceInputs
 from procab.model import CostCache
@@ -149,7 +147,7 @@ def fit(
         match_sample,
     )
 
-    _check_sampling(sample_fixes, half_life, offsets=offsets)
+    check_sampling(sample_fixes, half_life, offsets=offsets)
     reading = reading or Reading()
     account = Account(ledger)
     with (
@@ -180,7 +178,7 @@ def fit(
         is_held_out = np.zeros(len(trips), bool)
         if split is not None:
             is_held_out = held_out_trips(trips["start"].to_numpy(), split)
-            _drop_trips(trips[is_held_out], HELD_OUT_TRIPS, HELD_OUT_FIXES, ledger)
+            drop_listed_trips(trips[is_held_out], HELD_OUT_TRIPS, HELD_OUT_FIXES, ledger)
         history = History(options, Fading(half_life or 0), TripCounts.empty(network))
         fitted = learn_from_trips(source, trips[~is_held_out], history, network, ledger)
         model = Model(fitted.with_account(account.counts()))
@@ -209,92 +207,8 @@ def fit(
     return model
 
 
-def update(
-    model: Model,
-    traces: Traces,
-    *,
-    half_life: float | None = None,
-    incidents: IncidentTables = None,
-    reading: Reading | None = None,
-    jobs: int | None = None,
-    cluster: str | None = None,
-    ledger: Ledger | None = None,
-) -> Model:
-    """Learn from further logs, as if they had been fitted together with the model's own.
-
-    The earlier logs are not needed. The map and the options are those of the fit. A trip that the
-    model has had already is passed over.
-
-    Args:
-        model: A model with its private file. It is not changed.
-        traces: The new logs, in any form that `fit` takes.
-        half_life: From now on, the age in days at which a trip counts half. By default the model
-            keeps its own, if it has one.
-        incidents: Files or DataFrames of the incidents during the new logs.
-        reading: How to read input that does not explain itself. That of the fit is not kept.
-        jobs: The number of threads. None or -1 uses all cores. The result is the same for any
-            number.
-        cluster: The address of a Dask scheduler, whose workers then read, match and count the logs.
-        ledger: Receives the counts of what was used and dropped, the notes and the progress.
-
-    Returns:
-        The model of the earlier logs and these.
-
-    Raises:
-        InputError: The traces cannot be read or hold no trip; or the model lacks its private file,
-            or is from release 0.2.0 or earlier.
-        ArgumentError: `half_life` is out of range, or the model is a plain logit.
-        FitError: No new trip is fit to learn from, or most do not follow the map's roads.
-        ServiceError: The cluster does not answer.
-
-    Warns:
-        AssumptionWarning: The logs left something open, such as their time zone.
-        DroppedDataWarning: Some input was passed over, or over a fifth of it was unusable.
-
-    Examples:
-        >>> procab.update(model, "data/test.csv").converged
-        True
-    """
-    from procab.learn import learn_from_trips, list_trips, read_history
-
-    if not isinstance(model, Model):
-        raise ArgumentError("The first argument is a model, from procab.load or procab.fit.")
-    earlier = (model.baseline or model).fitted
-    history = read_history(earlier)
-    options = history.options
-    _check_sampling(None, half_life, offsets=options.offsets)
-    fading = replace(history.fading, half_life_days=half_life or history.fading.half_life_days)
-    network = earlier.network
-    reading = reading or Reading()
-    account = Account(ledger)
-    with (
-        account as ledger,
-        connect_cluster(cluster) as workers,
-        use_cluster(workers),
-        thread_limit(jobs),
-    ):
-        zone = reading.timezone or network.timezone
-        new_incidents = read_incidents(incidents, network.drawn, reading, zone, ledger)
-        if len(new_incidents):
-            joined = Incidents.join([options.incidents, new_incidents])
-            options = replace(options, incidents=joined.distinct())
-            options.check(network.drawn)
-        inputs = TraceInputs(as_tables(traces, reading), reading, ledger, workers)
-        source = inputs.prepare_to_learn(network, MAX_SILENT_SHARE)
-        trips = list_trips(source, network, history.known_hashes(earlier))
-        _drop_trips(trips[trips["is_known"]], KNOWN_TRIPS, KNOWN_FIXES, ledger)
-        has_same_incidents = len(options.incidents) == len(history.options.incidents)
-        if trips["is_known"].all() and has_same_incidents and fading == history.fading:
-            ledger.note("The model has had all these trips already, so it stays as it is.")
-            return Model(earlier)
-        history = replace(history, options=options, fading=fading)
-        fitted = learn_from_trips(source, trips[~trips["is_known"]], history, earlier, ledger)
-        total = earlier.account
-        total.add_counts(account.counts())
-        return Model(fitted.with_account(total))
-
-
-def _check_sampling(sample_fixes: int | None, half_life: float | None, *, offsets: bool) -> None:
+def check_sampling(sample_fixes: int | None, half_life: float | None, *, offsets: bool) -> None:
+    """Raise ArgumentError if either is out of range, or is given for a plain logit."""
     if sample_fixes is not None:
         check_integer("sample_fixes", sample_fixes, MIN_SAMPLE_FIXES, MAX_SAMPLE_FIXES)
     if half_life is not None:
@@ -304,11 +218,6 @@ def _check_sampling(sample_fixes: int | None, half_life: float | None, *, offset
             f"{option('sample_fixes' if sample_fixes else 'half_life')} does not apply to a fit "
             f"with {option('offsets', False)}, whose standard errors need all trips alike."
         )
-
-
-def _drop_trips(trips: pd.DataFrame, reason: str, reason_for_fixes: str, ledger: Ledger) -> None:
-    ledger.trips.drop(reason, len(trips))
-    ledger.fixes.drop(reason_for_fixes, trips["fixes"].sum())
 
 
 def _split_table(trips: pd.DataFrame, is_held_out: Bools) -> pd.DataFrame:

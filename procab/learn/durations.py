@@ -121,7 +121,7 @@ def _cross_fitted_travel_times(
     for fold in (sampled[::2], sampled[1::2]):
         is_left_out: Bools = np.isin(whole_trip, fold)
         table = learn_travel_times(matches, network, trip_period, period_count, is_left_out)
-        without_fold = replace(model, travel_times=table)
+        without_fold = replace(model.with_sample_travel_times(), travel_times=table)
         for trip in trips[is_left_out[trips]].tolist():
             route = routes[trip]
             share_driven = (route.end - route.start) / network.shapes.length[route.segment]

@@ -1,14 +1,16 @@
+from .batches import PreparedTrips, matched_batches
 from .calibration import GpsCalibration, calibrate
 from .checkpoints import MatchCheckpoints, remove_checkpoints
 from .failures import why_no_path
 from .fix_legs import cut_at_fixes
 from .frames import fix_frame, trip_frame
-from .inputs import PreparedTrips, TraceInputs, check_shifts, matched_batches
+from .inputs import TraceInputs
 from .live_shifts import ShiftMonitor
 from .matcher import BATCH_FIXES, Matcher
 from .matches import MatchedTracks, Matches, Unmatched
 from .motion import Motion
 from .observed_paths import to_observed_paths
+from .position_checks import check_shifts
 from .prior import LearnedRoutePrior
 from .relocation import onto_repaired
 from .shift_search import are_on_map

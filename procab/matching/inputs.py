@@ -1,29 +1,30 @@
-"""Read the traces and the map of one call, and match the trips in batches."""
+"""Read the traces and the map of one call, and prepare the trips for matching or learning."""
 
 import itertools
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from procab._util import (
-    AssumptionWarning,
-    Bools,
     Cluster,
-    InputError,
     Ledger,
     option,
-    parallel_map,
 )
-from procab.matching.checkpoints import MatchCheckpoints
+from procab.matching.batches import PreparedTrips
 from procab.matching.ferry_rides import find_ferry_rides
 from procab.matching.link_paths import matches_from_paths
-from procab.matching.matcher import BATCH_FIXES, Matcher
 from procab.matching.matches import Matches
+from procab.matching.position_checks import (
+    check_shifts,
+    find_shifts,
+    refuse_swapped_axes,
+    report_shifts,
+    without_confidence,
+)
 from procab.matching.record import (
     have_other_repairs,
     matches_from_records,
@@ -31,8 +32,6 @@ from procab.matching.record import (
     were_matched_on,
 )
 from procab.matching.relocation import onto_repaired
-from procab.matching.shift_search import are_on_map
-from procab.matching.shifts import ShiftedTrips, find_shifted_trips
 from procab.matching.trip_source import TripSource
 from procab.network import AREA_MARGIN_KM, Area, Map, Network, profile_named, read_network
 from procab.traces import (
@@ -54,53 +53,6 @@ from procab.traces import (
     no_trips_error,
     unique_ids,
 )
-
-# The fixes in a task for a cluster, or in a checkpoint: enough to be worth the overhead.
-PART_FIXES = 30_000
-# About this many fixes are tested for swapped coordinates.
-AXIS_CHECK_FIXES = 1000
-
-
-class PreparedTrips(NamedTuple):
-    """The trips of one call, ready to be matched.
-
-    Attributes:
-        logs: The GPS logs, cut into trips.
-        matched: The trips that need no matching: paths of links, and trusted trip records.
-        is_shifted: Whether each trip of the logs is shifted against the map.
-        broken_paths: Tables of the `id`, `vehicle` and `error` of paths that cannot be driven.
-    """
-
-    logs: SegmentedLogs
-    matched: list[Matches]
-    is_shifted: Bools
-    broken_paths: list[pd.DataFrame]
-
-    @property
-    def trips(self) -> Iterator[Trips]:
-        """The trips that are still to be matched. Large logs come from disk a part at a time."""
-        return (part.trips for part in self.logs if len(part.trips))
-
-    @property
-    def all_trips(self) -> Iterator[Trips]:
-        """The trips that are still to be matched, and then those that need no matching."""
-        yield from self.trips
-        yield from (matches.trips for matches in self.matched)
-
-    def batches(
-        self,
-        matcher: Matcher,
-        jobs: int | None,
-        ledger: Ledger,
-        cluster: Cluster | None = None,
-        checkpoints: MatchCheckpoints | None = None,
-    ) -> Iterator[Matches]:
-        """Yield the matches of all trips in batches, beginning with those that came matched."""
-        yield from self.matched
-        batches = matched_batches(
-            matcher, self.trips, self.logs.trip_count, jobs, ledger, cluster, checkpoints
-        )
-        yield from _without_confidence(batches, self.is_shifted)
 
 
 class TraceInputs:
@@ -195,7 +147,7 @@ class TraceInputs:
         if recorded and matched:
             all_matched = Trips.join([matches.trips for matches in matched])
             is_shifted = check_shifts([all_matched], network, max_shifted_share, ledger)
-            matched = list(_without_confidence(matched, is_shifted))
+            matched = list(without_confidence(matched, is_shifted))
         parts = (part.trips for part in logs)
         is_shifted = check_shifts(parts, network, max_shifted_share, ledger)
         return PreparedTrips(logs, matched, is_shifted, broken_paths)
@@ -209,14 +161,14 @@ class TraceInputs:
             logs = files.segment(self._reading, network.thresholds, ledger, _ride_finder(network))
             if not logs.trip_count:
                 raise no_trips_error(ledger)
-            shifts = logs.map_parts(_find_shifts, network)
-            source = TripSource([], logs, _report_shifts(shifts, max_shifted_share, ledger))
+            shifts = logs.map_parts(find_shifts, network)
+            source = TripSource([], logs, report_shifts(shifts, max_shifted_share, ledger))
         else:
             prepared = self.prepare(network, keep_routes=True, max_shifted_share=max_shifted_share)
             source = TripSource(prepared.matched, prepared.logs, prepared.is_shifted)
         if source.logs.trip_count:
             source.logs.require_times()
-            next(source.logs.map_parts(_refuse_swapped_axes, network))
+            next(source.logs.map_parts(refuse_swapped_axes, network))
         return source
 
     def _read_on_cluster(self, *, on_links: bool) -> FilesOnCluster | None:
@@ -269,92 +221,6 @@ class TraceInputs:
         return area
 
 
-def matched_batches(
-    matcher: Matcher,
-    parts: Iterable[Trips],
-    total: int,
-    jobs: int | None,
-    ledger: Ledger,
-    cluster: Cluster | None = None,
-    checkpoints: MatchCheckpoints | None = None,
-) -> Iterator[Matches]:
-    """Match trips in parallel, and yield the batches in order.
-
-    Args:
-        matcher: The matcher, with its network.
-        parts: The trips, in parts of any size.
-        total: The number of trips in all parts, for reporting progress.
-        jobs: The number of threads; all cores by default.
-        ledger: Receives the progress.
-        cluster: Dask workers that match instead of local threads.
-        checkpoints: Where finished batches are kept, so that an interrupted run can resume.
-    """
-
-    def batches() -> Iterator[Trips]:
-        for number, trips in enumerate(parts):
-            if number == 0:
-                _refuse_swapped_axes(matcher.network, trips)
-            yield from trips.batches(PART_FIXES if cluster or checkpoints else BATCH_FIXES)
-
-    def match_all(tasks: Iterable[Trips]) -> Iterator[Matches]:
-        if cluster:
-            return cluster.map(Matcher.match, [matcher], tasks)
-        return parallel_map(matcher.match, tasks, jobs)
-
-    done = 0
-    for batch in checkpoints.resume(match_all, batches()) if checkpoints else match_all(batches()):
-        yield batch
-        done += len(batch)
-        ledger.progress("Matching trips", done, total)
-    if checkpoints and checkpoints.reused:
-        ledger.note(f"{checkpoints.reused:,} trips were matched already, in {checkpoints.folder}.")
-
-
-def check_shifts(
-    parts: Iterable[Trips], network: Network, max_share: float, ledger: Ledger
-) -> Bools:
-    """Report the trips that are shifted against the map, and flag them among those of all parts.
-
-    Raises:
-        InputError: If they are more than `max_share` of the trips.
-    """
-    return _report_shifts(map(partial(_find_shifts, network), parts), max_share, ledger)
-
-
-def _find_shifts(network: Network, trips: Trips) -> tuple[int, list[ShiftedTrips]]:
-    return len(trips), find_shifted_trips(trips, network)
-
-
-def _report_shifts(
-    parts: Iterable[tuple[int, list[ShiftedTrips]]], max_share: float, ledger: Ledger
-) -> Bools:
-    flags = [np.zeros(0, bool)]
-    messages = []
-    for trip_count, shifts in parts:
-        flags.append(np.zeros(trip_count, bool))
-        for shifted in shifts:
-            if shifted.is_slight:
-                ledger.note(f"{shifted.message} So short a shift may be the width of the streets.")
-            else:
-                flags[-1] |= shifted.is_shifted
-                messages.append(shifted.message)
-    is_shifted = np.concatenate(flags)
-    if is_shifted.sum() > max_share * len(is_shifted):
-        raise InputError(f"{messages[0]} As they are, they would be matched to the wrong roads.")
-    for message in messages:
-        ledger.warn(f"{message} Their matches have a confidence of 0.", AssumptionWarning)
-    return is_shifted
-
-
-def _without_confidence(batches: Iterable[Matches], flags: Bools) -> Iterator[Matches]:
-    """Zero the confidence of the flagged trips. The flags run through all the batches."""
-    start = 0
-    for matches in batches:
-        stop = start + len(matches)
-        yield matches.without_confidence(flags[start:stop])
-        start = stop
-
-
 def _require_coordinates(network: Network) -> None:
     network.require_coordinates(
         "GPS logs cannot be matched to them",
@@ -402,20 +268,3 @@ def _with_unique_ids(matches: Matches) -> Matches:
     stands_alone = matches.trips.are_paths & ~table["vehicle_given"]
     table = table.assign(id=ids, vehicle=table["vehicle"].mask(stands_alone, ids))
     return replace(matches, trips=replace(matches.trips, table=table))
-
-
-def _refuse_swapped_axes(network: Network, trips: Trips) -> None:
-    """Raise InputError if the fixes lie on the map only with latitude and longitude swapped.
-
-    Where both coordinates are under 90, nothing but the map can show that.
-    """
-    step = trips.indptr[-1] // AXIS_CHECK_FIXES + 1
-    lat, lon = trips.column("lat")[::step], trips.column("lon")[::step]
-    project = network.shapes.project
-    if are_on_map(project(lat, lon), network).any():
-        return
-    if are_on_map(project(lon, lat), network).any():
-        raise InputError(
-            "No fix is on the map, but they would be with latitude and longitude swapped, as when "
-            f"a POINT has the latitude first. Give {option('swap_axes', True)}."
-        )

@@ -1,5 +1,6 @@
 """The trips to learn from, wherever they are kept: in memory, on the disk or on a cluster."""
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -49,7 +50,9 @@ class TripSource:
             rows = chosen[chosen < len(matches)]
             chosen = chosen[len(rows) :] - len(matches)
             slices = batch_slices(matches.trips.sizes[rows], fixes)
-            yield from distributed_map(function, (), (matches.take(rows[s]) for s in slices))
+            batches = (matches.take(rows[each]) for each in slices)
+            # As a shared argument, the function and its network go to each worker only once.
+            yield from distributed_map(operator.call, (function,), batches)
         flags = pd.DataFrame({"is_shifted": self.is_shifted[chosen]}, chosen)
         yield from self.logs.map_batches(_match_and_apply, (matcher, function), flags, fixes)
 

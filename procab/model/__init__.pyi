@@ -31,7 +31,7 @@ from .prediction_features import (
     ROUTE_FEATURES,
     STATIC,
 )
-from .private_file import candidate_paths, private_path
+from .private_file import candidate_paths, lock_private, private_path
 from .rare_features import find_rare_features
 from .road_features import (
     CLASS_FEATURES,
@@ -151,6 +151,7 @@ __all__ = [
     "has_own_travel_time",
     "hash_training_trips",
     "inner_fix_hashes",
+    "lock_private",
     "map_feature_columns",
     "missing_kinds",
     "private_path",

@@ -5,6 +5,8 @@ It is an archive like the model file's, and holds the fingerprint of the one tha
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from procab._util import (
@@ -66,6 +68,26 @@ def write_pair(model_path: PathLike, shared: bytes, private_file: Path, private:
         with atomic_write(model_path) as draft:
             draft.write_bytes(shared)
         transaction.drafts[private_file.resolve()] = pending
+
+
+@contextmanager
+def lock_private(path: Path) -> Iterator[None]:
+    """Wait until no other process has locked this private file, and lock it for the block.
+
+    A file that is missing, or on a system without locks, is not locked.
+    """
+    with ExitStack() as open_files:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            is_current = False
+            while not is_current:
+                # A network file system locks only a file that is open for writing.
+                file = open_files.enter_context(path.open("r+b"))
+                fcntl.flock(file, fcntl.LOCK_EX)
+                # The process that held the lock may have put another file in this one's place.
+                is_current = os.path.samestat(os.fstat(file.fileno()), path.stat())
+        yield
 
 
 def write_private(path: Path, content: bytes) -> None:

@@ -1,5 +1,6 @@
 """Fits that count some trips and keep a sample of the others, and updates of them."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from procab.learn import Fading, read_history
 from procab.learn.repairs import numbered_in_order
 from procab.learn.streaming import storage
 from procab.learn.streaming.sampling import HASH_COLUMNS, choose_sample
+from procab.model import lock_private, private_path
 from procab.model.sharing import shared_model
 
 DAY_S = 86_400
@@ -196,6 +198,30 @@ def test_dates_that_would_fade_everything_are_refused(tmp_path):
         procab.update(model, drives(SOUTH, 4, 1).drop(columns="time"))
 
 
+def test_a_few_late_dates_do_not_fade_the_other_trips(tmp_path):
+    town = write_map(tmp_path, grid(5, 3))
+    right, wrong = drives(NORTH, 20, 0), drives(SOUTH, 2, 40)
+    with pytest.warns(procab.AssumptionWarning, match="2 of the trips are dated long after"):
+        model = procab.fit([right, wrong], town, half_life=7)
+    assert read_history(model.fitted).weight == pytest.approx(22, rel=0.01)
+    with pytest.raises(procab.InputError, match="would have faded"):
+        procab.update(model, drives(SOUTH, 2, 41))
+    later = procab.update(model, drives(SOUTH, 10, 42))
+    assert read_history(later.fitted).weight == pytest.approx(20 / 64 + 1.6 + 10, rel=0.1)
+
+    # Nor do they count when the half-life is set afterwards.
+    model = procab.update(procab.fit(right, town), wrong)
+    with pytest.warns(procab.AssumptionWarning, match="dated long after"):
+        model = procab.update(model, right, half_life=7)
+    assert read_history(model.fitted).weight == pytest.approx(22, rel=0.01)
+
+
+def test_a_sample_of_one_trip_is_enough_beside_the_counts(tmp_path):
+    town = write_map(tmp_path, grid(5, 3))
+    model = procab.fit([drives(NORTH, 3, 0), drives(SOUTH, 1, 60)], town, half_life=7)
+    assert (model.fitted.training.whole_trips, model.fitted.training.all_trips) == (1, 4)
+
+
 def test_an_update_adds_repairs_and_carries_the_counts_over(tmp_path):
     ways = [*grid(5, 5, block=300), way((0, 0), (0, -600), oneway="-1"), way((0, -600), (0, -1200))]
     first_lane = [(300, 0), (300, 450), (450, 420), (600, 600), (1200, 600)]
@@ -238,7 +264,7 @@ def test_an_update_keeps_the_options_of_the_fit(lively, tmp_path):
     costs = model.fitted.effects.incident_costs
     assert later.fitted.effects.incident_costs == pytest.approx(costs, rel=0.2)
     incidents = read_history(model.fitted).options.incidents
-    assert len(read_history(later.fitted).options.incidents) == len(incidents.distinct())
+    assert len(read_history(later.fitted).options.incidents) == len(incidents)
 
 
 def test_a_plain_logit_is_updated_to_that_of_all_the_logs(halves, town):
@@ -267,6 +293,16 @@ def test_the_command_updates_a_model_in_place(run, early, updated, halves, tmp_p
     assert (
         "only with its private file" in run("update", path, tmp_path / "new.csv", status=1).stderr
     )
+
+
+def test_an_update_waits_for_another_of_the_same_file(run, early, updated, halves, tmp_path):
+    early.save(path := tmp_path / "town.procab")
+    halves[1].to_csv(tmp_path / "new.csv", index=False)
+    with ThreadPoolExecutor() as pool, lock_private(private_path(path)):
+        waiting = pool.submit(run, "update", path, tmp_path / "new.csv")
+        assert not wait([waiting], 0.3).done
+        updated.save(path)
+    assert "had all these trips" in waiting.result().stderr
 
 
 def test_a_model_without_a_history_names_the_remedy(released_models, halves):

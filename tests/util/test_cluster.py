@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 import procab
 from procab._util import ServiceError, cluster
 from procab.core.maxent import likelihood
-from procab.matching import Matcher, TraceInputs, inputs, remove_checkpoints
+from procab.matching import Matcher, TraceInputs, remove_checkpoints
 from procab.network import read_network
 from procab.traces import TraceReader, fleet, logs_on_cluster, read_trips, vehicle_parts
 
@@ -39,7 +39,7 @@ def workers():
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(inputs, "PART_FIXES", 1000)
+    monkeypatch.setattr("procab.matching.batches.PART_FIXES", 1000)
     monkeypatch.setattr(likelihood, "SHARD_PAIRS", 40)
 
 

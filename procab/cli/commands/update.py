@@ -46,7 +46,7 @@ def command(
       procab update city.procab logs/last-week/
       procab update city.procab logs/ --half-life 90 -o new.procab
     """
-    from procab.model import private_path
+    from procab.model import lock_private, private_path
 
     output = output or model_path
     private = private_path(output)
@@ -54,6 +54,9 @@ def command(
         raise click.UsageError("An update needs its private file beside it. Name a file with -o.")
     outputs = [Output(output, FileKind.MODEL), Output(str(private), FileKind.PRIVATE)]
     check_outputs(outputs, *settings["incidents"], *traces)
+    # Two updates at once would each save the model without the other's trips. The lock is the root
+    # context's, since the files are replaced only after this function returns.
+    click.get_current_context().find_root().with_resource(lock_private(private))
     with progress_and_summary(quiet, log_stages=True) as ledger:
         model = procab.update(procab.load(model_path), traces, ledger=ledger, **settings)
         model.save(output, ledger=ledger)

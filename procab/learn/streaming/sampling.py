@@ -4,17 +4,59 @@ A trip's random number is a hash of its fixes. So the sample is the same whether
 once or week by week, in any order.
 """
 
+import math
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import pandas as pd
 
 from procab._util import Bools, Ints
 from procab.learn.fading import Fading
+from procab.learn.streaming.history import History
 from procab.matching import TripSource, are_on_map
 from procab.model import find_training_trips, inner_fix_hashes
 from procab.network import Network
 from procab.traces import Trips, hash_rows
 
 HASH_COLUMNS = ["hash_1", "hash_2", "hash_3", "hash_4"]
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """Where the trips of an earlier sample and some new trips go, when the sample is drawn again.
+
+    Attributes:
+        staying: The rows of the earlier sample that are drawn again.
+        leaving: Its other rows, which are counted.
+        entering: The numbers of the new trips that are drawn.
+        counted: The numbers of the other new trips.
+        entering_fixes: How many fixes the entering trips have.
+        other_hashes: The hashes of the trips that leave or are counted.
+    """
+
+    staying: Ints
+    leaving: Ints
+    entering: Ints
+    counted: Ints
+    entering_fixes: int
+    other_hashes: Ints
+
+    @classmethod
+    def of(cls, history: History, trips: pd.DataFrame, fading: Fading, network: Network) -> Self:
+        """Draw from a history's sample and these rows of `list_trips`."""
+        old = describe_trips(history.sample.trips, network) if history.sample else trips[:0]
+        both = pd.concat([old, trips])
+        is_drawn = choose_sample(both, fading, history.options.sample_fixes or math.inf)
+        stays, enters = np.split(is_drawn, [len(old)])
+        return cls(
+            staying=np.flatnonzero(stays),
+            leaving=np.flatnonzero(~stays),
+            entering=trips.index[enters].to_numpy(),
+            counted=trips.index[~enters].to_numpy(),
+            entering_fixes=int(trips["fixes"][enters].sum()),
+            other_hashes=both[HASH_COLUMNS].to_numpy(np.int64)[~is_drawn].ravel(),
+        )
 
 
 def list_trips(
