@@ -108,7 +108,9 @@ def maximise_agreement(
         for query in range(query_indptr.shape[0] - 1):
             first = query_indptr[query]
             count = query_indptr[query + 1] - first
-            max_score = score[first + _argmax(&score[first], count)]
+            max_score = -INFINITY
+            for a in range(first, first + count):
+                max_score = max(max_score, score[a])
             for a in range(first, first + count):
                 weight[a] = exp(power * (score[a] - max_score)) / inclusion_probability[a]
                 # Routes a and b have `shared[row + b]` in common.
@@ -127,15 +129,20 @@ def maximise_agreement(
                         and max(share_of_a, share_of_b) <= max_overlap
                     ):
                         expected[a if score[a] < score[b] else b] = -INFINITY
-            best.push_back(first + _argmax(&expected[first], count))
+            # A route that drives some states twice may tie with a likelier one that does not.
+            best.push_back(first + _argmax(&expected[first], &score[first], count))
             matrix_start += count * count
     return int_array(best)
 
 
-cdef inline Py_ssize_t _argmax(const double* values, Py_ssize_t count) noexcept nogil:
+cdef inline Py_ssize_t _argmax(
+    const double* values, const double* tie_breaks, Py_ssize_t count
+) noexcept nogil:
     cdef Py_ssize_t index, best = 0
     for index in range(1, count):
-        if values[index] > values[best]:
+        if values[index] > values[best] or (
+            values[index] == values[best] and tie_breaks[index] > tie_breaks[best]
+        ):
             best = index
     return best
 

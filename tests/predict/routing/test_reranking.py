@@ -1,6 +1,7 @@
 import itertools
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from procab._util import indptr_from_sizes
 from procab.learn.reranking import SCALE_PSEUDOCOUNT, _Candidates, _probability_scale
 from procab.model import ContextKey, CostCache
 from procab.predict.routing import EndpointChooser, RouteFeatures, RouteQueries, sample_routes
+from procab.predict.routing._agreement import maximise_agreement
 from procab.predict.routing._context_tree import ContextTree
 
 # Trips run east through two diamonds in a row. Each passes a diamond on its north or south side.
@@ -156,3 +158,11 @@ def test_turns_that_do_not_connect_are_no_context():
     as_one = ContextTree(graph, arcs, indptr[[0, -1]], 7)
     as_many = ContextTree(graph, arcs, np.array([0, *breaks, len(arcs)]), 7)
     assert_allclose(as_one.log_ratios(arcs, indptr, 4.0), as_many.log_ratios(arcs, indptr, 4.0))
+
+
+@pytest.mark.parametrize("likelier", [0, 1])
+def test_of_routes_on_the_same_roads_the_likelier_is_chosen(likelier):
+    routes = SimpleNamespace(query_indptr=np.array([0, 2]), pair=np.zeros(2, np.int64))
+    sample = SimpleNamespace(routes=routes, inclusion_probability=np.ones(2))
+    score = np.where(np.arange(2) == likelier, -0.1, -5.0)
+    assert maximise_agreement(sample, np.full(4, 500.0), score, 1.2, 0.75).tolist() == [likelier]
