@@ -1,4 +1,4 @@
-"""The speed of route queries: a large table beside OSRM, alternatives, and one query at a time.
+"""The speed of route queries: a large table beside OSRM, its flows, alternatives, and one route.
 
 python benchmarks/routes.py MODEL LOGS MAP [PYTHON]
 
@@ -34,6 +34,8 @@ def measure_table(model_path, queries, roads, peers):
         ours = procab_command("predict-route", model_path, path, "-q", repeats=2)
         rate = TABLE_ROWS / ours.cpu
         print(f"predict-route, {TABLE_ROWS:,} queries: {ours}; {rate:,.0f} a CPU second")
+        flows = procab_command("flows", model_path, path, "-q", repeats=1)
+        print(f"flows between the same points: {flows}")
         if peers:
             script = Path(__file__).with_name("osrm_routes.py")
             theirs = float(subprocess.check_output([peers, script, roads, path]))
