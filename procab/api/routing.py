@@ -1,5 +1,6 @@
 """Answer route queries as plain columns. The API, the command and the server all come here."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -32,8 +33,8 @@ from procab.traces import EndKind, Queries, Reading
 
 # The queries of a batch share work. Where routes are long, small batches bound the memory.
 MIN_QUERIES_PER_BATCH = 250
-MAX_QUERIES_PER_BATCH = 2000
-MAX_QUERIES_TIMES_STATES = 60_000_000
+MAX_QUERIES_PER_BATCH = 5000
+MAX_QUERIES_TIMES_STATES = 150_000_000
 MAX_ALTERNATIVES = 20
 
 
@@ -116,7 +117,7 @@ def answer_table(
         parts = arriving_queries(costs, columns, reading, ledger, has_zones=has_zones)
     else:
         parts = [load_queries(costs, table, columns, reading, ledger, has_zones=has_zones)]
-    size = _batch_size(model.fitted.network.turns.size, int(alternatives))
+    states = model.fitted.network.turns.size
     answer = _prepare(model, alternatives, zones, legal, reading, ledger)
     threads = resolve_jobs(jobs)
 
@@ -125,6 +126,7 @@ def answer_table(
         total = 0
         for queries in parts:
             total += len(queries)
+            size = _batch_size(states, int(alternatives), math.ceil(len(queries) / threads))
             batches = queries.batches(size)
             # Starting a thread would take longer than a few queries do.
             for answers in parallel_map(answer, batches, min(threads, len(batches))):
@@ -173,6 +175,6 @@ def _check_zones(query: Queries, zones: TableLike | None, ledger: Ledger) -> Non
         ledger.warn("Neither end is a zone, so no zone is used.", AssumptionWarning)
 
 
-def _batch_size(states: int, alternatives: int) -> int:
+def _batch_size(states: int, alternatives: int, queries_per_thread: int) -> int:
     affordable = min(MAX_QUERIES_TIMES_STATES // states, MAX_QUERIES_PER_BATCH)
-    return max(affordable // (1 + alternatives), MIN_QUERIES_PER_BATCH)
+    return max(min(affordable // (1 + alternatives), queries_per_thread), MIN_QUERIES_PER_BATCH)
