@@ -126,7 +126,8 @@ def measure(name, server, requests, count):
         if status == 200
     ]
     for clients, total in ((1, count // 5), (CLIENTS, count)):
-        cpu_s, began = server.cpu_s, time.perf_counter()
+        cpu_s = server.cpu_s
+        began = time.perf_counter()
         answers = [each[:2] for each in exchange(server, repeated(answered, total), clients)]
         rate = total / (time.perf_counter() - began)
         seconds, statuses = np.array(answers).T

@@ -48,7 +48,8 @@ class FastestRouter:
 
     def _route(self, paths: CheapestPaths, predicted: Route) -> Route:
         network = self._model.network
-        first, last = predicted.segment[:1], predicted.segment[-1:]
+        first = predicted.segment[:1]
+        last = predicted.segment[-1:]
         origin = network.segment_state[first]
         goals, _ = network.states_of(last)
         (seconds,) = paths.table(origin, goals)
