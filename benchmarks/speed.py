@@ -22,6 +22,7 @@ import follow
 import gradient
 import pandas as pd
 import routes
+import server
 from measuring import best_time, partial_trips_of, procab_command, queries_of, run
 
 import procab
@@ -136,6 +137,7 @@ def main():
         measure_one_destination(model, logs)
         measure_threads(model, logs)
         follow.main(path, porto / "test.csv.gz", fixes=40_000)
+        server.main(path, porto / "test.csv.gz", porto / "map.osm.pbf", options.peers)
         measure_evaluation(path, porto / "test.csv.gz", Path(scratch))
 
 
