@@ -12,8 +12,9 @@ from procab.report.privacy import PrivacyFilter
 
 # What the trips did, for each kind of repair.
 EVIDENCE = {
-    RepairKind.WAY_OPENED: "drove along {length_m:,.0f} m that the map closes to them",
-    RepairKind.DIRECTION_OPENED: "drove {length_m:,.0f} m against the map's one-way direction",
+    RepairKind.WAY_OPENED: "drove some or all of {length_m:,.0f} m that the map closes to them",
+    RepairKind.DIRECTION_OPENED: "drove some or all of {length_m:,.0f} m against the map's one-way "
+    "direction",
     RepairKind.TURN_ALLOWED: "made this turn, which the map bans",
     RepairKind.ROAD_ADDED: "followed a line of {length_m:,.0f} m between these ways, where the map "
     "has no road",

@@ -3,7 +3,14 @@
 import { BLUE, GREEN, INK, translucent, VERMILION } from "./colours.js";
 import { element } from "./dom.js";
 import { formatCount } from "./format.js";
-import { boundingBox, centreOf, distance, distanceTo, nearestWithin } from "./geometry.js";
+import {
+  boundingBox,
+  centreOf,
+  distance,
+  distanceTo,
+  nearestPoint,
+  nearestWithin,
+} from "./geometry.js";
 import { LEGEND_LINE } from "./legend.js";
 
 const OSM_WAY_URL = "https://www.openstreetmap.org/way/";
@@ -80,7 +87,7 @@ export function errorLayer({ errors, osm_ways: hasOsmWays }) {
       for (const { kind, lines, trips } of errors) {
         const { colour } = ERROR_STYLES[kind];
         const radius = 4 + 14 * Math.sqrt(trips / errors[0].trips);
-        pen.disc(centreOf(boundingBox(lines)), radius, {
+        pen.disc(nearestPoint(lines, centreOf(boundingBox(lines))), radius, {
           colour: translucent(colour, 0.16),
           edge: colour,
         });

@@ -5,13 +5,8 @@ import { listControls } from "./lists.js";
 
 const cellText = (cell) => cell.textContent.trim().replace(/\s+/g, " ");
 
-function savedRows(table) {
-  const savedCells = (row) =>
-    [...row.cells].filter((_, column) => !table.querySelector(`.bar:nth-child(${column + 1})`));
-  return [...table.rows].map((row) =>
-    savedCells(row).map((cell) => cell.dataset.value ?? cellText(cell)),
-  );
-}
+const savedRows = (table) =>
+  [...table.rows].map((row) => [...row.cells].map((cell) => cell.dataset.value ?? cellText(cell)));
 
 /** Stack each row's cells, under their headings, while the table is wider than its frame. */
 function stackWhenTooWide(table, frame) {
