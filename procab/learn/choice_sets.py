@@ -187,19 +187,19 @@ def sample_choice_sets(
     walks: Walks,
     pooled_cost: Floats,
     features: FeatureMatrix,
+    turn_squares: Floats,
     observed: ObservedPaths,
     paths: Ints,
 ) -> Iterator[ChoiceSets]:
     """Sample a choice set for each of `paths`, which are indices into `observed`, in batches.
 
     The alternatives are drawn from `walks`. If its costs are not the pooled ones, the utility
-    offset corrects for the difference.
+    offset corrects for the difference. `turn_squares` is as in `ChoiceSets`.
     """
     draws_per_path = int(
         np.clip(TARGET_TOTAL_DRAWS // len(observed), MIN_DRAWS_PER_PATH, MAX_DRAWS_PER_PATH)
     )
     paths = paths[np.argsort(observed.destination[paths], kind="stable")]
-    turn_squares = mean_nonzero_squares(features.values)
     extra_cost = walks.cost - pooled_cost
     graph = walks.graph
     turns = np.arange(graph.arc_count)

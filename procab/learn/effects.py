@@ -13,7 +13,7 @@ from scipy import sparse
 
 from procab._util import Floats, Ints
 from procab.context import Incidents, TripContext
-from procab.core.maxent import FeatureMatrix, group_logsumexp
+from procab.core.maxent import FeatureMatrix, group_logsumexp, mean_nonzero_squares
 from procab.core.paths import Walks, converges
 from procab.io import local_days
 from procab.learn.choice_sets import ChoiceSets, sample_choice_sets
@@ -69,6 +69,7 @@ class _EffectLearner:
     ) -> None:
         self._pooled = pooled
         self._features = features
+        self._turn_squares = mean_nonzero_squares(features.values)
         self._paths = pooled.training.paths
         self._path_context = trip_context.take(self._paths.trip)
         self._exposure = IncidentExposure(incidents, pooled.network, self._path_context.time)
@@ -110,7 +111,9 @@ class _EffectLearner:
         return model
 
     def _sample(self, walks: Walks, paths: Ints) -> list[ChoiceSets]:
-        batches = sample_choice_sets(walks, self._pooled.cost, self._features, self._paths, paths)
+        batches = sample_choice_sets(
+            walks, self._pooled.cost, self._features, self._turn_squares, self._paths, paths
+        )
         return list(batches)
 
     def _resample(self, choices: ChoiceSets, paths: Ints, model: FittedModel) -> ChoiceSets:

@@ -60,7 +60,7 @@ def road_feature_matrix(
     # Their order is fixed, as that of the repairs would show in the shared file.
     chosen |= dict.fromkeys(feature for feature in REPAIR_FEATURES.values() if feature in columns)
     values = np.column_stack([columns[feature] for feature in chosen])
-    return FeatureMatrix(tuple(chosen), values.astype(np.float64))
+    return FeatureMatrix(tuple(chosen), values.astype(np.float64, copy=False))
 
 
 def missing_kinds(network: Network) -> dict[str, str]:

@@ -128,4 +128,4 @@ def _feature_matrix(model: FittedModel, travel_times: Floats) -> FeatureMatrix:
     columns |= model.attribute_columns()
     zeros = np.zeros(model.network.turns.arc_count)
     values = np.column_stack([columns.get(feature, zeros) for feature in model.features])
-    return FeatureMatrix(model.features, values.astype(np.float64))
+    return FeatureMatrix(model.features, values.astype(np.float64, copy=False))

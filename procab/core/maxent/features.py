@@ -62,5 +62,5 @@ def mean_nonzero_squares(values: Floats) -> Floats:
     A penalty that is multiplied by this does not depend on the unit of the column.
     """
     squares = np.einsum("ij,ij->j", values, values)
-    count = (np.abs(values) > 1e-9).sum(axis=0)
+    count = ((values > 1e-9) | (values < -1e-9)).sum(axis=0)
     return np.where(count > 0, squares / np.maximum(count, 1), 1.0)

@@ -122,10 +122,11 @@ class Elimination:
         (wide,) = self.hierarchy.run(partial(WideElimination, tree, self._cost, self._pivot))
         pair_weights = np.ascontiguousarray(pair_weights, np.float64)
         log_sums = np.empty(len(origins))
-        for batch, *ends in self._batches(origins, destinations):
-            (log_sums[batch],) = self.hierarchy.run(
-                partial(wide.log_sums, *ends, pair_weights[batch])
+        for batch, sources, goals, source_ids, goal_ids in self._batches(origins, destinations):
+            kernel = partial(
+                wide.log_sums, sources, goals, source_ids, goal_ids, pair_weights[batch]
             )
+            (log_sums[batch],) = self.hierarchy.run(kernel)
         return log_sums, self.hierarchy.run(wide.expected_counts)[0]
 
     def _eliminate(self) -> None:
@@ -174,9 +175,12 @@ class Elimination:
         sums = np.empty(len(origins))
         inverse_pivot = 1 / self._pivot
         ones = np.ones(len(self._pivot))
+        workspace = np.empty((2, 0, height))
         for batch, sources, goals, source_ids, goal_ids in self._batches(origins, destinations):
             run = run_in_parallel if len(sources) * height > MIN_PARALLEL_WORK else run_serially
-            workspace = np.empty((2, len(sources) + len(goals), height))
+            # Batches share it, since fresh memory takes as long to clear as the climbs take.
+            if workspace.shape[1] < len(sources) + len(goals):
+                workspace = np.empty((2, (len(sources) + len(goals)) * 5 // 4, height))
             forward, backward = run(
                 partial(Climbs, self._up, sources, inverse_pivot, workspace[:, : len(sources)]),
                 partial(Climbs, self._down, goals, ones, workspace[:, len(sources) :]),

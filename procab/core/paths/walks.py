@@ -41,7 +41,8 @@ class Walks:
     """The distribution in which a walk from `o` to `d` has probability `exp(-cost) / Z[o, d]`.
 
     Sums come from the sparse LU factors. Where those underflow, the softmax backup gives the sums,
-    and a second elimination with wider numbers the counts. Their logarithms are minus infinity where there is no walk.
+    and a second elimination with wider numbers the counts. Their logarithms are minus infinity
+    where there is no walk.
 
     Attributes:
         cost: The cost of each arc. An infinite cost closes the arc.
