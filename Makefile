@@ -27,11 +27,11 @@ demo: $(VENV)/installed
 	@echo "Open $(REPORT) in a browser."
 
 # The tests run against the installed package, as users will have it.
-test: $(VENV)/installed
+test: $(VENV)/installed $(VENV)/test-tools
 	$(PYTEST)
 
 # The tests that reach the kernels, against a second build in which every index is checked.
-test-checked: $(CHECKED)/installed
+test-checked: $(CHECKED)/installed $(VENV)/test-tools
 	PROCAB_BOUNDSCHECK=1 PYTHONPATH=$(abspath $(CHECKED)) $(PYTEST) $(KERNEL_TESTS)
 
 lint: $(VENV)/linters
@@ -47,7 +47,7 @@ docs: $(VENV)/doc-tools
 	@echo "Open build/site/index.html in a browser."
 
 # DATA is a folder with porto/ and san-francisco/; PEERS, if given, a Python with osrm-bindings.
-bench: $(VENV)/installed
+bench: $(VENV)/installed $(VENV)/test-tools
 	$(if $(DATA),$(BIN)/python benchmarks/speed.py $(DATA) $(if $(PEERS),--peers $(PEERS)))
 	$(if $(DATA),$(BIN)/python benchmarks/small_fleet.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/long_routes.py $(DATA))
@@ -68,7 +68,11 @@ $(VENV)/installed: $(SOURCES) | $(BIN)/python
 	rm -rf dist procab.egg-info
 	$(BIN)/python -m pip install --quiet --upgrade build
 	$(BIN)/python -m build --quiet --quiet
-	$(BIN)/python -m pip install --quiet --force-reinstall --no-deps dist/*.whl
+	$(BIN)/python -m pip uninstall --quiet --quiet --yes procab
+	$(BIN)/python -m pip install --quiet dist/*.whl
+	touch $@
+
+$(VENV)/test-tools: pyproject.toml | $(VENV)/installed
 	$(BIN)/python -m pip install --quiet "$$(ls dist/*.whl)[test]"
 	touch $@
 
