@@ -47,7 +47,8 @@ def nearest_positions(
                 for direction in range(2):
                     state = segment_state[2 * road[row] + direction]
                     if state >= 0 and not (has_avoided and avoided[state]):
-                        usable.push_back(pair[double, int64_t](road_distance[row], row + direction * rows))
+                        index = row + direction * rows
+                        usable.push_back(pair[double, int64_t](road_distance[row], index))
             sort(usable.begin(), usable.end())
             furthest = INFINITY if usable.empty() else usable[0].first + margin_m
             if furthest > radius[point]:

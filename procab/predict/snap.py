@@ -62,7 +62,7 @@ class SnapCandidates(NamedTuple):
     distance: Floats
 
     def take(self, rows: Ints) -> "SnapCandidates":
-        return SnapCandidates(*[column.take(rows) for column in self])
+        return SnapCandidates._make([column.take(rows) for column in self])
 
 
 def snap_points(

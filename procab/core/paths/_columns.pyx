@@ -22,7 +22,7 @@ cdef extern from *:
     """
     #include <string.h>
     #define ADD_PRODUCT(total, weight, value) ((total) + (weight) * (value))
-    #define KEEP_LEAST(total, cost, value) ((cost) + (value) < (total) ? (cost) + (value) : (total))
+    #define MIN_OF_SUM(total, cost, value) ((cost) + (value) < (total) ? (cost) + (value) : (total))
 
     // Without the copy to `there`, GCC fuses two rounds of the inner loop and loses the vectors.
     #define SWEEP(name, each_shortcut, after) VECTORISED void name( \\
@@ -52,9 +52,9 @@ cdef extern from *:
         EACH_LANE own[lane] = here[lane] \\
     )
     SCATTER(scatter_sums, ADD_PRODUCT)
-    SCATTER(scatter_minima, KEEP_LEAST)
+    SCATTER(scatter_minima, MIN_OF_SUM)
     GATHER(gather_sums, ADD_PRODUCT)
-    GATHER(gather_minima, KEEP_LEAST)
+    GATHER(gather_minima, MIN_OF_SUM)
     typedef void (*Sweep)(
         double*, const int32_t*, const int32_t*, Py_ssize_t, const int64_t*, const int32_t*,
         const double*
@@ -329,10 +329,12 @@ cdef class Tracer:
         cdef const double* least = self.columns.values + lane
         cdef const int32_t* slot = self.columns.slot
         cdef Py_ssize_t shortcut, head
+        cdef double through_head
         while True:
             for shortcut in range(self.tree.start[UP, state], self.tree.start[UP, state + 1]):
                 head = self.tree.head[shortcut]
-                if self.columns.weight[shortcut] + least[LANES * slot[head]] == least[LANES * slot[state]]:
+                through_head = self.columns.weight[shortcut] + least[LANES * slot[head]]
+                if through_head == least[LANES * slot[state]]:
                     self.shortcuts.push_back(shortcut)
                     state = head
                     break

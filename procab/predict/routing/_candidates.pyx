@@ -158,7 +158,8 @@ def follow_turns(
                 entry += 1
                 states[entry] = target[turns[step]]
             # A route never drives backwards.
-            last_offset = max(stop_offset[pair[route]], start_offset[pair[route]] if entry == first else 0)
+            last_offset = start_offset[pair[route]] if entry == first else 0
+            last_offset = max(stop_offset[pair[route]], last_offset)
             metres[entry] = last_offset
             metres[first] -= start_offset[pair[route]]
             entry += 1

@@ -51,12 +51,14 @@ cdef class StateSets:
         cdef Overlaps overlaps = Overlaps(self, routes)
         cdef vector[Neighbour] similar
         cdef double[AXES] ends
-        cdef Py_ssize_t group, query, route
+        cdef Py_ssize_t group, query, axis, route
         cdef double east, north, scale_m, weight, total
         with nogil:
             for group in range(overlaps.query_indptr.shape[0] - 1):
                 query = overlaps.begin(group)
-                ends[:] = [origin[query, 0], origin[query, 1], destination[query, 0], destination[query, 1]]
+                for axis in range(2):
+                    ends[axis] = origin[query, axis]
+                    ends[2 + axis] = destination[query, axis]
                 east = ends[2] - ends[0]
                 north = ends[3] - ends[1]
                 scale_m = straight_share * sqrt(east * east + north * north) + min_distance_m

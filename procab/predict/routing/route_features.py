@@ -44,7 +44,8 @@ class RouteFeatures:
         training = model.training
         paths = training.paths
         trip_indptr = indptr_from_starts(run_starts(paths.trip))
-        first_path, last_path = trip_indptr[:-1], trip_indptr[1:] - 1
+        first_path = trip_indptr[:-1]
+        last_path = trip_indptr[1:] - 1
         states, state_indptr = paths.states(network.turns)
         self._trip_states = StateSets(state_indptr[trip_indptr], states, state_count)
         origins = _end_points(network, paths.origin[first_path], 0)
