@@ -173,7 +173,10 @@ class AnalysisMethods(ModelBase):
         from procab.analysis.repairs import note_repairs, repair_frame
 
         repairs = repair_frame(self.fitted)
-        note_repairs(repairs, ledger or Ledger(), is_shared=self.fitted.is_shared)
+        ledger = ledger or Ledger()
+        note_repairs(repairs, ledger, is_shared=self.fitted.is_shared)
+        if len(repairs):
+            self.fitted.training.note_sample(ledger)
         return repairs
 
     def evaluate(

@@ -56,9 +56,13 @@ def with_weekend_support(model: FittedModel, matches: Matches) -> FittedModel:
         return model
     hours = local_hours(matches.trips.first("time"), model.timezone)
     is_timed = hours >= 0
-    measures = _trip_measures(matches, model.network, hours % 24)
+    date = hours[is_timed] // 24
+    measures = _trip_measures(matches, model.network, hours % 24)[is_timed]
+    # An update may keep a weekend that its trips no longer show. No vehicle supports that one.
+    if likeliest_weekend(date, measures) != model.periods.weekend:
+        return model
     vehicle = DisclosureRule(model).vehicle_number[model.training.vehicle]
-    count = count_supporting_vehicles(hours[is_timed] // 24, measures[is_timed], vehicle[is_timed])
+    count = count_supporting_vehicles(date, measures, vehicle[is_timed])
     return replace(model, training=replace(model.training, weekend_vehicles=count))
 
 

@@ -63,7 +63,12 @@ from .shared_repairs import (
 from .shared_travel_times import allowed_travel_times, has_own_travel_time
 from .sparse_rows import SparseRows
 from .stored import BOOL, BYTE, FLOAT, INT, Array, Columns, Nullable, Record, Value, Words, as_type
-from .training_trips import find_training_trips, hash_training_trips, inner_fix_hashes
+from .training_trips import (
+    find_training_trips,
+    hash_training_trips,
+    inner_fix_hashes,
+    undated_log_hashes,
+)
 from .vehicle_ids import canonical_id
 
 __all__ = [
@@ -159,6 +164,7 @@ __all__ = [
     "repair_trips",
     "road_feature_matrix",
     "round_seconds",
+    "undated_log_hashes",
     "with_allowed_repairs",
     "with_allowed_weekend",
     "with_fewer_repairs",

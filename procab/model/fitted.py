@@ -190,6 +190,14 @@ class TrainingSummary:
         """The number of whole trips that were learned from, in the sample or not."""
         return self.whole_trips + self.counted_trips
 
+    def note_sample(self, ledger: Ledger) -> None:
+        """Say that a table's counts are those of the sample, unless that has all the trips."""
+        if self.counted_trips:
+            ledger.note(
+                f"The counts are of a random sample: {self.whole_trips:,} of the model's "
+                f"{self.all_trips:,} trips."
+            )
+
     def first_leg(self, trips: Ints) -> Ints:
         """Replace each leg by the first of its trip, so that the legs of a trip count as one."""
         return self.first_legs[trips] if len(self.first_legs) else trips

@@ -26,6 +26,22 @@ def inner_fix_hashes(trips: "Trips") -> Ints:
     return trips.fix_hashes()[_inner_fixes(trips)]
 
 
+def undated_log_hashes(trips: "Trips") -> Ints:
+    """Hash the places of a few fixes of each GPS trip that has no date, to a metre; 0 for others.
+
+    Times that count from each trip's start are alike in trips along one route, and so are the rough
+    places in `Trips.fix_hashes`. These hashes tell such trips apart.
+    """
+    from procab.traces import hash_rows
+
+    is_undated_log = ~(trips.are_paths | (trips.first("time") >= MIN_UNIX_TIME_S))
+    fixes = _inner_fixes(trips)[:, is_undated_log]
+    degrees = np.vstack([trips.column("lat")[fixes], trips.column("lon")[fixes]])
+    hashes = np.zeros(len(trips), np.int64)
+    hashes[is_undated_log] = hash_rows(*(1e5 * degrees).round().astype(np.int64))
+    return hashes
+
+
 def find_training_trips(stored: Ints, trips: "Trips") -> Bools:
     """Mark the trips whose hashes are among those stored.
 

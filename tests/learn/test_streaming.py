@@ -11,6 +11,7 @@ from sketch import along, grid, log, way, write_map
 
 import procab
 from procab import Ledger
+from procab.cli.views import format_explanation
 from procab.core.maxent import PathCounts, PathLikelihood
 from procab.learn import Fading, read_history
 from procab.learn.repairs import numbered_in_order
@@ -140,6 +141,35 @@ def test_logs_given_twice_count_once(early, updated, halves):
     assert ledger.trips.used == 0
     overlapping = procab.update(early, pd.concat(halves))
     assert np.array_equal(overlapping.fitted.cost, updated.fitted.cost)
+
+
+def test_trips_without_dates_are_told_apart_by_their_places(tmp_path):
+    """Every trip's clock starts at zero, so those of one route agree but for their GPS errors."""
+    old, new = (
+        logs.assign(time=6 * logs.groupby("vehicle").cumcount().to_numpy())
+        for logs in (drives(NORTH, 60, 0), drives(NORTH, 10, 1))
+    )
+    model = procab.fit(old, write_map(tmp_path, grid(5, 3)), sample_fixes=1000)
+    model = procab.update(model, pd.concat([old, new]))
+    assert model.fitted.training.counted_trips
+    assert model.fitted.training.all_trips == 70
+    assert procab.update(model, pd.concat([old, new])).fitted is model.fitted
+
+
+def test_paths_that_share_a_number_are_not_one_vehicles():
+    links = pd.DataFrame(
+        {"link": [1, 2, 3, 4], "from_node": [1, 2, 2, 3], "to_node": [2, 3, 3, 4], "length_m": 99}
+    )
+    weeks = [pd.DataFrame({"trip": 1, "link": [1, middle, 4]}) for middle in (2, 3)]
+    model = procab.update(procab.fit(weeks[0], links), weeks[1])
+    assert model.fitted.training.vehicles == procab.fit(weeks, links).fitted.training.vehicles
+
+
+def test_tables_say_when_they_count_a_sample(run, counted, tmp_path):
+    counted.save(path := tmp_path / "town.procab")
+    words = f"random sample: {counted.fitted.training.whole_trips} of the model's 400 trips"
+    assert words in run("places", path).stderr
+    assert words in format_explanation(counted.explain(), for_file=True)
 
 
 def test_a_small_update_keeps_the_tuning_until_enough_is_new(town, halves):

@@ -11,7 +11,9 @@ from sketch import along, grid, log, write_map
 
 import procab
 from procab.context import Periods
-from procab.learn.weekend import count_supporting_vehicles, likeliest_weekend
+from procab.learn import read_history
+from procab.learn.selection import require_usable_legs
+from procab.learn.weekend import count_supporting_vehicles, likeliest_weekend, with_weekend_support
 
 SATURDAY_AND_SUNDAY = (5, 6)
 
@@ -117,6 +119,17 @@ def test_the_weekend_of_a_fleet_is_shared(shifted, tmp_path):
     (tmp_path / "model.private").unlink()
     with pytest.warns(procab.AssumptionWarning, match="private file"):
         assert procab.load(tmp_path / "model").explain()["weekend"] == ["Friday", "Saturday"]
+
+
+def test_a_kept_weekend_that_the_trips_no_longer_show_stays_private(shifted):
+    fitted = shifted.fitted
+    kept = replace(fitted.training, weekend_vehicles=0)
+    kept = replace(fitted, training=kept, periods=Periods.with_weekend((1, 2)))
+    trips = require_usable_legs(
+        read_history(fitted).sample, fitted.network, fitted.walks.hierarchy, procab.Ledger()
+    )
+    assert fitted.training.weekend_vehicles >= 3
+    assert with_weekend_support(kept, trips).training.weekend_vehicles == 0
 
 
 def test_the_days_off_of_one_driver_stay_private(shifted, tmp_path):

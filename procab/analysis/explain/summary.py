@@ -28,6 +28,7 @@ def explain(
     rerank_features = ROUTE_FEATURES if model.rerank_weights else ()
     return {
         "trips": training.whole_trips,
+        "counted_trips": training.counted_trips,
         "converged": training.converged,
         "timed": scale.is_timed,
         "unit": scale.unit,

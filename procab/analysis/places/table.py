@@ -64,6 +64,7 @@ def place_table(
         f"Places with {min_visits:,} or more visits: {len(table):,}. They hold "
         f"{table['visits'].sum():,} of {trip_count:,} destinations."
     )
+    model.training.note_sample(ledger)
     if model.is_shared:
         ledger.note(f"Only places and periods that {MIN_VEHICLES} vehicles share are listed.")
     elif not len(trip_ends.arrival_time):

@@ -42,6 +42,11 @@ def format_explanation(explanation: JsonObject, *, for_file: bool) -> str:
         parts.append(
             "No street can be tested: that needs names, enough trips and the private file.\n"
         )
+    if counted := explanation["counted_trips"]:
+        parts.append(
+            f"Distances, counts and streets are of a random sample: {explanation['trips']:,} of "
+            f"the model's {explanation['trips'] + counted:,} trips.\n"
+        )
     if not explanation["converged"]:
         parts.append("The fit did not converge, so these figures are not reliable.\n")
     if explanation["weekend"] != ["Saturday", "Sunday"]:

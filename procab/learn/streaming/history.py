@@ -12,7 +12,7 @@ from procab.learn.counts import TripCounts
 from procab.learn.fading import Fading
 from procab.learn.options import FitOptions
 from procab.matching import Matches
-from procab.model import FittedModel, hash_training_trips
+from procab.model import FittedModel, hash_training_trips, undated_log_hashes
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,4 +61,6 @@ class History:
     def known_hashes(self, model: FittedModel) -> Ints:
         """List the hashes of all the trips that were given, those that were of no use included."""
         assert self.sample is not None
-        return np.union1d(model.training.fix_hashes, hash_training_trips(self.sample.trips))
+        trips = self.sample.trips
+        of_sample = np.append(hash_training_trips(trips), undated_log_hashes(trips))
+        return np.union1d(model.training.fix_hashes, of_sample)

@@ -15,6 +15,7 @@ from procab.learn.streaming.history import History
 from procab.learn.streaming.sampling import Draw, choose_sample
 from procab.matching import BATCH_FIXES, Matcher, Matches, TripSource
 from procab.network import Network
+from procab.traces import unique_ids
 
 
 def renew_sample(
@@ -26,7 +27,7 @@ def renew_sample(
         return Matches.join(list(batches))
     columns = history.options.context_columns
     entering = [_with_known_context(batch, columns, ledger) for batch in batches]
-    return Matches.join([history.sample.take(draw.staying), *entering])
+    return _with_paths_apart(Matches.join([history.sample.take(draw.staying), *entering]))
 
 
 def match_sample(
@@ -64,3 +65,12 @@ def _with_known_context(matches: Matches, columns: Sequence[str], ledger: Ledger
     labels = pd.DataFrame({name: context.labels(name) for name in columns})
     table = matches.trips.table.assign(context=np.array(labels.to_dict("records"), object))
     return replace(matches, trips=replace(matches.trips, table=table))
+
+
+def _with_paths_apart(matches: Matches) -> Matches:
+    """Give each path without a vehicle one of its own, though a new one has an old one's number."""
+    table = matches.trips.table
+    labels = table["trip"][matches.trips.are_paths & ~table["vehicle_given"]]
+    vehicle = table["vehicle"].copy()
+    vehicle[labels.index] = unique_ids(labels, labels)
+    return replace(matches, trips=replace(matches.trips, table=table.assign(vehicle=vehicle)))

@@ -15,7 +15,7 @@ from procab._util import Bools, Ints
 from procab.learn.fading import Fading
 from procab.learn.streaming.history import History
 from procab.matching import TripSource, are_on_map
-from procab.model import find_training_trips, inner_fix_hashes
+from procab.model import find_training_trips, inner_fix_hashes, undated_log_hashes
 from procab.network import Network
 from procab.traces import Trips, hash_rows
 
@@ -49,13 +49,14 @@ class Draw:
         both = pd.concat([old, trips])
         is_drawn = choose_sample(both, fading, history.options.sample_fixes or math.inf)
         stays, enters = np.split(is_drawn, [len(old)])
+        hashes = both[[*HASH_COLUMNS, "undated_hash"]].to_numpy(np.int64)[~is_drawn]
         return cls(
             staying=np.flatnonzero(stays),
             leaving=np.flatnonzero(~stays),
             entering=trips.index[enters].to_numpy(),
             counted=trips.index[~enters].to_numpy(),
             entering_fixes=int(trips["fixes"][enters].sum()),
-            other_hashes=both[HASH_COLUMNS].to_numpy(np.int64)[~is_drawn].ravel(),
+            other_hashes=hashes[hashes != 0],
         )
 
 
@@ -85,6 +86,7 @@ def describe_trips(trips: Trips, network: Network) -> pd.DataFrame:
         end=trips.last("time"),
         fixes=trips.sizes,
         is_on_map=is_on_map,
+        undated_hash=undated_log_hashes(trips),
         **dict(zip(HASH_COLUMNS, hashes, strict=True)),
     )
 
@@ -108,4 +110,9 @@ def choose_sample(trips: pd.DataFrame, fading: Fading, max_fixes: float) -> Bool
 
 
 def _describe_new_trips(network: Network, known_hashes: Ints, trips: Trips) -> pd.DataFrame:
-    return describe_trips(trips, network).assign(is_known=find_training_trips(known_hashes, trips))
+    rows = describe_trips(trips, network)
+    is_known = find_training_trips(known_hashes, trips)
+    is_undated = rows["undated_hash"].to_numpy() != 0
+    if is_undated.any():
+        is_known[is_undated] = np.isin(rows["undated_hash"][is_undated], known_hashes)
+    return rows.assign(is_known=is_known)
