@@ -80,7 +80,7 @@ def scale_columns(
     const float[::1] factor,
     const int32_t[::1] new_index,
 ):
-    """Multiply each column by a factor, renumber it, and drop it if that is 0. Return CSR arrays."""
+    """Renumber the columns and scale them, dropping those whose factor is 0. Return CSR arrays."""
     cdef int64_t[::1] new_indptr = np.zeros(indptr.shape[0], np.int64)
     # Pages that are never written take no memory.
     cdef int32_t[::1] new_indices = np.empty(data.shape[0], np.int32)

@@ -1,7 +1,7 @@
 """Z for pairs and its gradient, in numbers that carry an exponent of their own.
 
 This is the elimination of `_elimination.pyx` with the climbs of `_climbs.pyx`, for sums that would
-underflow. Its adjoints are flows: derivatives with respect to logarithms, which are always in range.
+underflow. Its adjoints are flows, the derivatives with respect to logarithms, which stay in range.
 """
 
 cimport cython
@@ -132,7 +132,8 @@ cdef class WideElimination:
         for direction in range(2):
             for shortcut in range(self._first(direction, state), self._first(direction, state + 1)):
                 cell = self._cell(front, direction, depth, shortcut)
-                self.weight[shortcut] = _normalised(cell.mantissa / self.pivot[state], cell.exponent)
+                cell.mantissa /= self.pivot[state]
+                self.weight[shortcut] = _normalised(cell.mantissa, cell.exponent)
                 cell[0] = ZERO
         for shortcut in range(self._first(DOWN, state), self._first(DOWN, state + 1)):
             entering = self.weight[shortcut]
@@ -147,10 +148,12 @@ cdef class WideElimination:
         cdef double loop_flow = self.loop_flow[state]
         cdef double flow
         cdef Wide entering
+        cdef Wide* row
         for shortcut in range(self._first(DOWN, state), self._first(DOWN, state + 1)):
             entering = self.weight[shortcut]
             entering.mantissa *= pivot
-            flow = self._gather(UP, state, entering, front + self.tree.head_depth[shortcut] * height)
+            row = front + self.tree.head_depth[shortcut] * height
+            flow = self._gather(UP, state, entering, row)
             self.flow[shortcut] += flow
             loop_flow -= flow
         for direction in range(2):
@@ -222,8 +225,10 @@ cdef class WideElimination:
         cdef double* flows = &self.flow[0]
         cdef Py_ssize_t shortcut
         cdef double flow, total = 0
+        cdef Wide term
         for shortcut in range(self._first(direction, state), self._first(direction, state + 1)):
-            flow = _plain(_product(_product(here, weight[shortcut]), derivatives[head_depth[shortcut]]))
+            term = _product(here, weight[shortcut])
+            flow = _plain(_product(term, derivatives[head_depth[shortcut]]))
             flows[shortcut] += flow
             total += flow
         return total

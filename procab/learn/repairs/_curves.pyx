@@ -31,7 +31,7 @@ def resample(const double[:, :] line, double spacing_m, Py_ssize_t max_steps):
             after += 1
         share = (place - along[before]) / max(along[after] - along[before], MIN_STEP_M)
         for axis in range(2):
-            even[point, axis] = line[before, axis] + share * (line[after, axis] - line[before, axis])
+            even[point, axis] = (1 - share) * line[before, axis] + share * line[after, axis]
     return np.asarray(even)
 
 
@@ -76,7 +76,9 @@ def points_along(
     cdef bint is_near
     with nogil:
         for point in range(points.shape[0]):
-            if not (low[0] <= points[point, 0] <= high[0] and low[1] <= points[point, 1] <= high[1]):
+            if not (
+                low[0] <= points[point, 0] <= high[0] and low[1] <= points[point, 1] <= high[1]
+            ):
                 continue
             is_near = False
             for at in range(line.shape[0]):
@@ -211,10 +213,11 @@ cdef inline void _add_point(
 cdef double[:, ::1] _tangents(const double[:, :] line):
     """Compute the vector from the point before each of the line's points to the point after it."""
     cdef double[:, ::1] tangent = np.empty((line.shape[0], 2))
-    cdef Py_ssize_t at, axis
+    cdef Py_ssize_t at, after, axis
     for at in range(line.shape[0]):
+        after = min(at + 1, line.shape[0] - 1)
         for axis in range(2):
-            tangent[at, axis] = line[min(at + 1, line.shape[0] - 1), axis] - line[max(at - 1, 0), axis]
+            tangent[at, axis] = line[after, axis] - line[max(at - 1, 0), axis]
     return tangent
 
 

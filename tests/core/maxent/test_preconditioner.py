@@ -59,3 +59,12 @@ def test_it_finds_the_same_minimum_as_a_diagonal_in_far_fewer_steps():
     )
     assert abs(whole.value - diagonal.value) < 0.05
     assert 2 * len(whole.values) < len(diagonal.values)
+
+
+def test_counts_that_have_faded_away_leave_the_weights_to_their_penalty():
+    linear, likelihood = drawn_on_a_grid(4, 10)
+    faded = 1e-9 * likelihood.arc_counts
+    precondition = FlowPreconditioner(likelihood.hierarchy, linear, faded, np.ones(2), 3.0)
+    step = precondition(np.ones(len(linear.is_weight)))
+    assert_allclose(step[linear.is_weight], 1)
+    assert np.isfinite(step).all()
