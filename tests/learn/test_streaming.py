@@ -340,6 +340,30 @@ def test_a_model_without_a_history_names_the_remedy(released_models, halves):
         procab.update(procab.load(released_models / "simulated-format-3.procab"), halves[1])
 
 
+def logs_of_the_stored_history():
+    """The logs of `history-1.procab`: drives along a lane that its map lacks, on two days."""
+    lane = [(300, 0), (300, 450), (450, 420), (600, 600), (1200, 600)]
+    days = enumerate(["dry", "wet"])
+    return pd.concat(drives(lane, 20, day, 4, 40).assign(weather=sky) for day, sky in days)
+
+
+def test_a_stored_history_can_still_be_updated(released_models):
+    model = procab.load(released_models / "history-1.procab")
+    history = read_history(model.fitted)
+    options = history.options
+    assert (options.context_columns, list(options.attributes)) == (("weather",), ["toll"])
+    assert (len(options.incidents), options.sample_fixes) == (1, 1000)
+    assert (len(history.sample), history.counts.trips) == (28, 12)
+    assert history.weight == pytest.approx(20 + 20 * 2 ** (-1 / 30), rel=1e-3)
+
+    old = logs_of_the_stored_history()
+    new = drives([(0, 0), (0, 900), (900, 900)], 10, 31).assign(weather="wet")
+    later = procab.update(model, pd.concat([old, new]))
+    assert later.fitted.training.all_trips == 50
+    assert list(later.repairs()["kind"]) == ["road added"]
+    assert read_history(later.fitted).weight == pytest.approx(history.weight / 2 + 10, rel=1e-3)
+
+
 def test_a_damaged_history_is_refused(early, monkeypatch):
     fitted = early.fitted
     history = read_history(fitted)

@@ -93,6 +93,14 @@ def test_workers_read_match_and_count_their_shares(
     assert fit("there", keep_map=True, cluster=workers.scheduler.address) == here
 
 
+def test_workers_find_the_area_of_a_large_map(workers, daily_files):
+    def area(remote):
+        return vars(TraceInputs(daily_files / "0.csv", None, procab.Ledger(), remote)._find_area())
+
+    with cluster.connect_cluster(workers.scheduler.address) as remote:
+        assert area(remote) == area(None)
+
+
 def test_the_client_reads_what_workers_cannot(workers, daily_files, sample, monkeypatch):
     stamp = logs_on_cluster._stamp
     monkeypatch.setattr(logs_on_cluster, "_stamp", lambda source: (stamp(source)[0], 0))
