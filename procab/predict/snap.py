@@ -8,7 +8,6 @@ import numpy as np
 from procab._util import Bools, Floats, Ints, group_ids
 from procab.network import Network
 from procab.predict._snap import nearest_positions
-from procab.predict.errors import UnanswerableError
 
 MAX_SNAP_DISTANCE_M = 500.0
 # If the roads near a point are cut off, a route may begin or end this far from it.
@@ -115,40 +114,6 @@ def expand_to_all_states(
         return SnapCandidates(state, *candidates[1:]), indptr
     expanded = candidates.take(group_ids(state_indptr))._replace(state=state)
     return expanded, state_indptr[indptr]
-
-
-def snap_point(
-    network: Network,
-    xy: Floats,
-    point_name: str,
-    margin_m: float = SNAP_MARGIN_M,
-    avoided: Bools | None = None,
-) -> SnapCandidates:
-    """Find the candidates of one point, or raise an `UnanswerableError` that names it."""
-    candidates, _ = snap_points(network, xy[None], margin_m, avoided)
-    if not len(candidates.state):
-        raise UnanswerableError(describe_snap_failure(network, xy, point_name))
-    return candidates
-
-
-def snap_destination(
-    network: Network, xy: Floats, search: Search, avoided: Bools
-) -> SnapCandidates:
-    """Find the candidates of one destination, on every state by which it can be reached.
-
-    There may be none if a later search could find some, or if this is the last search.
-    """
-    candidates, indptr = snap_points(
-        network, xy[None], search.margin_m, avoided, limit_m=search.limit_m
-    )
-    may_go_without = search.skips_cut_off_roads
-    if not (indptr[-1] or may_go_without or are_among_forbidden_roads(network, xy[None])[0]):
-        raise UnanswerableError(describe_snap_failure(network, xy, "destination"))
-    return expand_to_all_states(network, candidates, indptr)[0]
-
-
-def describe_snap_failure(network: Network, xy: Floats, point_name: str) -> str:
-    return describe_snap_failures(network, xy[None], point_name)[0]
 
 
 def describe_snap_failures(network: Network, xy: Floats, point_name: str) -> list[str]:

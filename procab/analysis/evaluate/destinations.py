@@ -12,7 +12,7 @@ from procab._util import Bools, Floats, Ints, concat_ranges, distances
 from procab.analysis.evaluate.partial_trips import PartialTrips, trips_with_destination
 from procab.analysis.evaluate.task import TaskInput, TaskResult
 from procab.analysis.evaluate.variants import PROCAB
-from procab.predict.forecast import PLACE_RADIUS_M, GoalInference, etas_to_points
+from procab.predict.forecast import PLACE_RADIUS_M, GoalInference, KnownInference
 
 PERCENTAGES_SEEN = (10, 20, 40, 60, 80, 90)
 MIN_FIXES_SEEN = 2
@@ -97,7 +97,7 @@ def _forecast(task: TaskInput, partials: PartialTrips) -> _Forecasts:
         top_hit[rows] = distances(goal_points[places.centre[top]], ends) <= PLACE_RADIUS_M
         etas[:, rows] = (
             inference.etas,
-            etas_to_points(predictors, inference.positions, inference.walks, ends),
+            KnownInference(predictors, inference.positions, inference.walks, ends).etas,
         )
 
     return _Forecasts(partials.predict_with_model(record), top_probability, top_hit, etas)

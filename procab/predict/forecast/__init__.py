@@ -4,8 +4,8 @@
 - `goals`, `similarity`, `prior`, `destination_features` and `destination` give the posterior over
   goals, which `places` summarises for users.
 - `posterior` sums the road ahead over those goals, for `turn`, `arrival` and `hazards`.
-- `inference` joins these for a block of trips, and `forecast` gives one trip's view of its block.
-- `block` gives the results of such a block by columns, or of one trip with a known destination.
+- `inference` joins these for a block of trips, and `known` does so if their destinations are known.
+- `forecast` gives one trip's view of its block.
 - `under_way` splits a batch into blocks, by its contexts and incidents.
 - `answers`, `frames` and `tracker` give the results to users.
 """
@@ -13,7 +13,7 @@
 from procab.predict.forecast.arrival import ArrivalPredictor
 from procab.predict.forecast.destination import DestinationPredictor, PointEstimate
 from procab.predict.forecast.destination_features import BAYES_WEIGHTS, DEPARTURE_KEYS, STATIC_KEYS
-from procab.predict.forecast.forecast import Forecast, etas_to_points
+from procab.predict.forecast.forecast import Forecast
 from procab.predict.forecast.frames import (
     append_idle_vehicles,
     continuation_results,
@@ -22,6 +22,7 @@ from procab.predict.forecast.frames import (
 )
 from procab.predict.forecast.goals import PLACE_RADIUS_M, Goals, grid_cells
 from procab.predict.forecast.inference import GoalInference, Predictors
+from procab.predict.forecast.known import KnownInference
 from procab.predict.forecast.places import geometric_median, geometric_medians
 from procab.predict.forecast.position import PositionColumns, TripLocator, TripPosition
 from procab.predict.forecast.posterior import KnownPosteriors
@@ -43,6 +44,7 @@ __all__ = [
     "GoalInference",
     "Goals",
     "KnownDestination",
+    "KnownInference",
     "KnownPosteriors",
     "PointEstimate",
     "PositionColumns",
@@ -55,7 +57,6 @@ __all__ = [
     "append_idle_vehicles",
     "continuation_results",
     "destination_results",
-    "etas_to_points",
     "geometric_median",
     "geometric_medians",
     "grid_cells",

@@ -14,13 +14,13 @@ from procab.model import ANY_PERIOD, FittedModel
 from procab.network import Network
 from procab.predict._answers import sum_pieces
 from procab.predict.answers import Answer, columns_to_rows, round_probabilities, route_columns
-from procab.predict.forecast.block import ForecastBlock
-from procab.predict.forecast.forecast import Forecast
+from procab.predict.forecast.forecast import Forecast, ForecastBlock
 from procab.predict.forecast.goals import PLACE_RADIUS_M
 from procab.predict.forecast.hazards import Hazards
 from procab.predict.forecast.inference import Predictors
+from procab.predict.forecast.known import KnownInference
 from procab.predict.forecast.turn import OPTION_LABELS, TurnOptions
-from procab.predict.snap import are_among_forbidden_roads, snap_point
+from procab.predict.snap import snap_points
 
 ETA_COLUMNS = ["eta_s", "eta_low_s", "eta_high_s"]
 # The times after which the vehicle's position is predicted.
@@ -49,7 +49,7 @@ def option_answers(network: Network, options: TurnOptions) -> list[list[Answer]]
 
 
 def eta_columns(etas: Floats) -> dict[str, list[float | None]]:
-    """Give the `ETA_COLUMNS` from rows that have the fields of `Eta`. NaN becomes None."""
+    """Give the `ETA_COLUMNS` from rows of low, median and high seconds. NaN becomes None."""
     low, median, high = np.where(np.isnan(etas), np.array(None), etas.round(1)).T.tolist()
     return dict(zip(ETA_COLUMNS, (median, low, high), strict=True))
 
@@ -67,9 +67,9 @@ class PlaceAnswers:
 
     def describe(self, block: ForecastBlock) -> tuple[list[list[Answer]], list[float]]:
         """Give each trip's `places` and its `off_map`. A known destination is the only place."""
-        if block.known:
-            return [self._known_place(block.known)], [0.0]
         inference = block.inference
+        if isinstance(inference, KnownInference):
+            return self._known_places(inference), [0.0] * len(block.trips)
         indptr, centre, likeliest, probability = inference.places
         # A place is named after its likeliest goal's street, or else the nearest named one in it.
         names = [self._goal_names[goal] for goal in likeliest.tolist()]
@@ -83,18 +83,19 @@ class PlaceAnswers:
         places = _place_answers(self._goal_lonlat[centre], probability, names)
         return _split(places, indptr), round_probabilities(inference.off_map_probabilities).tolist()
 
-    def _known_place(self, forecast: Forecast) -> list[Answer]:
+    def _known_places(self, inference: KnownInference) -> list[list[Answer]]:
         """Describe the nearest point on an open road, or else where the route to it would end."""
         network = self._network
-        destination = forecast.destination
-        assert destination is not None
-        if are_among_forbidden_roads(network, destination[None])[0]:
-            state, offset = forecast.posterior.state, forecast.posterior.offset
-        else:
-            state, offset, _, _ = snap_point(network, destination, "destination")
-        segment = network.state_segment[state[:1]]
-        lonlat = network.shapes.unproject(network.shapes.point_at(segment, offset[:1]))
-        return _place_answers(lonlat, np.ones(1), network.street_names(segment))
+        near, near_indptr = snap_points(network, inference.destinations)
+        known = inference.known
+        is_near = np.diff(near_indptr) > 0
+        has_place = is_near | (np.diff(known.indptr) > 0)
+        rows = np.where(is_near, near_indptr[:-1], len(near.state) + known.indptr[:-1])[has_place]
+        segment = network.state_segment[np.append(near.state, known.state)[rows]]
+        points = network.shapes.point_at(segment, np.append(near.offset, known.offset)[rows])
+        lonlat = network.shapes.unproject(points)
+        places = _place_answers(lonlat, np.ones(len(rows)), network.street_names(segment))
+        return _split(places, indptr_from_sizes(has_place))
 
     def _nearest_name(self, centre: int, likeliest: int) -> str:
         names = self._goal_names

@@ -5,7 +5,6 @@ is found as a finite difference between the trip's own walks and "timed" walks t
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,14 +28,6 @@ LOG_BIN_WIDTH = 0.04
 BIN_COUNT = 200
 # The error of a predicted time is added by a Gaussian kernel with this many bins on either side.
 KERNEL_RADIUS_BINS = BIN_COUNT // 4
-
-
-class Eta(NamedTuple):
-    """The seconds from the last fix to the arrival: the median, within an 80% interval."""
-
-    low: float
-    median: float
-    high: float
 
 
 class ArrivalPredictor:
@@ -137,7 +128,10 @@ class ArrivalPredictor:
     def etas(
         self, positions: Sequence[TripPosition], walks: Walks, goal_probabilities: Floats
     ) -> Floats:
-        """Predict the arrivals at unknown destinations, with the fields of `Eta` in each row."""
+        """Predict the arrivals at unknown destinations, in seconds from the last fix.
+
+        A row has the low end of the 80% interval, the median, and the high end.
+        """
         cdfs = self.cdfs(positions, walks, goal_probabilities)
         levels = self.calibration.levels
         # Each level is interpolated within the last bin that begins at or below it.

@@ -1,35 +1,20 @@
 """Everything that can be predicted of one trip under way, each part computed on demand."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Floats, Ints, lazy_property, take_groups
-from procab.core.paths import Walks
-from procab.model import ContextCosts
+from procab._util import Floats, Ints, lazy_property
 from procab.network import Network
 from procab.predict.circuits import cheapest_circuit, log_circuit_sum
 from procab.predict.errors import UnanswerableError
-from procab.predict.forecast.arrival import Eta
-from procab.predict.forecast.inference import GoalInference, Predictors
+from procab.predict.forecast.inference import GoalInference
+from procab.predict.forecast.known import KnownInference
 from procab.predict.forecast.places import Place, geometric_median
 from procab.predict.forecast.position import TripPosition
-from procab.predict.forecast.posterior import (
-    DestinationPosterior,
-    KnownPosteriors,
-    weigh_candidates,
-)
-from procab.predict.forecast.turn import TurnOptions
+from procab.predict.forecast.posterior import DestinationPosterior
 from procab.predict.route import Route, Routes
-from procab.predict.snap import (
-    SEARCHES,
-    expand_to_all_states,
-    snap_destination,
-    snap_points,
-    states_without_ends,
-)
 
 # States with fewer expected visits have no bearing on where the vehicle is expected to be.
 MIN_VISITS = 0.001
@@ -44,67 +29,28 @@ class SegmentsAhead(NamedTuple):
 
 
 class Forecast:
-    """The predictions for one partial trip. `inferred` and `known` set them up.
+    """The predictions for one partial trip.
 
     Args:
         inference: The block of trips that this is one of.
         row: Its index in the block.
-        destination: The destination on the map's plane, or None to infer it.
-        closures: The context that the walks belong to, if the map's schedules may apply in it.
-        last_segments: The segments that the trip may end with, if `destination` is a link or node.
 
     Attributes:
         position: Where the trip began and where it is.
         walks: The walks under the costs of the road ahead.
     """
 
-    def __init__(
-        self,
-        inference: GoalInference,
-        row: int,
-        destination: Floats | None = None,
-        closures: ContextCosts | None = None,
-        last_segments: Ints | None = None,
-    ) -> None:
+    def __init__(self, inference: GoalInference, row: int) -> None:
         self.inference = inference
         self.predictors = inference.predictors
         self.position = inference.positions[row]
         self.walks = inference.walks
-        self.destination = destination
-        self.last_segments = last_segments
         self._row = row
-        self._closures = closures
         self._network = self.predictors.model.network
-
-    @classmethod
-    def inferred(
-        cls,
-        predictors: Predictors,
-        positions: Sequence[TripPosition],
-        walks: Walks,
-        past_walks: Walks | None = None,
-    ) -> list[Self]:
-        """Set up a block of trips with unknown destinations. See `GoalInference`."""
-        inference = GoalInference(predictors, positions, walks, past_walks)
-        return [cls(inference, row) for row in range(len(positions))]
-
-    @classmethod
-    def known(
-        cls,
-        predictors: Predictors,
-        position: TripPosition,
-        walks: Walks,
-        destination: Floats,
-        closures: ContextCosts | None = None,
-        last_segments: Ints | None = None,
-    ) -> Self:
-        """Set up one trip with a known destination."""
-        inference = GoalInference(predictors, [position], walks)
-        return cls(inference, 0, destination, closures, last_segments)
 
     @property
     def goal_probabilities(self) -> Floats:
-        """The inferred probability of each of the model's goals. It ignores `destination`."""
+        """The inferred probability of each of the model's goals, even if the end is known."""
         probabilities: Floats = self.inference.goal_probabilities[self._row]
         return probabilities
 
@@ -115,82 +61,17 @@ class Forecast:
 
     @lazy_property
     def posterior(self) -> DestinationPosterior:
-        """The goals that the road ahead leads to: those of `destination`, or else the inferred."""
+        """The goals that the road ahead leads to: a known destination's, or else the inferred."""
         if self.position.off_map:
             raise UnanswerableError("the vehicle has left the map")
-        if self.last_segments is not None:
-            return self._posterior_on(self.last_segments)
-        if self.destination is not None:
-            return self._known_posterior(self.destination)
         return self.inference.posterior(self._row)
-
-    def _posterior_on(self, segments: Ints) -> DestinationPosterior:
-        """Weigh the ends of some segments by their sums over walks, as a recursive logit does."""
-        state, _ = self._network.states_of(segments)
-        log_sum = self.walks.log_table(np.array([self.position.state]), state)[0]
-        reachable = log_sum > -np.inf
-        if not reachable.any():
-            raise UnanswerableError("no permitted route leads to the destination")
-        state = state[reachable]
-        log_sum = log_sum[reachable]
-        offset = self._network.shapes.length[self._network.state_segment[state]]
-        probability = np.exp(log_sum - np.logaddexp.reduce(log_sum))
-        return DestinationPosterior(state, offset, probability, log_sum)
-
-    def _known_posterior(self, destination: Floats) -> DestinationPosterior:
-        closures = self._closures
-        shut = None
-        if closures and closures.shut is not None:
-            # A vehicle that is on a shut street already may end its trip there.
-            is_inside = closures.shut[self.position.state]
-            shut = closures.shut & (self.log_row == -np.inf) if is_inside else closures.shut
-        has_only_schedules = closures and shut is not None and not closures.closed.any()
-        open_walks = self.predictors.model.walks
-        reason = "no permitted route leads to the destination"
-        for search in SEARCHES:
-            avoided = states_without_ends(self._network, shut)
-            if search.skips_cut_off_roads:
-                avoided = avoided | self.predictors.cut_off.no_way_in
-            candidates = snap_destination(self._network, destination, search, avoided)
-            posterior = weigh_candidates(self.position, candidates, self.walks)
-            if posterior:
-                return posterior
-            if weigh_candidates(self.position, candidates, open_walks):
-                reason = "closed roads cut every route to the destination"
-                # An incident must not move the destination to other roads that merely lie near it.
-                # A schedule may, but only to those of the wide margin.
-                if not (has_only_schedules and search is SEARCHES[0]):
-                    break
-        raise UnanswerableError(reason)
-
-    def known_options(self) -> TurnOptions:
-        """Predict the options on the way to `destination`, as those of a block of one trip."""
-        if self.position.off_map:
-            return self.inference.options
-        posterior = self.posterior
-        return self.predictors.turns.options(
-            [self.position],
-            self.walks,
-            lambda _, states: posterior.log_values(self.walks, states),
-            posterior,
-        )
-
-    def eta(self) -> Eta | None:
-        """Predict the arrival, or return None if the vehicle is beyond the map."""
-        if self.position.off_map:
-            return None
-        if self.destination is not None:
-            known = KnownPosteriors.of_one(self.posterior)
-            (eta,) = self.predictors.arrivals.etas_to_known([self.position], self.walks, known)
-            return Eta(*eta.tolist())
-        return Eta(*self.inference.etas[self._row].tolist())
 
     def continuation(self) -> Route:
         """Find the most probable route to the likeliest place, or to an exit that is likelier."""
         is_reachable = self.posterior.log_sum > -np.inf
         probability = np.where(is_reachable, self.posterior.probability, -1)
         goal = int(probability.argmax())
-        if self.destination is None:
+        if not isinstance(self.inference, KnownInference):
             place = self.places[0]
             if place.probability >= probability[goal] and is_reachable[place.likeliest]:
                 goal = place.likeliest
@@ -233,12 +114,9 @@ class Forecast:
     @lazy_property
     def log_values(self) -> Floats:
         """The soft value of each state: see `DestinationPosterior.log_values`."""
-        posterior = self.posterior
-        log_values = posterior.log_values(self.walks)
-        if len(posterior.circuits):
-            # Sums over circuits leave out the empty walk, which the present state's value counts.
-            circuit_probability = posterior.probability[posterior.circuits].sum()
-            log_values[self.position.state] = np.log1p(circuit_probability)
+        state = self.position.state
+        log_values = self.posterior.log_values(self.walks)
+        log_values[state] = self.posterior.present_log_value(log_values[state])
         return log_values
 
     @lazy_property
@@ -300,10 +178,8 @@ class Forecast:
             np.concatenate([state, state, goal_state]), np.concatenate([start, end, goal_offset])
         )
         enter_s, leave_s, arrive_s = np.split(times_s, [len(state), 2 * len(state)])
-        if self.destination is not None:
-            arrivals = self.predictors.arrivals
-            known = KnownPosteriors.of_one(posterior)
-            arrive_s = arrivals.seconds_to_known([self.position], self.walks, known)[goals]
+        if isinstance(self.inference, KnownInference):
+            arrive_s = self.inference.goal_seconds[self.inference.known.indptr[self._row] + goals]
 
         def probability_by(log_time: Floats, expected_s: Floats) -> Floats:
             z_scores = (log_time - calibration.to_log_scale(expected_s)) / calibration.spread
@@ -325,26 +201,14 @@ class Forecast:
         return np.array(positions)
 
 
-def etas_to_points(
-    predictors: Predictors, positions: Sequence[TripPosition], walks: Walks, points: Floats
-) -> Floats:
-    """Give the fields of `Forecast.known(...).eta()` for each trip and its point, or else NaN."""
-    network = predictors.model.network
-    distinct, point_ids = np.unique(points, axis=0, return_inverse=True)
-    near = snap_points(network, distinct, SEARCHES[0].margin_m, states_without_ends(network, None))
-    candidates, indptr = expand_to_all_states(network, *near)
-    rows, indptr = take_groups(indptr, point_ids.ravel())
-    known = KnownPosteriors.weigh(positions, candidates.take(rows), indptr, walks)
-    etas = predictors.arrivals.etas_to_known(positions, walks, known)
-    # The few that the first search leaves without a route go on to the wider ones.
-    is_off_map = np.array([position.off_map for position in positions])
-    for trip in np.flatnonzero(np.isnan(etas[:, 0]) & ~is_off_map).tolist():
-        with suppress(UnanswerableError):
-            etas[trip] = (
-                Forecast.known(predictors, positions[trip], walks, points[trip]).eta() or np.nan
-            )
-    etas[is_off_map] = np.nan
-    return etas
+class ForecastBlock(NamedTuple):
+    """Some trips that are forecast together, and the number by which the caller knows each."""
+
+    trips: list[int]
+    inference: GoalInference
+
+    def forecasts(self) -> list[Forecast]:
+        return [Forecast(self.inference, row) for row in range(len(self.trips))]
 
 
 def routes_along(

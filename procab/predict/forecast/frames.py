@@ -22,9 +22,8 @@ from procab.predict.forecast.answers import (
     option_answers,
     road_ahead_answer,
 )
-from procab.predict.forecast.block import ForecastBlock
 from procab.predict.forecast.destination import PointEstimate
-from procab.predict.forecast.forecast import Forecast
+from procab.predict.forecast.forecast import Forecast, ForecastBlock
 from procab.predict.forecast.position import TripLocator
 from procab.predict.forecast.turn import why_no_options
 from procab.predict.forecast.under_way import Forecaster, KnownDestination, TripsUnderWay
@@ -85,7 +84,7 @@ def _destination_answers(
 
 def _turn_answers(forecaster: Forecaster, block: ForecastBlock) -> list[Answer]:
     network = forecaster.model.network
-    options = block.options()
+    options = block.inference.options
     segment = options.segment[options.indptr[:-1][np.diff(options.indptr) > 0]]
     length = network.shapes.length[segment]
     lines = iter(
@@ -108,8 +107,6 @@ def _continuation_answers(forecaster: Forecaster, block: ForecastBlock) -> list[
             answers.append(_route_ahead(forecaster.model, forecast) | road_ahead_answer(forecast))
         except UnanswerableError as reason:
             answers.append({"error": str(reason)})
-    if block.known and "error" in answers[0]:
-        return answers
     return list(map(or_, answers, columns_to_rows(_ending_columns(forecaster, block))))
 
 
@@ -123,7 +120,7 @@ def _route_ahead(model: FittedModel, forecast: Forecast) -> Answer:
 
 def _ending_columns(forecaster: Forecaster, block: ForecastBlock) -> dict[str, Any]:
     places, off_map = forecaster.places.describe(block)
-    return {"places": places, "off_map": off_map, **eta_columns(block.etas())}
+    return {"places": places, "off_map": off_map, **eta_columns(block.inference.etas)}
 
 
 def _forecast_results(
@@ -142,16 +139,16 @@ def _forecast_results(
     batch = TripsUnderWay(forecaster, trips, trip_context, to)
     answers: dict[int, Answer] = {}
     for block in batch.blocks(positions, ignore_destination=ignore_destination):
-        try:
-            for trip, answer in zip(block.trips, describe(forecaster, block), strict=True):
-                answers[trip] = answer
-                if answer.setdefault("error", None):
-                    errors[trip] = answer["error"]
-            if forecaster.hazards:
-                for trip, hazards in zip(block.trips, batch.hazards_answers(block), strict=True):
-                    answers[trip]["hazards"] = hazards
-        except UnanswerableError as reason:
-            errors = dict.fromkeys(block.trips, str(reason)) | errors
+        for trip, answer in zip(block.trips, describe(forecaster, block), strict=True):
+            answers[trip] = answer
+            if answer.setdefault("error", None):
+                errors[trip] = answer["error"]
+        for row, reason in block.inference.errors.items():
+            if not block.inference.positions[row].off_map:
+                errors[block.trips[row]] = reason
+        if forecaster.hazards:
+            for trip, hazards in zip(block.trips, batch.hazards_answers(block), strict=True):
+                answers[trip]["hazards"] = hazards
     if forecaster.hazards:
         columns = [*columns, "hazards"]
     answers |= {trip: failed_answer(columns, reason) for trip, reason in errors.items()}

@@ -21,8 +21,8 @@ from procab.context import Incidents
 from procab.core.paths import Detours, TargetSums, Walks
 from procab.model import DEFAULT_CACHE_SIZE
 from procab.network import Network
-from procab.predict.forecast.block import ForecastBlock
 from procab.predict.forecast.forecast import routes_along
+from procab.predict.forecast.inference import GoalInference
 from procab.predict.forecast.posterior import MAX_OVERSHOOT_M
 from procab.predict.route import Routes
 
@@ -105,7 +105,7 @@ class HazardPredictor:
         self._target_cache = LRUCache[TargetSums](2 * DEFAULT_CACHE_SIZE)
         self._table_cache = LRUCache[Floats](TABLE_CACHE_SIZE)
 
-    def predict(self, unwarned: ForecastBlock, warned_walks: Walks, now: Floats) -> Hazards:
+    def predict(self, unwarned: GoalInference, warned_walks: Walks, now: Floats) -> Hazards:
         """Find the hazards of a block of trips.
 
         Args:
@@ -117,14 +117,15 @@ class HazardPredictor:
         times = now[:, None]
         is_timely = (incidents.start < times + MAX_LOOKAHEAD_S) & (incidents.end > times)
         is_due = incidents.is_permanent | is_timely
-        is_due[[position.off_map for position in unwarned.inference.positions]] = False
+        is_due[[position.off_map for position in unwarned.positions]] = False
+        is_due[list(unwarned.errors)] = False
         if not is_due.any():
             return NO_HAZARDS
         entries = self._likely_entries(unwarned, is_due)
         if not len(entries.trip):
             return NO_HAZARDS
         indptr = indptr_from_starts(run_starts(entries.trip, entries.incident))
-        meetings = self._meetings(entries, indptr, unwarned.inference.walks, now)
+        meetings = self._meetings(entries, indptr, unwarned.walks, now)
         states = entries.state.tolist()
         spans = zip(
             indptr[meetings.group].tolist(), indptr[meetings.group + 1].tolist(), strict=True
@@ -132,13 +133,12 @@ class HazardPredictor:
         avoided = [tuple(states[start:stop]) for start, stop in spans]
         return Hazards(*meetings[:4], *self._routes(meetings, avoided, unwarned, warned_walks))
 
-    def _likely_entries(self, unwarned: ForecastBlock, is_due: Bools) -> _Entries:
+    def _likely_entries(self, unwarned: GoalInference, is_due: Bools) -> _Entries:
         """Find the states ahead, of the incidents that are due and have enough expected visits."""
-        inference = unwarned.inference
-        offsets = np.array([position.offset for position in inference.positions])
+        offsets = np.array([position.offset for position in unwarned.positions])
         is_behind = self._offset < offsets[:, None] - MAX_OVERSHOOT_M
-        is_passed = (self._state == inference.states[:, None]) & is_behind
-        log_sums = self._log_sums(inference.walks, inference.states)
+        is_passed = (self._state == unwarned.states[:, None]) & is_behind
+        log_sums = self._log_sums(unwarned.walks, unwarned.states)
         trip, column = np.nonzero(is_due[:, self._incident] & (log_sums > -np.inf) & ~is_passed)
         state = self._state[column]
         log_value = unwarned.log_values(trip, state)
@@ -150,12 +150,12 @@ class HazardPredictor:
         trip = trip[kept]
         column = column[kept]
 
-        arrivals = inference.predictors.arrivals
-        timed_log_sums = self._log_sums(arrivals.timed_walks(inference.walks), inference.states)
+        arrivals = unwarned.predictors.arrivals
+        timed_log_sums = self._log_sums(arrivals.timed_walks(unwarned.walks), unwarned.states)
         log_sum = log_sums[trip, column]
         offset = np.nan_to_num(self._offset[column])
         seconds = arrivals.from_sums(
-            inference.positions, trip, log_sum, timed_log_sums[trip, column], state[kept], offset
+            unwarned.positions, trip, log_sum, timed_log_sums[trip, column], state[kept], offset
         )
         return _Entries(
             trip, self._incident[column], state[kept], log_sum, log_value[kept], seconds
@@ -188,13 +188,12 @@ class HazardPredictor:
         self,
         meetings: _Meetings,
         avoided: list[tuple[int, ...]],
-        unwarned: ForecastBlock,
+        unwarned: GoalInference,
         warned_walks: Walks,
     ) -> tuple[Routes, Routes]:
         """Find `Hazards.ways_round` and `Hazards.ways_through`."""
-        inference = unwarned.inference
         goals = unwarned.likeliest_goals(meetings.trip, meetings.likeliest)
-        origins = inference.states[meetings.trip]
+        origins = unwarned.states[meetings.trip]
         has_arrived = (origins == goals.state) & ~goals.is_circuit
 
         def find(walks: Walks, rows: Ints, avoided: list[tuple[int, ...]]) -> Routes:
@@ -205,7 +204,7 @@ class HazardPredictor:
             found = np.flatnonzero((sizes > 0) | has_arrived[rows])
             turns = turns[concat_ranges(indptr[found], sizes[found])]
             rows = rows[found]
-            positions = [inference.positions[trip] for trip in meetings.trip[rows].tolist()]
+            positions = [unwarned.positions[trip] for trip in meetings.trip[rows].tolist()]
             routes = routes_along(
                 self._network, positions, turns, indptr_from_sizes(sizes[found]), goals.offset[rows]
             )
@@ -216,7 +215,7 @@ class HazardPredictor:
         ways_round = find(
             warned_walks, np.array(outside, np.int64), [avoided[row] for row in outside]
         )
-        return ways_round, find(inference.walks, ways_round.row, [()] * len(ways_round.row))
+        return ways_round, find(unwarned.walks, ways_round.row, [()] * len(ways_round.row))
 
     def _log_sums(self, walks: Walks, origins: Ints) -> Floats:
         targets = self._target_cache.get(walks.serial, lambda: TargetSums(walks, self._state))

@@ -2,19 +2,29 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from procab._util import Floats, Ints, lazy_property
-from procab.core.paths import Walks
-from procab.model import CostCache, FittedModel
+from procab._util import Bools, Floats, Ints, lazy_property
+from procab.core.paths import TargetSums, Walks, safe_log
+from procab.model import ContextCosts, CostCache, FittedModel
 from procab.predict.cut_off import CutOffStates, find_cut_off_states
+from procab.predict.forecast import _posterior
 from procab.predict.forecast.arrival import ArrivalPredictor
 from procab.predict.forecast.destination import DestinationPredictor
 from procab.predict.forecast.places import Places, likeliest_places
 from procab.predict.forecast.position import TripPosition
 from procab.predict.forecast.posterior import DestinationPosterior, near_goal_weights
 from procab.predict.forecast.turn import TurnOptions, TurnPredictor
+
+
+class ChosenGoals(NamedTuple):
+    """Some goals: the state and the offset of each, and whether it takes a circuit to reach."""
+
+    state: Ints
+    offset: Floats
+    is_circuit: Bools
 
 
 class Predictors:
@@ -48,6 +58,9 @@ class GoalInference:
         positions: Where each trip began and where it is.
         walks: The walks under the costs of the road ahead.
         past_walks: The walks under the costs that held for the trips so far, if they differ.
+
+    Attributes:
+        errors: The reason for each trip whose destination is known, but gives it no goals.
     """
 
     def __init__(
@@ -62,6 +75,11 @@ class GoalInference:
         self.walks = walks
         self.states = np.array([position.state for position in positions])
         self.past_walks = past_walks or walks
+        self.errors: dict[int, str] = {}
+
+    def under(self, costs: ContextCosts) -> "GoalInference":
+        """Set up the same trips as if these costs had held throughout."""
+        return GoalInference(self.predictors, self.positions, costs.walks)
 
     @lazy_property
     def goal_probabilities(self) -> Floats:
@@ -79,7 +97,7 @@ class GoalInference:
 
     @lazy_property
     def etas(self) -> Floats:
-        """The fields of `Eta` for each trip; NaN for a vehicle that is beyond the map."""
+        """Each trip's low, median and high seconds to go; NaN for a vehicle beyond the map."""
         probabilities = self.probabilities_ahead
         if self.past_walks is not self.walks:
             # A vehicle that a new closure has shut in ends on its own road, as in a dead end.
@@ -102,10 +120,9 @@ class GoalInference:
 
     def log_values(self, trips: Ints, states: Ints) -> Floats:
         """Compute `DestinationPosterior.log_values` for pairs that are in order of their trips."""
-        targets = self.predictors.destinations.targets(self.walks)
-        weights, far_counts = near_goal_weights(self.probabilities_ahead, self.log_sums)
+        targets, weights, far_trips = self._near_goals()
         log_values = targets.log_mixtures(weights, trips, states)
-        for trip in np.flatnonzero(far_counts).tolist():
+        for trip in far_trips.tolist():
             pairs = np.flatnonzero(trips == trip)
             if len(pairs) and not self.positions[trip].off_map:
                 posterior = self.posterior(trip)
@@ -113,6 +130,23 @@ class GoalInference:
                     log_values[pairs], self.walks, states[pairs]
                 )
         return log_values
+
+    def likeliest_goals(self, trips: Ints, via: Ints) -> ChosenGoals:
+        """Find the likeliest goal of each of these trips, given that it passes its state `via`."""
+        destinations = self.predictors.destinations
+        goal = _posterior.likeliest_goals(
+            safe_log(self.probabilities_ahead),
+            self.log_sums,
+            trips,
+            destinations.log_sums(via, self.walks),
+        )
+        goals = destinations.goals
+        return ChosenGoals(goals.state[goal], goals.offset[goal], np.zeros(len(goal), bool))
+
+    def _near_goals(self) -> tuple[TargetSums, Floats, Ints]:
+        """Give the sums to the goals, their `near_goal_weights`, and the trips with far goals."""
+        weights, far_counts = near_goal_weights(self.probabilities_ahead, self.log_sums)
+        return self.predictors.destinations.targets(self.walks), weights, np.flatnonzero(far_counts)
 
     @lazy_property
     def log_sums(self) -> list[Floats]:

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from procab._util import Bools, Floats, Ints, group_ids
-from procab.core.paths import Walks, safe_log
+from procab._util import Bools, Floats, Ints, group_ids, indptr_from_sizes
+from procab.core.paths import Walks
 from procab.predict.circuits import log_circuit_sum
 from procab.predict.forecast import _posterior
 from procab.predict.forecast.position import TripPosition
@@ -43,20 +43,20 @@ class DestinationPosterior(NamedTuple):
         """The indices of the goals that take a circuit to reach."""
         return np.zeros(0, np.int64) if self.is_behind is None else np.flatnonzero(self.is_behind)
 
-    def log_values(self, walks: Walks, states: Ints | None = None) -> Floats:
-        """Compute `log(sum(q[G] * Z[state, G] / Z[present state, G]))` for these states, or all.
+    def log_values(self, walks: Walks) -> Floats:
+        """Compute `log(sum(q[G] * Z[state, G] / Z[present state, G]))` for each state.
 
         That is the soft value of a state when each goal's final reward is `log q(G) - V(s -> G)`.
         Its exponential times `Z[present state, state]` is the expected number of visits. One solve
         gives it for all goals but the far ones.
         """
         (weight,), _ = near_goal_weights(self.probability[None], [self.log_sum])
-        if states is None:
-            log_values = walks.log_mixture(self.state, weight)
-        else:
-            log_terms = walks.log_table(states, self.state) + safe_log(weight)
-            log_values = np.logaddexp.reduce(log_terms, axis=1)
-        return self.with_far_goals(log_values, walks, states)
+        return self.with_far_goals(walks.log_mixture(self.state, weight), walks, None)
+
+    def present_log_value(self, log_value: float) -> float:
+        """Correct the value of the present state, which counts the empty walk as a circuit."""
+        circuits = self.circuits
+        return np.log1p(self.probability[circuits].sum()) if len(circuits) else log_value
 
     def with_far_goals(self, log_values: Floats, walks: Walks, states: Ints | None) -> Floats:
         """Add the terms of the far goals to the `log_values` of the others."""
@@ -89,54 +89,52 @@ class KnownPosteriors(NamedTuple):
 
     @classmethod
     def weigh(
-        cls,
-        positions: Sequence[TripPosition],
-        candidates: SnapCandidates,
-        indptr: Ints,
-        walks: Walks,
+        cls, positions: Sequence[TripPosition], trip: Ints, candidates: SnapCandidates, walks: Walks
     ) -> Self:
-        """Weigh each trip's candidates by the likelihood of the trip so far."""
+        """Weigh the candidates, in order of their trips, by the likelihood of the trip so far."""
         state, offset, log_weight, _ = candidates
-        trip = group_ids(indptr)
-        first, here = np.array([(each.first_state, each.state) for each in positions]).T
+        first, here = np.array([(each.first_state, each.state) for each in positions])[trip].T
         log_sums = walks.log_pairs(
-            np.concatenate([here[trip], first[trip], first]), np.concatenate([state, state, here])
+            np.concatenate([here, first, first]), np.concatenate([state, state, here])
         )
-        from_here, from_start, so_far = np.split(log_sums, [len(trip), 2 * len(trip)])
+        from_here, from_start, so_far = log_sums.reshape(3, -1)
         # After a gap or a forbidden move no walk may lead here. Then the start tells nothing.
-        from_start = np.where(so_far[trip] > -np.inf, from_start, from_here)
+        from_start = np.where(so_far > -np.inf, from_start, from_here)
         here_offset = np.array([position.offset for position in positions])
-        is_behind = (state == here[trip]) & (offset < here_offset[trip] - MAX_OVERSHOOT_M)
+        is_behind = (state == here) & (offset < here_offset[trip] - MAX_OVERSHOOT_M)
         from_here[is_behind] = [log_circuit_sum(walks, each) for each in state[is_behind]]
         rows = np.flatnonzero(from_here > -np.inf)
-        trip = trip[rows]
         log_weight = log_weight[rows] + from_here[rows] - from_start[rows]
-        log_total = np.full(len(positions), -np.inf)
-        np.logaddexp.at(log_total, trip, log_weight)
-        return cls(
-            indptr=trip.searchsorted(np.arange(len(positions) + 1)),
-            state=state[rows],
-            offset=offset[rows],
-            probability=np.exp(log_weight - log_total[trip]),
-            log_sum=from_here[rows],
-            is_behind=is_behind[rows],
-        )
+        columns = state[rows], offset[rows], log_weight, from_here[rows], is_behind[rows]
+        return cls.normalised(len(positions), trip[rows], *columns)
 
     @classmethod
-    def of_one(cls, posterior: DestinationPosterior) -> Self:
-        count = len(posterior.state)
-        is_behind = np.zeros(count, bool) if posterior.is_behind is None else posterior.is_behind
-        return cls(np.array([0, count]), *posterior[:4], is_behind)
+    def normalised(
+        cls,
+        trip_count: int,
+        trip: Ints,
+        state: Ints,
+        offset: Floats,
+        log_weight: Floats,
+        log_sum: Floats,
+        is_behind: Bools,
+    ) -> Self:
+        """Turn the weights of goals, which are in order of their trips, into probabilities."""
+        log_total = np.full(trip_count, -np.inf)
+        np.logaddexp.at(log_total, trip, log_weight)
+        indptr = indptr_from_sizes(np.bincount(trip, minlength=trip_count))
+        return cls(indptr, state, offset, np.exp(log_weight - log_total[trip]), log_sum, is_behind)
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Merge posteriors over the same trips, of which each has goals in one part at most."""
+        indptrs, *columns = zip(*parts, strict=True)
+        order = np.argsort(np.concatenate(list(map(group_ids, indptrs))), kind="stable")
+        return cls(np.sum(indptrs, axis=0), *(np.concatenate(each)[order] for each in columns))
 
-def weigh_candidates(
-    position: TripPosition, candidates: SnapCandidates, walks: Walks
-) -> DestinationPosterior | None:
-    """Give the posterior of one trip's known destination; None if it can reach no candidate."""
-    known = KnownPosteriors.weigh(
-        [position], candidates, np.array([0, len(candidates.state)]), walks
-    )
-    return DestinationPosterior(*known[1:]) if len(known.state) else None
+    def of_trip(self, trip: int) -> DestinationPosterior:
+        goals = slice(*self.indptr[trip : trip + 2])
+        return DestinationPosterior._make(column[goals] for column in self[1:])
 
 
 def near_goal_weights(probability: Floats, log_sums: Sequence[Floats]) -> tuple[Floats, Ints]:

@@ -1,6 +1,5 @@
 """Follow many vehicles live, with a forecast for each fix as it arrives."""
 
-import contextlib
 import copy
 import itertools
 import threading
@@ -20,7 +19,6 @@ from procab.io.writers import encoded_coordinates
 from procab.matching import Matcher, ShiftMonitor, Unmatched
 from procab.network import Network
 from procab.predict.answers import Answer
-from procab.predict.errors import UnanswerableError
 from procab.predict.forecast.answers import (
     ETA_COLUMNS,
     SpellLines,
@@ -28,7 +26,7 @@ from procab.predict.forecast.answers import (
     eta_columns,
     option_answers,
 )
-from procab.predict.forecast.block import ForecastBlock
+from procab.predict.forecast.forecast import ForecastBlock
 from procab.predict.forecast.position import TripLocator, TripPosition
 from procab.predict.forecast.present_leg import PresentLeg, RoutePoint
 from procab.predict.forecast.under_way import Forecaster, TripsUnderWay
@@ -295,11 +293,9 @@ class Tracker:
             else:
                 partial_trips[index].answer["properties"] |= _empty_forecast()
         batch = TripsUnderWay(forecaster, windows, trip_context)
+        properties = [partial_trip.answer["properties"] for partial_trip in partial_trips]
         for block in batch.blocks(driving):
-            properties = [partial_trips[index].answer["properties"] for index in block.trips]
-            for name, column in _forecast_columns(forecaster, batch, block, spell).items():
-                for each, value in zip(properties, column, strict=True):
-                    each[name] = value
+            _add_forecasts(properties, forecaster, batch, block, spell)
         return answers
 
     def _read(self, inputs: list[StreamInput]) -> tuple[list[Answer], list[_PartialTrip]]:
@@ -435,25 +431,39 @@ def _add_geometries(
         answer["geometry"] = {"type": "Point", "coordinates": coordinates}
 
 
-def _forecast_columns(
-    forecaster: Forecaster, batch: TripsUnderWay, block: ForecastBlock, spell: SpellLines
-) -> dict[str, list[Any]]:
-    """Give a block's predictions by name. If a known destination is out of reach, infer one."""
-    hazards = {}
+def _add_forecasts(
+    properties: list[Answer],
+    forecaster: Forecaster,
+    batch: TripsUnderWay,
+    block: ForecastBlock,
+    spell: SpellLines,
+) -> None:
+    """Add a block's predictions to its trips. If a known destination is out of reach, infer one."""
+    inference = block.inference
+    places, off_map = forecaster.places.describe(block)
+    options = option_answers(forecaster.model.network, inference.options)
+    columns: dict[str, list[Any]] = {"options": options, "places": places, "off_map": off_map}
+    columns |= eta_columns(inference.etas)
     if forecaster.hazards:
-        with contextlib.suppress(UnanswerableError):
-            hazards["hazards"] = batch.hazards_answers(block, spell)
-    try:
-        places, off_map = forecaster.places.describe(block)
-        etas = eta_columns(block.etas())
-        options = option_answers(forecaster.model.network, block.options())
-    except UnanswerableError as reason:
-        # Only a known destination can fail, and it has a block to itself.
-        position = {block.trips[0]: block.inference.positions[0]}
-        (inferred,) = batch.blocks(position, ignore_destination=True)
-        columns = _forecast_columns(forecaster, batch, inferred, spell)
-        return columns | hazards | {"note": [str(reason)]}
-    return {"options": options, "places": places, "off_map": off_map, **etas, **hazards}
+        columns["hazards"] = batch.hazards_answers(block, spell)
+    for name, column in columns.items():
+        for trip, value in zip(block.trips, column, strict=True):
+            properties[trip][name] = value
+
+    # A vehicle that is beyond the map has no road ahead anyway, and keeps its destination.
+    failed = [
+        row for row in inference.errors if not (inference.positions[row].off_map and places[row])
+    ]
+    if not failed:
+        return
+    positions = {block.trips[row]: inference.positions[row] for row in failed}
+    for inferred in batch.blocks(positions, ignore_destination=True):
+        _add_forecasts(properties, forecaster, batch, inferred, spell)
+    for row in failed:
+        properties[block.trips[row]]["note"] = inference.errors[row]
+        # The hazards on the way to the destination show what cuts it off.
+        if forecaster.hazards and columns["hazards"][row]:
+            properties[block.trips[row]]["hazards"] = columns["hazards"][row]
 
 
 def _copy_fields(fix: Any) -> dict[str, Any] | None:

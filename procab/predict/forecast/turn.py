@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from procab._util import Floats, Ints, LRUCache, indptr_from_sizes
 from procab.core.paths import Walks
 from procab.network import Network, TurnKind, is_decision_point, turn_kinds
 from procab.predict.forecast.position import TripPosition
-from procab.predict.forecast.posterior import DestinationPosterior
+from procab.predict.forecast.posterior import DestinationPosterior, KnownPosteriors
 
 # An option is a kind of turn, or else the end of the trip before the junction.
 OPTION_LABELS = np.array([*(kind.label for kind in TurnKind), "arrive"], object)
@@ -63,7 +63,7 @@ class TurnPredictor:
         positions: Sequence[TripPosition],
         walks: Walks,
         log_values: Callable[[Ints, Ints], Floats],
-        known: DestinationPosterior | None = None,
+        known: KnownPosteriors | None = None,
     ) -> TurnOptions:
         """List each trip's options. It has none if it is off the open roads, or cannot go on.
 
@@ -71,8 +71,8 @@ class TurnPredictor:
             positions: Where the vehicles are.
             walks: The walks under the costs of the road ahead.
             log_values: Gives the soft value of each pair of a trip and a state.
-            known: The destination of the only trip. Without it, the options are conditional on
-                reaching the junction.
+            known: The trips' destinations. Without them, the options are conditional on reaching
+                the junction.
         """
         states = [position.state for position in positions]
         junctions = self._junction_cache.get_many(
@@ -85,11 +85,12 @@ class TurnPredictor:
         kind = self._turn_kind[turn]
         state = walks.graph.target[turn]
         log_weight = log_values(trip, state) - walks.cost[turn]
-        if known and (arrival := _arrival_on(junctions[0], known)):
-            trip = np.append(trip, 0)
-            kind = np.append(kind, ARRIVE)
-            state = np.append(state, arrival[0])
-            log_weight = np.append(log_weight, arrival[1])
+        if known and (arrivals := list(_arrivals(junctions, known))):
+            arriving, last_state, log_arrival = zip(*arrivals, strict=True)
+            trip = np.append(trip, arriving)
+            kind = np.append(kind, [ARRIVE] * len(arrivals))
+            state = np.append(state, last_state)
+            log_weight = np.append(log_weight, log_arrival)
 
         largest = np.full(len(states), -np.inf)
         np.maximum.at(largest, trip, log_weight)
@@ -130,8 +131,21 @@ def why_no_options(position: TripPosition) -> str:
     return "no permitted route leads on from here"
 
 
-def _arrival_on(junction: _Junction, posterior: DestinationPosterior) -> tuple[int, float] | None:
-    """Weigh the option of ending on the road before the junction, if any goal lies on it.
+def _arrivals(
+    junctions: list[_Junction], known: KnownPosteriors
+) -> Iterator[tuple[int, int, float]]:
+    """Yield each trip that has a goal on the road before its junction, with its `_arrival_on`."""
+    goal_states = known.state.tolist()
+    for trip, (start, stop) in enumerate(itertools.pairwise(known.indptr.tolist())):
+        if set(junctions[trip].approach).isdisjoint(goal_states[start:stop]):
+            continue
+        state, log_weight = _arrival_on(junctions[trip], known.of_trip(trip))
+        if log_weight > -np.inf:
+            yield trip, state, log_weight
+
+
+def _arrival_on(junction: _Junction, posterior: DestinationPosterior) -> tuple[int, float]:
+    """Weigh the option of ending on the road before the junction.
 
     Returns:
         The likeliest state to end on, and the log weight of ending on any, on a scale on which
@@ -141,8 +155,6 @@ def _arrival_on(junction: _Junction, posterior: DestinationPosterior) -> tuple[i
     cost_so_far = np.array(junction.approach_costs) - junction.approach_costs[-1]
     is_goal = states[:, None] == posterior.state
     is_goal[0, posterior.circuits] = False
-    if not is_goal.any():
-        return None
     log_weight = np.log(posterior.probability + 1e-300) - posterior.log_sum - cost_so_far[:, None]
     log_weight = np.where(is_goal, log_weight, -np.inf)
     return states[log_weight.max(axis=1).argmax()], np.logaddexp.reduce(log_weight, axis=None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from procab._util import Floats, Ints, rows_by_value
 from procab.context import TripContext
-from procab.model import ContextKey, CostCache
+from procab.model import ContextCosts, ContextKey, CostCache
 from procab.predict.answers import Answer
 from procab.predict.forecast.answers import (
     PlaceAnswers,
@@ -16,10 +16,10 @@ from procab.predict.forecast.answers import (
     coordinate_lists,
     hazard_answers,
 )
-from procab.predict.forecast.block import ForecastBlock
-from procab.predict.forecast.forecast import Forecast
+from procab.predict.forecast.forecast import ForecastBlock
 from procab.predict.forecast.hazards import HazardPredictor
 from procab.predict.forecast.inference import GoalInference, Predictors
+from procab.predict.forecast.known import MAX_KNOWN_BLOCK_TRIPS, KnownInference
 from procab.predict.forecast.position import TripPosition
 from procab.predict.snap import project
 from procab.traces import Tracks
@@ -74,17 +74,13 @@ class Forecaster:
         """Give each trip of a block its `hazards`. The model must have been given incidents."""
         assert self.hazards is not None
         inference = block.inference
-        unwarned = block
+        unwarned = inference
         if context_key.incidents or inference.past_walks is not inference.walks:
             costs = self.predictors.costs_without_incidents.costs_for(
                 context_key._replace(incidents=())
             )
-            inference = GoalInference(self.predictors, inference.positions, costs.walks)
-            known = block.known
-            if known:
-                known = Forecast(inference, 0, known.destination, costs, known.last_segments)
-            unwarned = ForecastBlock(block.trips, inference, known)
-        hazards = self.hazards.predict(unwarned, block.inference.walks, now)
+            unwarned = inference.under(costs)
+        hazards = self.hazards.predict(unwarned, inference.walks, now)
         hours = np.array([position.hour for position in inference.positions])
         return hazard_answers(self.model, self.hazards.incidents, hazards, hours, spell)
 
@@ -135,18 +131,11 @@ class TripsUnderWay:
             costs = forecaster.cost_cache.costs_for(key)
             trips = located[rows]
             is_known = self._has_destination[trips] & (not ignore_destination)
-            for trip in trips[is_known].tolist():
-                lat, lon = self._to_lat[[trip]], self._to_lon[[trip]]
-                destination = project(forecaster.model.network, lat, lon)[0]
-                known = Forecast.known(
-                    predictors,
-                    positions[trip],
-                    costs.walks,
-                    destination,
-                    costs,
-                    self._last_segments,
+            known = trips[is_known].tolist()
+            for start in range(0, len(known), MAX_KNOWN_BLOCK_TRIPS):
+                yield self._known_block(
+                    known[start : start + MAX_KNOWN_BLOCK_TRIPS], positions, costs
                 )
-                yield ForecastBlock([trip], known.inference, known)
             for past_key, alike in self._by_past_key(key, trips[~is_known]).items():
                 past_costs = costs if past_key == key else forecaster.cost_cache.costs_for(past_key)
                 for block in predictors.destinations.blocks(alike):
@@ -161,6 +150,16 @@ class TripsUnderWay:
         context_key = self._context_keys[block.trips[0]]
         now = self._last_time[block.trips]
         return self._forecaster.hazards_answers(block, context_key, now, spell)
+
+    def _known_block(
+        self, trips: list[int], positions: Mapping[int, TripPosition], costs: ContextCosts
+    ) -> ForecastBlock:
+        predictors = self._forecaster.predictors
+        here = [positions[trip] for trip in trips]
+        points = project(predictors.model.network, self._to_lat[trips], self._to_lon[trips])
+        return ForecastBlock(
+            trips, KnownInference(predictors, here, costs.walks, points, costs, self._last_segments)
+        )
 
     def _by_past_key(self, key: ContextKey, trips: Ints) -> dict[ContextKey, Ints]:
         """Group trips of one context by its key without the closures that began during the trip.

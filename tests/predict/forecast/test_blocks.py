@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from planted import planted_model, position_on
-from sketch import NOON, along, grid, log, way
+from sketch import NOON, along, grid, latlon, log, way
 
 from procab.io.writers import to_json
 from procab.predict.answers import round_probabilities, round_probability
-from procab.predict.forecast import PLACE_RADIUS_M, Forecast, Goals, Predictors, etas_to_points
+from procab.predict.forecast import PLACE_RADIUS_M, Goals, KnownInference, Predictors
 from procab.predict.forecast.places import NEGLIGIBLE_SHARE, likeliest_places
 
 TRIPS = [(0, 9), (0, 9), (3, 30), (20, 41), (7, 12)]
@@ -39,12 +39,31 @@ def test_arrivals_at_many_points_are_those_at_each():
     positions = [position_on(fitted, *pair) for pair in states]
     goal_points = predictors.destinations.goals.points
     points = np.vstack([goal_points[states[:10, 1]], goal_points[-20:]]) + rng.normal(0, 9, (30, 2))
-    expected = [
-        Forecast.known(predictors, position, fitted.walks, point).eta()
-        for position, point in zip(positions, points, strict=True)
-    ]
-    assert_allclose(etas_to_points(predictors, positions, fitted.walks, points), expected, 1e-6)
-    assert np.isnan(etas_to_points(predictors, positions[:1], fitted.walks, points[:1] + 1e5)).all()
+    points[3] += 1e5
+    together = KnownInference(predictors, positions, fitted.walks, points)
+    assert list(together.errors) == [3]
+    assert np.isnan(together.etas).any(axis=1).tolist() == [trip == 3 for trip in range(30)]
+    for trip, position in enumerate(positions):
+        alone = KnownInference(predictors, [position], fitted.walks, points[[trip]])
+        assert_array_equal(together.etas[trip], alone.etas[0])
+
+
+def test_a_fleet_with_any_mix_of_destinations_is_answered_as_fix_by_fix():
+    gated = way((1000, 0), (1400, 0))
+    ways = [*grid(6, 6), gated]
+    incidents = pd.DataFrame(
+        {"kind": ["closure", "accident", "accident"], "way": [len(ways), 1, 8]}
+    )
+    model = planted_model(ways, trips=TRIPS).with_incidents(incidents)
+    ends = [(600, 900), (330, 0), (60, 0), (1390, 0), (9000, 9000), None]
+    logs = [log(along((50, 0), (390, 0))).assign(vehicle=str(end)) for end in ends]
+    for each, end in zip(logs, ends[:-1], strict=False):
+        each[["to_lat", "to_lon"]] = latlon(*end)
+    fixes = pd.concat(logs).sort_values("time", kind="stable").to_dict("records")
+    answers = model.tracker().update_many(fixes)
+    notes = {answer["properties"].get("note", "")[:15] for answer in answers}
+    assert notes == {"", "closed roads cu", "the destination"}
+    assert answers == list(map(model.tracker().update, fixes))
 
 
 def test_arrays_of_probabilities_are_rounded_as_single_ones():

@@ -14,8 +14,7 @@ import procab
 from procab.context import read_closures
 from procab.core.paths import TargetSums, Walks
 from procab.model.constants import DestinationConstants
-from procab.predict.forecast import Forecast, Predictors, goals
-from procab.predict.forecast.block import ForecastBlock
+from procab.predict.forecast import Forecast, GoalInference, Predictors, goals
 from procab.predict.forecast.hazards import HazardPredictor
 
 TRIPS = [(0, 9), (0, 9), (3, 30), (20, 41), (7, 12)]
@@ -28,7 +27,7 @@ def some_forecast(weights=WEAK_WEIGHTS):
     first = 0
     state = fitted.network.turns.target[fitted.network.turns.arcs_from(0)[-1]]
     positions = [position_on(fitted, first, state)]
-    return fitted, Forecast.inferred(Predictors(fitted), positions, fitted.walks)[0]
+    return fitted, Forecast(GoalInference(Predictors(fitted), positions, fitted.walks), 0)
 
 
 def probability_of_meeting(fitted, forecast, states):
@@ -59,9 +58,7 @@ def test_the_probability_of_meeting_an_incident_counts_each_trip_once():
     fitted, forecast = some_forecast()
     incidents = read_closures([3], fitted.network)
     predictor = HazardPredictor(incidents, fitted.network)
-    hazards = predictor.predict(
-        ForecastBlock([0], forecast.inference), fitted.walks, np.array([np.nan])
-    )
+    hazards = predictor.predict(forecast.inference, fitted.walks, np.array([np.nan]))
     states = fitted.network.segment_state[incidents.segment]
     assert hazards.probability == pytest.approx([probability_of_meeting(fitted, forecast, states)])
 

@@ -11,11 +11,11 @@ import procab
 from procab.core.paths.backup import Backup
 from procab.predict.forecast import (
     DestinationPredictor,
-    Forecast,
+    GoalInference,
+    KnownPosteriors,
     Predictors,
     geometric_median,
 )
-from procab.predict.forecast.posterior import weigh_candidates
 from procab.predict.snap import SnapCandidates
 
 TRIPS = [(0, 9), (0, 9), (3, 30), (20, 41), (7, 12)]
@@ -65,14 +65,14 @@ def test_turn_probabilities_agree_with_a_dense_inverse(seed):
 
     goal = (position.state + 31) % graph.size
     place = SnapCandidates(np.array([goal]), np.ones(1), *np.zeros((2, 1)))
-    known = weigh_candidates(position, place, fitted.walks)
+    known = KnownPosteriors.weigh([position], np.array([0]), place, fitted.walks).of_trip(0)
     options = predictors.turns.options(
-        [position], fitted.walks, lambda _, states: known.log_values(fitted.walks, states)
+        [position], fitted.walks, lambda _, states: known.log_values(fitted.walks)[states]
     )
     assert_allclose(probabilities(options), policy[:, goal])
     summed = policy @ DestinationPredictor(fitted).predict([position], fitted.walks)[0]
-    (inferred,) = Forecast.inferred(predictors, [position], fitted.walks)
-    assert_allclose(probabilities(inferred.inference.options), summed / summed.sum())
+    inferred = GoalInference(predictors, [position], fitted.walks)
+    assert_allclose(probabilities(inferred.options), summed / summed.sum())
 
 
 def test_the_next_turn_is_at_the_next_real_junction():
