@@ -69,6 +69,8 @@ def test_the_commands_run(run, page):
                 piped = Path(source).read_bytes()
             piped = run(*words, stdin=piped).stdout_bytes
         named = [words[i + 1] for i, word in enumerate(words) if word in ("-o", "--plot")]
+        if words[0] == "update":
+            named.append(words[1])  # It replaces its model.
         # The town's drivers keep no rule, so a search for one rightly finds nothing.
         is_search = words[0] == "rules" and "--rule" not in words
         assert bool(piped or named) != is_search
