@@ -14,6 +14,7 @@ from procab._util import (
     Ledger,
     option,
     run_in_parallel,
+    run_serially,
 )
 from procab.context import (
     PERIOD,
@@ -61,6 +62,9 @@ from procab.model import (
 )
 from procab.network import Network
 from procab.traces import Trips
+
+# On a larger map each step keeps the threads busy alone, and two at once take more memory.
+MAX_STATES_SIDE_BY_SIDE = 100_000
 
 
 class BeyondSample(NamedTuple):
@@ -168,7 +172,8 @@ def fit_model(
     ledger.progress("Learning context", 0, None)
     factors = (PERIOD, *context_columns, VEHICLE) if options.offsets else tuple(context_columns)
     features = features.select(pooled.features)
-    with_effects, with_ends = run_in_parallel(
+    run = run_serially if network.turns.size > MAX_STATES_SIDE_BY_SIDE else run_in_parallel
+    with_effects, with_ends = run(
         lambda: learn_context_effects(
             model, features, training.context, options.incidents, factors
         ),
