@@ -1,6 +1,7 @@
 import contextlib
 import random
 
+import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -84,14 +85,14 @@ def table(tmp_path):
 @pytest.mark.parametrize("guise", GUISES)
 def test_files_and_streams_are_read_alike(read, guise):
     assert listed(read(GUISES[guise], ledger=Ledger())) == sorted(TRUTH)
-    assert [(fix.vehicle, *fix.numbers[:3]) for fix in streamed(GUISES[guise])] == TRUTH
+    assert [(fix.vehicle, fix.time, fix.lat, fix.lon) for fix in streamed(GUISES[guise])] == TRUTH
 
 
 def test_without_a_header(read):
     text = "# logger 2\nJuly\n" + "\n".join(ROWS).replace(",", ";")
     assert listed(read(text, columns=HEADER.split(","))) == sorted(TRUTH)
     fixes = [fix for fix in streamed(text, columns=HEADER.split(",")) if isinstance(fix, Fix)]
-    assert [(fix.vehicle, *fix.numbers[:3]) for fix in fixes] == TRUTH
+    assert [(fix.vehicle, fix.time, fix.lat, fix.lon) for fix in fixes] == TRUTH
 
 
 def test_a_line_of_a_stream_is_decoded_and_yielded_by_itself():
@@ -106,7 +107,7 @@ def test_unquoted_text_is_joined_and_shifts_no_cell(read):
     fixes = read(GUISES["address"], ledger=ledger).sort_values("time")
     assert fixes["Ort"].tolist() == ["", "Ring 5, 1010, Wien", "12,Rue Haute,Paris"]
     assert any("column 'Ort'" in note for note in ledger.notes)
-    assert [fix.numbers[4] for fix in streamed(GUISES["address"])] == [1.5, 2.5, 3]
+    assert [np.frombuffer(fix.numbers)[4] for fix in streamed(GUISES["address"])] == [1.5, 2.5, 3]
 
 
 def test_a_position_after_unquoted_text(table):

@@ -378,7 +378,9 @@ def test_a_stream_takes_any_values_and_many_fixes_on_a_line():
         json.dumps({"_type": "location"} | DEPOT),
     ]
     results = FixReader(Reading(), "UTC", Ledger()).read(inputs)
-    found = [[f.numbers[:3] if isinstance(f, Fix) else None for f in fixes] for fixes in results]
+    found = [
+        [(f.time, f.lat, f.lon) if isinstance(f, Fix) else None for f in fixes] for fixes in results
+    ]
     assert found == [A[:1], A[:1], A, A[:2], A[:1], [None], [(START, 50.3, 8.7)]]
     assert (results[0][0].vehicle, results[0][0].context) == ("7", {"3": "", "class": ""})
 
