@@ -19,10 +19,13 @@ from procab.io import (
     Source,
     Text,
     WrongColumnsError,
+    cell_texts,
     find_header,
     join_blocks,
     load_table,
     named_columns,
+    one_cell,
+    split_line,
 )
 from procab.io.readers import SNIFF_BYTES, decode, is_json, line_blocks, parse_json_line
 from procab.traces.queries import Ends, Queries
@@ -32,6 +35,8 @@ NAME = "standard input"
 MAX_PART_BYTES = 2**24
 # If more of the lines that came together are unreadable, the fault is in the whole table.
 MAX_UNREADABLE_LINES = 20
+# A quotation mark that stays open for more lines is a stray one.
+MAX_QUOTED_LINES = 1000
 CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
 
@@ -76,10 +81,15 @@ class _LineParser:
         self._waiting: list[str] = []
         self._lines_before = 0
         self._rows_before = 0
+        self._has_ids = False
 
     def add(self, lines: list[str]) -> Iterator[Queries]:
         self._waiting += lines
-        if self._is_json or (self._find_header() and self._rows(self._waiting) is not None):
+        if not (self._is_json or self._find_header()):
+            return
+        if self._rows(self._waiting) is None:
+            self._reader.ledger.note("Some answers wait for a closing quotation mark.")
+        else:
             yield from self._read_waiting(may_wait=True)
 
     def finish(self) -> Iterator[Queries]:
@@ -107,7 +117,10 @@ class _LineParser:
         cells = csv.reader([*lines, ""], delimiter=self._header.delimiter, skipinitialspace=True)
         ends = [0, *(cells.line_num for _ in cells)]
         rows = ["\n".join(lines[start:end]) for start, end in itertools.pairwise(ends[:-1])]
-        return rows if ends[-2] == len(lines) else None
+        open_lines = lines[ends[-2] :]
+        if len(open_lines) > MAX_QUOTED_LINES:
+            return rows + open_lines
+        return None if open_lines else rows
 
     def _read_waiting(self, *, may_wait: bool) -> Iterator[Queries]:
         try:
@@ -161,19 +174,33 @@ class _LineParser:
                 table = replace(table, row_numbers=table.row_numbers + self._lines_before)
                 queries = reader.parse(table, self._rows_before)
                 self._rows_before += len(queries)
+                self._has_ids |= "id" in table.roles
+                if self._has_ids and "id" not in table.roles:
+                    queries = replace(queries, id=np.full(len(queries), "", object))
         self._lines_before += text.count("\n")
         return queries
+
+    def _sure_cells(self, row: str) -> dict[str, object]:
+        """Give what can be read of an unreadable row. In CSV, all but the first may be shifted."""
+        if self._header is None:
+            return {key: cell for key, cell in (parse_json_line(row) or {}).items() if key}
+        return dict(
+            zip(self._header.names[:1], split_line(row, self._header.delimiter), strict=False)
+        )
 
     def _unreadable(self, row: str, error: InputError) -> Queries:
         """Make the query that stands for an unreadable row, and count it."""
         names = self._header.names if self._header else []
-        roles = self._reader.schema.match_roles(names, named_columns(self._reader.reading.columns))
+        cells = self._sure_cells(row)
+        given = named_columns(self._reader.reading.columns)
+        roles = self._reader.schema.match_roles(names or list(cells), given)
+        # A number in the place of a missing id could be taken for one of the user's own.
+        self._has_ids |= "id" in roles or '"id"' in row
         nowhere = Ends.points([np.nan], [np.nan])
         query = Queries.between(
             nowhere,
             nowhere,
-            # A number could be taken for one of the user's own ids.
-            ids=[""] if "id" in roles or '"id"' in row else None,
+            ids=cell_texts(one_cell(cells.get(roles.get("id", ""), ""))) if self._has_ids else None,
             extra_columns={name: Text([None]) for name in copied_columns(names, roles)},
             rows_before=self._rows_before,
         )

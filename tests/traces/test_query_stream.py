@@ -1,6 +1,7 @@
 """Queries that arrive on standard input in parts, against the same bytes as a file."""
 
 import gzip
+import itertools
 import json
 import select
 import subprocess
@@ -108,6 +109,24 @@ def test_an_unreadable_line_is_a_query_with_a_problem(arrive, head, good, bad, t
 def test_a_fault_of_the_whole_table_is_refused(arrive, blocks, message):
     with pytest.raises(InputError, match=message):
         list(arrive(map(str.encode, blocks)))
+
+
+def test_an_unreadable_line_keeps_its_id_and_takes_no_other(arrive):
+    lines = [json.dumps(POINTS | {"id": 3}), '{"id": 7}', "junk", json.dumps(POINTS)]
+    parts = arrive(f"{line}\n".encode() for line in lines)
+    assert [part.id.tolist() for part in parts] == [["3"], ["7"], [""], [""]]
+    (part,) = arrive([f"id,{HEADER}\n".encode(), f"a,{ENDS},5,6\n".encode()])
+    assert part.problem
+    assert part.id.tolist() == ["a"]
+
+
+def test_a_stray_quotation_mark_does_not_hold_answers_back_for_ever(arrive):
+    blocks = iter([f'{HEADER},note\n{ENDS},"a\n', f"{ENDS},b\n" * 1000, "unread"])
+    ledger = Ledger()
+    parts = arrive(map(str.encode, blocks), ledger)
+    assert 1001 in itertools.accumulate(map(len, parts))
+    assert list(blocks) == ["unread"]
+    assert any("quotation mark" in note for note in ledger.notes)
 
 
 def test_waiting_for_the_order_of_dates_is_noted(arrive):
