@@ -1,7 +1,8 @@
 """`Table`: a batch of columns from a file or a DataFrame, and the roles that they have."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -89,15 +90,16 @@ class Table:
 
     @classmethod
     def concat(cls, tables: Sequence[Self]) -> Self:
-        """Stack tables. A column whose type differs among them becomes text."""
+        """Stack tables. A column whose type differs among them becomes floats, or else text."""
         if len(tables) == 1:
             return tables[0]
         # Schemas are slow to hash, but quick to compare.
         schemas = {schema for schema, _ in itertools.groupby(t.cells.schema for t in tables)}
         names = [column.name for column in {column for schema in schemas for column in schema}]
         if mixed := {name for name in names if names.count(name) > 1}:
+            convert = {name: _common_type(tables, name) for name in mixed}
             tables = [
-                table.assign({n: to_text(table.cells[n]) for n in mixed & {*table.column_names}})
+                table.assign({n: convert[n](table.cells[n]) for n in mixed & {*table.column_names}})
                 for table in tables
             ]
         promotion = "default" if len(schemas) > 1 else "none"  # It refuses a name used twice.
@@ -195,3 +197,14 @@ class Table:
     def issue_warnings(self, ledger: Ledger) -> None:
         for warning in self.warnings:
             ledger.warn(str(warning), type(warning))
+
+
+def _common_type(tables: Sequence[Table], name: str) -> Callable[[Column], Column]:
+    """Choose how to convert a column of mixed types: to floats, if that changes no value."""
+    columns = [table.cells[name] for table in tables if name in table.column_names]
+    if all(column.type in (pa.int64(), pa.float64()) for column in columns):
+        with suppress(pa.ArrowInvalid):
+            for column in columns:
+                column.cast("float64")
+            return lambda column: column.cast("float64")
+    return to_text

@@ -190,3 +190,17 @@ def test_columns_with_awkward_names_are_kept(run, model_file, tmp_path, suffix):
         assert run("segment", path).stdout == run("segment", "-", stdin=trips).stdout
     path.unlink()
     run("predict-route", model_file, "-", "-o", path, stdin=QUERIES.replace("note", "Rank"))
+
+
+@pytest.mark.parametrize("form", ["csv", "geojsonl"])
+def test_bytes_of_a_query_are_written_in_hexadecimal(run, model_file, tmp_path, form):
+    path = tmp_path / "queries.parquet"
+    pd.read_csv(io.StringIO(QUERIES)).assign(blob=b"\xff\x00\xab").to_parquet(path)
+    assert run("predict-route", model_file, path, "--format", form).stdout.count("ff00ab") == 3
+
+
+def test_whole_numbers_of_a_json_query_stay_whole(run, model_file):
+    query = {"from_lat": 36.004, "from_lon": -40.005, "to_lat": 35.996, "to_lon": -39.994}
+    lines = "".join(json.dumps(query | {"order": order}) + "\n" for order in (12, None))
+    features = run("predict-route", model_file, "-", stdin=lines).features
+    assert [repr(feature["properties"]["order"]) for feature in features] == ["12", "None"]

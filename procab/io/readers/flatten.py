@@ -68,12 +68,13 @@ def first_value(cells: Any) -> Any:
 
 
 def cells_to_arrow(cells: list[Any]) -> Column:
-    """Make a column of floats or of booleans if that changes no value, and otherwise of text."""
+    """Make a column of numbers or of booleans if that changes no value, and otherwise of text."""
     kinds = set(map(type, cells)) - {NoneType}
     for allowed, kind in (({str}, "string"), ({bool}, "bool"), ({int, float}, "float64")):
         if kinds <= allowed:
             with suppress(pa.ArrowInvalid, OverflowError):
-                return pa.array(cells, kind)
+                column = pa.array(cells, kind)
+                return column.cast("int64") if kinds == {int} else column
     return pa.array(map(_spell, cells), "string")
 
 

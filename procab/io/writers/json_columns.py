@@ -100,4 +100,6 @@ def member(name: str, column: Column, *, is_optional: bool = False) -> Column:
 def _null_or_text(value: Any) -> str | None:
     import pandas as pd
 
+    if isinstance(value, bytes):
+        return value.hex()
     return None if pd.isna(value) else str(value)

@@ -55,9 +55,11 @@ def has_point(fixes: pd.DataFrame) -> Bools:
 
 
 def flatten_cells(frame: pd.DataFrame) -> pd.DataFrame:
-    """Replace lists and dicts by JSON text, for the formats that have only plain cells."""
+    """Write lists and dicts as JSON and bytes in hexadecimal, for formats with plain cells."""
 
     def cell(value: Any) -> Any:
+        if isinstance(value, bytes):
+            return value.hex()
         return to_json(value).decode() if isinstance(value, list | dict) else value
 
     mixed = [str(name) for name, kind in frame.dtypes.items() if kind == np.dtype(object)]
