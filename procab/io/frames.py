@@ -1,7 +1,7 @@
 """Wrap columns like those of `Results` in a DataFrame or a GeoDataFrame.
 
-The constructors of pandas and GeoPandas inspect and copy each column, which takes longer than
-predicting a route. So the columns are handed over as the blocks in which pandas holds them.
+The constructor of a DataFrame inspects and copies each column, which takes longer than predicting
+a route. So the columns are handed over as the blocks in which pandas holds them.
 """
 
 from collections.abc import Mapping
@@ -56,10 +56,7 @@ def build_frame(columns: Mapping[str, Any], index: Ints | int) -> "gpd.GeoDataFr
         shapes.to_shapely() if isinstance(shapes, Lines) else shapes, wgs84()
     )
     table = build_table({**columns, "geometry": geometry}, index)
-    frame = gpd.GeoDataFrame.__new__(gpd.GeoDataFrame)
-    pd.DataFrame.__init__(frame, table)  # type: ignore[call-arg]
-    frame._geometry_column_name = "geometry"
-    return frame
+    return gpd.GeoDataFrame(table, geometry="geometry", copy=False)
 
 
 @lru_cache(16)
