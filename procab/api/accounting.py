@@ -3,18 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from procab._util import DroppedDataWarning, Floats, Ledger, Tally, warn
-from procab.io import Batch, count_inputs, errors_of
-
-if TYPE_CHECKING:
-    import pandas as pd
+from procab.io import Batch, count_inputs, errors_of, pd
 
 Item = TypeVar("Item")
 Frame = TypeVar("Frame", bound="pd.DataFrame")
+Answers = TypeVar("Answers", bound=Batch)
 
 MAX_SILENT_SHARE = 0.2
 HELD_OUT_TRIPS = "held out"
@@ -88,7 +86,6 @@ def drop_listed_trips(
 
 
 def concat_batches(batches: Iterable[Frame]) -> Frame:
-    import pandas as pd
 
     # The list is made here, so that no frame of pandas hides the user's line from a warning.
     frames = list(batches)
@@ -98,7 +95,7 @@ def concat_batches(batches: Iterable[Frame]) -> Frame:
     return pd.concat(frames, ignore_index=True)
 
 
-def watch_answers(batches: Iterable[Batch], things: str) -> Iterator[Batch]:
+def watch_answers(batches: Iterable[Answers], things: str) -> Iterator[Answers]:
     """Yield batches of answers, and then warn if a large share of the rows has an `error`."""
     errors: Counter[str] = Counter()
     total = 0

@@ -3,16 +3,13 @@
 import os
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Protocol, Union, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from procab._util import ArgumentError, AssumptionWarning, PathLike, warn
-from procab.io import FIX_SCHEMA
+from procab.io import FIX_SCHEMA, DataFrame, pd
 from procab.traces import Reading
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-TableLike = Union[PathLike, "pd.DataFrame"]
+TableLike = PathLike | DataFrame
 
 # When movingpandas splits a trajectory, it adds a number or a time to the id of each part.
 SPLIT_SUFFIX = re.compile(r"(_\d+|_\d{4}-\d\d-\d\d [\d:.+-]+)$")
@@ -36,16 +33,12 @@ def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
 
 def as_list(items: Any) -> list[Any]:
     """Return one string, path or table, or several, as a list."""
-    import pandas as pd
-
     is_single = isinstance(items, str | pd.DataFrame) or not isinstance(items, Iterable)
     return [items] if is_single else list(items)
 
 
 def as_tables(traces: Traces, reading: Reading | None) -> list[TableLike]:
     """Return the traces as a list of paths and DataFrames."""
-    import pandas as pd
-
     reading = reading or Reading()
     if not isinstance(reading, Reading):
         raise ArgumentError(f"`reading` must be a procab.Reading, not {type(reading).__name__}.")
@@ -55,7 +48,6 @@ def as_tables(traces: Traces, reading: Reading | None) -> list[TableLike]:
 
 
 def _as_table(item: object, reading: Reading) -> TableLike:
-    import pandas as pd
 
     from procab.io import named_columns
 
@@ -95,8 +87,6 @@ def _are_split_parts(trajectories: list[Any]) -> bool:
 
     The parts of one trajectory follow one another in time, whereas a fleet's logs overlap.
     """
-    import pandas as pd
-
     spans = pd.DataFrame(
         [(_unsplit_id(t), t.get_start_time(), t.get_end_time()) for t in trajectories],
         columns=["vehicle", "start", "end"],

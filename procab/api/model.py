@@ -1,27 +1,20 @@
 """The public `Model`: saving, loading and scenarios. Its other methods are in `model_*.py`."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from procab._util import (
-    Ledger,
-    PathLike,
-)
+import procab
+from procab._util import Ledger, PathLike
 from procab.api.arguments import TableLike, as_list
 from procab.api.model_analysis import AnalysisMethods
 from procab.api.model_fleet import FleetMethods
 from procab.api.model_forecasts import ForecastMethods
 from procab.api.model_routes import RouteMethods
 from procab.context import Incidents
+from procab.io import pd
 from procab.io.writers import FileKind, check_replaceable
 from procab.model import read_model, write_model
 from procab.traces import Reading
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from procab.analysis.evaluate import Evaluation
-    from procab.context import Assignments, IncidentTables
 
 
 class HeldOut(NamedTuple):
@@ -39,7 +32,7 @@ class HeldOut(NamedTuple):
     """
 
     split: "pd.DataFrame"
-    figures: "Evaluation"
+    figures: "procab.Evaluation"
 
 
 class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
@@ -122,7 +115,7 @@ class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
 
     def with_incidents(
         self,
-        incidents: "IncidentTables" = None,
+        incidents: "procab.context.IncidentTables" = None,
         *,
         close: int | str | Iterable[int | str] | None = None,
         reading: Reading | None = None,
@@ -151,23 +144,25 @@ class Model(RouteMethods, ForecastMethods, FleetMethods, AnalysisMethods):
             >>> way in model.with_incidents(close=way).predict_route(*ends).loc[0, "ways"]
             False
         """
-        from procab.context import read_closures, read_incidents
+        from procab.context import read_closures
 
         network = self.fitted.network
         zone = self.fitted.timezone
         closures = close if isinstance(close, Iterable) and not isinstance(close, str) else [close]
-        parts = [
-            read_closures([closure for closure in closures if closure is not None], network),
-            read_incidents(incidents, network, reading or Reading(), zone, ledger or Ledger()),
-        ]
+        parts = [read_closures([closure for closure in closures if closure is not None], network)]
+        if incidents is not None:
+            from procab.context import read_incidents
+
+            reading = reading or Reading()
+            parts.append(read_incidents(incidents, network, reading, zone, ledger or Ledger()))
         return add_incidents(self, parts)
 
     def with_changes(
         self,
         changes: TableLike | Iterable[TableLike] = (),
         *,
-        values: "Assignments" = (),
-        coefficients: "Assignments" = (),
+        values: "procab.context.Assignments" = (),
+        coefficients: "procab.context.Assignments" = (),
         ledger: Ledger | None = None,
     ) -> "Model":
         """Make a scenario: a copy of the model with other attributes or coefficients.

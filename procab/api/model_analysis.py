@@ -1,32 +1,17 @@
 """The methods of `Model` that analyse the model itself: its coefficients, repairs and accuracy."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from procab._util import (
-    ArgumentError,
-    Ledger,
-    PathLike,
-    check_range,
-    option,
-)
+import procab
+from procab._util import ArgumentError, Ledger, PathLike, check_range, option
 from procab.api.accounting import Account
 from procab.api.arguments import Traces, as_list, as_names
 from procab.api.model_base import ModelBase
-from procab.io import STANDARD_STREAM
+from procab.io import STANDARD_STREAM, gpd, pd
 from procab.io.writers import FileKind, check_replaceable
-from procab.model import (
-    MIN_VEHICLES,
-)
+from procab.model import MIN_VEHICLES
 from procab.traces import Reading
-
-# A route query needs none of these packages, so the methods import them when they are called.
-if TYPE_CHECKING:
-    import geopandas as gpd
-    import pandas as pd
-
-    from procab.analysis.evaluate import Evaluation
-
 
 # A replayed trip adds up to about 50 kB to a report.
 MAX_REPLAYS = 100
@@ -188,7 +173,7 @@ class AnalysisMethods(ModelBase):
         reading: Reading | None = None,
         jobs: int | None = None,
         ledger: Ledger | None = None,
-    ) -> "Evaluation":
+    ) -> "procab.Evaluation":
         """Measure the model's accuracy on held-out trips, beside that of the baselines.
 
         Args:

@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from procab._util import (
-    Ledger,
-    parallel_map,
-    thread_limit,
-)
+from procab._util import Ledger, parallel_map, thread_limit
 from procab.api.accounting import Account, watch_answers
 from procab.api.arguments import Traces, as_tables
 from procab.context import Incidents, TripContext
+from procab.io import gpd
 from procab.model import CostCache, FittedModel
 from procab.predict import ContextCheck
 from procab.predict.routing import QueryLocator, RoutePredictor
@@ -19,8 +16,6 @@ from procab.traces import Reading
 
 # A route query needs none of these packages, so the methods import them when they are called.
 if TYPE_CHECKING:
-    import geopandas as gpd
-
     from procab.io import Batch
     from procab.matching import Matcher, Matches, PreparedTrips
     from procab.model import Scenario

@@ -5,20 +5,15 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from procab._util import (
-    Ledger,
-    check_choice,
-)
+from procab._util import Ledger, check_choice
 from procab.api.accounting import Account, concat_batches
 from procab.api.arguments import TableLike, Traces, as_tables
 from procab.api.model_base import ModelBase
+from procab.io import gpd, pd
 from procab.traces import Reading
 
 # A route query needs none of these packages, so the methods import them when they are called.
 if TYPE_CHECKING:
-    import geopandas as gpd
-    import pandas as pd
-
     from procab.analysis.score import DetourMeter
     from procab.matching import Matches
 

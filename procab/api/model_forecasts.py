@@ -2,26 +2,17 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from procab._util import (
-    Ledger,
-    check_choice,
-)
+import procab
+from procab._util import Ledger, check_choice
 from procab.api.accounting import concat_batches
 from procab.api.arguments import TableLike, Traces
 from procab.api.model_base import ModelBase
 from procab.api.points import Point
-from procab.api.queries import (
-    locate_destination,
-)
+from procab.api.queries import locate_destination
+from procab.io import gpd
 from procab.traces import Reading
-
-# A route query needs none of these packages, so the methods import them when they are called.
-if TYPE_CHECKING:
-    import geopandas as gpd
-
-    from procab.predict.forecast import Tracker
 
 
 class ForecastMethods(ModelBase):
@@ -289,11 +280,11 @@ class ForecastMethods(ModelBase):
     def tracker(
         self,
         *,
-        resume: "Tracker | None" = None,
+        resume: "procab.Tracker | None" = None,
         legal: bool = False,
         reading: Reading | None = None,
         ledger: Ledger | None = None,
-    ) -> "Tracker":
+    ) -> "procab.Tracker":
         """Make a tracker, which follows many vehicles and gives a forecast for each live fix.
 
         Args:

@@ -2,22 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING
 
-from procab._util import (
-    Ledger,
-)
+from procab._util import Ledger
 from procab.api.accounting import concat_batches
 from procab.api.arguments import TableLike
 from procab.api.model_base import ModelBase
 from procab.api.points import Point
 from procab.api.routing import answer_query, answer_table
-from procab.io import ColumnSpec
+from procab.io import ColumnSpec, gpd, pd
 from procab.traces import Reading
-
-if TYPE_CHECKING:
-    import geopandas as gpd
-    import pandas as pd
 
 
 class RouteMethods(ModelBase):

@@ -1,17 +1,22 @@
 """Convert the points that users pass, as pairs or as shapely objects, into coordinates."""
 
 import math
-from typing import TYPE_CHECKING, Union
 
 from procab._util import ArgumentError
 from procab.api.arguments import TableLike
-from procab.io import QUERY_SCHEMA, ColumnSpec, normalise_name, parse_point
+from procab.io import (
+    QUERY_SCHEMA,
+    ColumnSpec,
+    ShapelyPoint,
+    gpd,
+    normalise_name,
+    parse_point,
+    pd,
+    shapely,
+)
 from procab.traces import EndKind, Ends, Reading
 
-if TYPE_CHECKING:
-    import shapely
-
-Point = Union[tuple[float, float], "shapely.Point"]
+Point = tuple[float, float] | ShapelyPoint
 
 # The names of a query's columns of shapely points, and the end that each stands for.
 POINT_COLUMNS = {"origin": "from", "from": "from", "destination": "to", "to": "to"}
@@ -25,8 +30,6 @@ def as_lat_lon(point: Point, keyword: str) -> tuple[float, float]:
 
 
 def _convert_point(point: Point, keyword: str) -> tuple[float, float]:
-    import pandas as pd
-    import shapely
 
     if isinstance(point, shapely.Point) and not point.is_empty:
         return point.y, point.x
@@ -66,10 +69,6 @@ def as_queries(queries: TableLike, columns: ColumnSpec | None) -> TableLike:
 
     An end that has columns of coordinates already keeps them, and its points are passed through.
     """
-    import geopandas as gpd
-    import pandas as pd
-    import shapely
-
     from procab.io import named_columns
 
     if not isinstance(queries, pd.DataFrame):

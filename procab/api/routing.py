@@ -16,7 +16,7 @@ from procab._util import (
     parallel_map,
     resolve_jobs,
 )
-from procab.api.accounting import warn_of_unanswered
+from procab.api.accounting import warn_of_unanswered, watch_answers
 from procab.api.arguments import TableLike
 from procab.api.model_base import ModelBase
 from procab.api.points import Point
@@ -122,7 +122,6 @@ def answer_table(
     threads = resolve_jobs(jobs)
 
     def tables() -> Iterator[Results]:
-        errors: Counter[str] = Counter()
         total = 0
         for queries in parts:
             total += len(queries)
@@ -130,13 +129,11 @@ def answer_table(
             batches = queries.batches(size)
             # Starting a thread would take longer than a few queries do.
             for answers in parallel_map(answer, batches, min(threads, len(batches))):
-                errors.update(answers.errors.values())
                 done = int(answers.table.index[-1]) + 1
                 ledger.progress("Predicting routes", done, total)
                 yield replace(answers.table, ends_part=done == total)
-        warn_of_unanswered(errors, total, "queries")
 
-    return tables()
+    return watch_answers(tables(), "queries")
 
 
 def _prepare(

@@ -360,7 +360,7 @@ def load_model(
     if not (incidents.incident_files or incidents.closures):
         return loaded
     return loaded.with_incidents(
-        incidents.incident_files, close=incidents.closures, reading=reading, ledger=ledger
+        incidents.incident_files or None, close=incidents.closures, reading=reading, ledger=ledger
     )
 
 

@@ -3,6 +3,7 @@
 trip_context    each trip's level of each factor: its period, its vehicle and the user's labels
 periods         the periods of the week
 incidents       closures and delays, as arrays
+closures        the road closures of a list of ways
 incident_file   the reader of incidents, with `locations` for where and `time_spans` for when
 duplicates      incidents on roads that an added road duplicates
 attributes      the reader of the user's own road attributes

@@ -9,7 +9,8 @@ from .changes import (
     read_coefficients,
     read_values,
 )
-from .incident_file import IncidentTables, read_closures, read_incidents
+from .closures import read_closures
+from .incident_file import IncidentTables, read_incidents
 from .incidents import DEFAULT_INCIDENT_COST, IncidentKind, Incidents
 from .locations import NotOnMapError, SegmentLocator
 from .periods import Periods

@@ -1,4 +1,4 @@
-"""Read incidents from a table, and road closures from a list of ways."""
+"""Read incidents from a table."""
 
 import os
 from collections.abc import Iterable
@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from procab._util import (
     AssumptionWarning,
     DroppedDataWarning,
-    Floats,
     Ints,
     Ledger,
     PathLike,
-    indptr_from_sizes,
     short_list,
 )
+from procab.context.closures import build_incidents
 from procab.context.duplicates import with_duplicates
 from procab.context.incidents import IncidentKind, Incidents
 from procab.context.locations import NotOnMapError, SegmentLocator, read_map_ids
@@ -98,25 +97,6 @@ def read_incidents(
     return with_duplicates(Incidents.join(parts), network)
 
 
-def read_closures(closures: Iterable[int | str], network: Network) -> Incidents:
-    """Make a permanent road closure of each `WAY`, or of each `WAY:FROM_NODE:TO_NODE`.
-
-    The second form closes one section of the way, in that direction only.
-    """
-    locator = SegmentLocator(network)
-    segments = [locator.find_by_id(closure, "close") for closure in closures]
-    count = len(segments)
-    incidents = _build_incidents(
-        locator,
-        kind=np.full(count, IncidentKind.ROAD_CLOSURE.value),
-        start=np.full(count, -np.inf),
-        end=np.full(count, np.inf),
-        segments=segments,
-        points=np.full((count, 2), np.nan),
-    )
-    return with_duplicates(incidents, network)
-
-
 def _read_table(
     source: PathLike | pd.DataFrame, network: Network, reading: Reading, zone: str, ledger: Ledger
 ) -> Incidents:
@@ -146,7 +126,7 @@ def _read_table(
     segments = list(segments_by_row.values())
     # An incident that names a way covers it, even if its row also has a position.
     points = locations[["x", "y"]].mask(locations["way"] != "").to_numpy()
-    return _build_incidents(locator, kind[rows], start[rows], end[rows], segments, points[rows])
+    return build_incidents(locator, kind[rows], start[rows], end[rows], segments, points[rows])
 
 
 def _report_unused(table: Table, locations: pd.DataFrame, ledger: Ledger) -> None:
@@ -171,26 +151,6 @@ def _report_unused(table: Table, locations: pd.DataFrame, ledger: Ledger) -> Non
     ):
         if (where := is_unused & table.has_value(role)).any():
             ledger.warn(table.cell_message(role, where, problem), AssumptionWarning)
-
-
-def _build_incidents(
-    locator: SegmentLocator,
-    kind: NDArray[np.str_],
-    start: Floats,
-    end: Floats,
-    segments: list[Ints],
-    points: Floats,
-) -> Incidents:
-    """Flatten each incident's segments. `points` is NaN for one that covers whole segments."""
-    return Incidents(
-        kind=kind,
-        start=start,
-        end=end,
-        segment=np.concatenate([np.zeros(0, np.int64), *segments]),
-        share=np.concatenate([np.zeros(0), *map(locator.length_shares, segments)]),
-        offset=np.concatenate([np.zeros(0), *map(locator.point_offsets, segments, points)]),
-        indptr=indptr_from_sizes(np.array([len(group) for group in segments], np.int64)),
-    )
 
 
 def _read_kinds(table: Table) -> NDArray[np.str_]:

@@ -65,6 +65,7 @@ from .columns import (
     seconds_per_unit,
 )
 from .crs import crs_remedy, parse_crs, refuse_file_references, to_degrees, wgs84
+from .deferred import DataFrame, ShapelyPoint, gpd, pd, shapely
 from .files import (
     COMPRESSIONS,
     LOG_SUFFIXES,
@@ -160,6 +161,7 @@ __all__ = [
     "Column",
     "ColumnError",
     "ColumnSpec",
+    "DataFrame",
     "DateOrder",
     "DiskList",
     "EmptyFileError",
@@ -170,6 +172,7 @@ __all__ = [
     "NullableInts",
     "Results",
     "Schema",
+    "ShapelyPoint",
     "Source",
     "Table",
     "Text",
@@ -201,6 +204,7 @@ __all__ = [
     "find_time_column",
     "fingerprint",
     "from_iso_times",
+    "gpd",
     "has_header",
     "has_word",
     "hours_of_week",
@@ -230,6 +234,7 @@ __all__ = [
     "parse_time",
     "parse_zone",
     "partition_on_disk",
+    "pd",
     "plain_id",
     "positional_roles",
     "python_objects",
@@ -245,6 +250,7 @@ __all__ = [
     "refuse_file_references",
     "resolve_date_column",
     "seconds_per_unit",
+    "shapely",
     "split_line",
     "stated_zone",
     "table_from_frame",

@@ -2,13 +2,10 @@
 
 from collections.abc import ItemsView, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Union
+from typing import Any, NamedTuple
 
 from procab._util import Bools, Ints
-
-if TYPE_CHECKING:
-    import geopandas as gpd
-    import pandas as pd
+from procab.io.deferred import DataFrame, gpd, pd
 
 
 class Text(list[str | None]):
@@ -74,7 +71,7 @@ class Results:
 
 
 # Rows of results, as the writers take them.
-Batch = Union[Results, "pd.DataFrame"]
+Batch = Results | DataFrame
 
 
 def as_frame(batch: Batch) -> "pd.DataFrame":

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from procab.io.clock import MAX_UNIX_TIME_S, MIN_UNIX_TIME_S, parse_zone
+from procab.io.deferred import pd
 from procab.io.results import Text
 
 if TYPE_CHECKING:
@@ -22,15 +23,12 @@ def one_cell(value: object) -> Any:
     """Make a column of one value, of the type that it would have in a DataFrame."""
     if isinstance(value, str):
         return Text([value])
-    import pandas as pd
 
     return array_of(pd.Series([value]))
 
 
 def array_of(cells: Any) -> Any:
     """Return the array in which a Series holds its values."""
-    import pandas as pd
-
     return cells.to_numpy() if type(cells.array) is pd.arrays.NumpyExtensionArray else cells.array
 
 
@@ -38,7 +36,6 @@ def cell_texts(cells: Any) -> list[str]:
     """Convert a column of any type to trimmed text, as `to_text` does."""
     if isinstance(cells, Text):
         return [re.sub("^'(?=[=+@-])", "", (cell or "").strip()) for cell in cells]
-    import pandas as pd
 
     from procab.io.cells import as_text
 
@@ -81,8 +78,6 @@ def _parse_as_cell(value: object, zone: str, time_format: str | None) -> float:
 
 def _table_of(values: dict[str, object]) -> "Table":
     """Make a table of one row, whose columns are named after their roles."""
-    import pandas as pd
-
     from procab.io.table import Table
 
     return Table.from_frame(pd.DataFrame([values]), "the query").with_roles(

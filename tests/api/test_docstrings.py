@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,12 @@ CLASSES = [
 ]
 
 
+def type_hints(name):
+    found = getattr(PUBLIC[name], "fget", PUBLIC[name])
+    # `procab.mdp` comes before the package that has the stand-in for pandas.
+    return typing.get_type_hints(found, localns={"pd": pd} if ".mdp." in name else None)
+
+
 def section(docstring, title):
     found = re.search(rf"^{title}:\n((?:    .*\n?|\n)*)", docstring, re.MULTILINE)
     return found[1] if found else ""
@@ -79,11 +86,14 @@ def test_there_is_an_example(name):
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_every_returned_type_of_ours_can_be_imported(name):
-    annotation = inspect.signature(PUBLIC[name]).return_annotation
-    if isinstance(annotation, str):
-        assert annotation.startswith("pd.") or f"procab.{annotation}" in PUBLIC
-    elif getattr(annotation, "__module__", "").startswith("procab"):
+    annotation = type_hints(name).get("return")
+    if getattr(annotation, "__module__", "").startswith("procab"):
         assert annotation in PUBLIC.values()
+
+
+def test_every_annotation_can_be_evaluated():
+    hints = {name: type_hints(name) for name in PUBLIC}
+    assert pd.DataFrame in typing.get_args(hints["procab.Model.predict_route"]["zones"])
 
 
 @pytest.fixture

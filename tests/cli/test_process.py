@@ -118,14 +118,14 @@ def test_under_a_memory_limit_a_failure_is_given_its_cause(fault, message):
     assert done.stderr.startswith(f"Error: {message}")
 
 
-@pytest.mark.parametrize("form", ["geojsonl", "table"])
-def test_one_route_loads_no_library_of_tables_or_geometry(model_file, form):
+@pytest.mark.parametrize("options", [("--close", "1"), ("--format", "table")])
+def test_one_route_loads_no_library_of_tables_or_geometry(model_file, options):
     code = (
         "import sys, procab.cli; procab.cli.main(standalone_mode=False); "
         "sys.exit(sorted({'pandas', 'pyarrow', 'scipy', 'shapely'} & set(sys.modules)) or 0)"
     )
     query = "--from", "36.004,-40.005", "--to", "35.996,-39.994", "--at", "2024-05-06 08:30"
     command = [sys.executable, "-P", "-c", code, "predict-route", model_file, *query]
-    done = subprocess.run([*command, "--format", form], capture_output=True, check=False)
+    done = subprocess.run([*command, *options], capture_output=True, check=False)
     assert done.returncode == 0, done.stderr
     assert b"Street" in done.stdout or b"Avenue" in done.stdout
