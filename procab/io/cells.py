@@ -85,6 +85,8 @@ def is_filled(column: Column) -> Bools:
     """Flag the cells that hold a value, and not one of `MISSING_VALUES`."""
     if pa.types.is_floating(column.type):
         return ~np.isnan(to_numbers(column))
+    if pa.types.is_temporal(column.type):
+        return np.asarray(column.is_valid(), bool)
     is_missing = pc.is_in(pc.ascii_lower(to_text(column)), options=IS_MISSING)
     return ~np.asarray(is_missing, bool)
 
