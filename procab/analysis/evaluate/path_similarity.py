@@ -7,6 +7,7 @@ observed path that has its first and last link. Those are its references.
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from procab._util import Floats, Ints, group_ids, group_pairs, indptr_from_sizes
 from procab.analysis.evaluate._levenshtein import levenshtein
@@ -84,7 +85,7 @@ def _ngram_precisions(links: Ints, indptr: Ints, ends_id: Ints, candidate_count:
         fits = start + offset < indptr[path[start] + 1]
         start = start[fits]
         extended = ngram[fits] * (links.max() + 1) + links[start + offset]
-        _, ngram = np.unique(extended, return_inverse=True)
+        ngram, _ = pd.factorize(extended)
         keys, times = np.unique(ngram * path_count + path[start], return_counts=True)
         ngram_of_key, path_of_key = np.divmod(keys, path_count)
         is_reference = path_of_key >= candidate_count

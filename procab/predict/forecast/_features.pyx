@@ -19,6 +19,10 @@ FIX_FEATURE_KEYS = (
     "is_close",
 )
 
+cdef enum:
+    # The features of so many goals stay in the CPU's first cache until they have been added up.
+    TILE_GOALS = 512
+
 
 cdef extern from *:
     """
@@ -27,7 +31,7 @@ cdef extern from *:
     };
 
     VECTORISED void compute_fix_features(
-        float* __restrict out, Py_ssize_t stride, const double* log_likelihood, const float* x_km,
+        float* __restrict out, const double* log_likelihood, const float* x_km,
         const float* y_km, const float* here_km, FixConstants constants, Py_ssize_t size
     ) {
         const float floor = constants.min_log_likelihood, rate = -1 / constants.close_goal_km;
@@ -39,12 +43,12 @@ cdef extern from *:
             const float km = sqrtf(east * east + north * north);
             const float log_km = log_series(km + constants.to_go_shift_km);
             out[i] = floored;
-            out[i + stride] = log_series(exp_series(floored) + constants.detour_probability);
-            out[i + 2 * stride] = damped;
-            out[i + 3 * stride] = damped * log_km;
-            out[i + 4 * stride] = km;
-            out[i + 5 * stride] = log_km;
-            out[i + 6 * stride] = exp_series(km * rate);
+            out[i + size] = log_series(exp_series(floored) + constants.detour_probability);
+            out[i + 2 * size] = damped;
+            out[i + 3 * size] = damped * log_km;
+            out[i + 4 * size] = km;
+            out[i + 5 * size] = log_km;
+            out[i + 6 * size] = exp_series(km * rate);
         }
     }
 
@@ -76,7 +80,6 @@ cdef extern from *:
 
     void compute_fix_features(
         float* out,
-        Py_ssize_t stride,
         const double* log_likelihood,
         const float* x_km,
         const float* y_km,
@@ -115,12 +118,14 @@ cdef class FixFeatures:
 
     def values(self, const double[:, ::1] log_likelihoods, const float[:, ::1] points_km):
         """Give the values, by trip, feature and goal."""
-        shape = points_km.shape[0], len(FIX_FEATURE_KEYS), self.goals_km.shape[1]
+        cdef Py_ssize_t trip, size = self.goals_km.shape[1]
+        shape = points_km.shape[0], len(FIX_FEATURE_KEYS), size
         cdef float[:, :, ::1] values = np.empty(shape, np.float32)
-        cdef Py_ssize_t trip
         with nogil:
             for trip in range(values.shape[0]):
-                self._compute(&values[trip, 0, 0], &log_likelihoods[trip, 0], &points_km[trip, 0])
+                self._compute(
+                    &values[trip, 0, 0], &log_likelihoods[trip, 0], &points_km[trip, 0], 0, size
+                )
         return np.asarray(values)
 
     def add_weighted(
@@ -131,27 +136,41 @@ cdef class FixFeatures:
         const float[:, ::1] points_km,
     ):
         """Add the values to the scores, with each trip's own weights."""
-        cdef Py_ssize_t trip, feature, size = self.goals_km.shape[1]
-        cdef float[:, ::1] values = np.empty((len(FIX_FEATURE_KEYS), size), np.float32)
+        cdef Py_ssize_t trip, feature, tile, first, count, size = self.goals_km.shape[1]
+        cdef float[::1] values = np.empty(len(FIX_FEATURE_KEYS) * TILE_GOALS, np.float32)
         with nogil:
             for trip in range(scores.shape[0]):
-                self._compute(&values[0, 0], &log_likelihoods[trip, 0], &points_km[trip, 0])
-                for feature in range(values.shape[0]):
-                    add_floats(&scores[trip, 0], weights[trip, feature], &values[feature, 0], size)
+                for tile in range((size + TILE_GOALS - 1) // TILE_GOALS):
+                    first = tile * TILE_GOALS
+                    count = min(size - first, TILE_GOALS)
+                    self._compute(
+                        &values[0], &log_likelihoods[trip, 0], &points_km[trip, 0], first, count
+                    )
+                    for feature in range(weights.shape[1]):
+                        add_floats(
+                            &scores[trip, first],
+                            weights[trip, feature],
+                            &values[feature * count],
+                            count,
+                        )
 
     cdef void _compute(
-        self, float* out, const double* log_likelihood, const float* here_km
+        self,
+        float* out,
+        const double* log_likelihood,
+        const float* here_km,
+        Py_ssize_t first,
+        Py_ssize_t count,
     ) noexcept nogil:
-        cdef Py_ssize_t size = self.goals_km.shape[1]
+        """Write a row for each feature, with the values of `count` goals from `first` on."""
         compute_fix_features(
             out,
-            size,
-            log_likelihood,
-            &self.goals_km[0, 0],
-            &self.goals_km[1, 0],
+            log_likelihood + first,
+            &self.goals_km[0, first],
+            &self.goals_km[1, first],
             here_km,
             self.constants,
-            size,
+            count,
         )
 
 

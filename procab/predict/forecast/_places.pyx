@@ -47,23 +47,28 @@ cdef extern from *:
     }
 
     VECTORISED void sum_pulls(
-        double* sums, const double* centre, const double* x, const double* y, const double* weight,
-        double smoothing, Py_ssize_t size
+        double* sums, const double* centre, const float* x, const float* y, const float* weight,
+        float smoothing, Py_ssize_t size
     ) {
-        double east[LANES] = {0}, north[LANES] = {0}, total[LANES] = {0};
+        float east[BLOCK] = {0}, north[BLOCK] = {0}, total[BLOCK] = {0};
+        const float centre_x = centre[0], centre_y = centre[1];
         const auto add = [&](Py_ssize_t i, int lane) {
-            const double dx = x[i] - centre[0], dy = y[i] - centre[1];
-            const double pull = weight[i] / sqrt(dx * dx + dy * dy + smoothing * smoothing);
+            const float dx = x[i] - centre_x, dy = y[i] - centre_y;
+            const float pull = weight[i] / sqrtf(dx * dx + dy * dy + smoothing * smoothing);
             east[lane] += pull * dx;
             north[lane] += pull * dy;
             total[lane] += pull;
         };
         Py_ssize_t i = 0;
-        for (; i + LANES <= size; i += LANES) EACH_LANE add(i + lane, lane);
+        for (; i + BLOCK <= size; i += BLOCK)
+            _Pragma("GCC unroll 1") for (int lane = 0; lane < BLOCK; lane++) add(i + lane, lane);
         for (; i < size; i++) add(i, 0);
-        sums[0] = sum_lanes(east);
-        sums[1] = sum_lanes(north);
-        sums[2] = sum_lanes(total);
+        sums[0] = sums[1] = sums[2] = 0;
+        for (int lane = 0; lane < BLOCK; lane++) {
+            sums[0] += east[lane];
+            sums[1] += north[lane];
+            sums[2] += total[lane];
+        }
     }
     """
     # Adds each goal's scaled mass to its entries: a block's start, and a bit for each of its lanes.
@@ -89,10 +94,10 @@ cdef extern from *:
     void sum_pulls(
         double* sums,
         const double* centre,
-        const double* x,
-        const double* y,
-        const double* weight,
-        double smoothing,
+        const float* x,
+        const float* y,
+        const float* weight,
+        float smoothing,
         Py_ssize_t size,
     ) noexcept nogil
 
@@ -218,45 +223,45 @@ def geometric_medians(
     """Compute the geometric median for each row of points and of weights, by Weiszfeld's algorithm.
 
     Points with under a tenth of a negligible weight are left out, as are further columns.
-    The first step goes to the mean. It stops after a step shorter than `tolerance`, which also
-    smooths the distances so that none is zero.
+    It starts at the mean, and stops after a step shorter than `tolerance`, which also smooths the
+    distances so that none is zero.
     """
     cdef Py_ssize_t size = points.shape[1]
-    cdef double[:, ::1] medians = np.zeros((weights.shape[0], 2))
-    cdef double[:, ::1] kept = np.empty((3, size))
-    cdef int32_t[::1] index = np.empty(size, np.int32)
+    cdef double[:, ::1] medians = np.empty((weights.shape[0], 2))
+    # Single precision is quicker, and ample for offsets from a point and for shares of the weight.
+    cdef float[:, ::1] kept = np.empty((3, size), np.float32)
+    cdef int32_t[::1] index = np.zeros(size, np.int32)
     cdef double sums[3]
+    cdef double centre[2]
     cdef Py_ssize_t row, step, point, count
-    cdef double min_weight
+    cdef double total, scale, min_weight, east, north, kept_share, first_x, first_y
     with nogil:
         for row in range(weights.shape[0]):
-            min_weight = negligible_share * sum_of(&weights[row, 0], size)
-            min_weight = _negligible_weight(&weights[row, 0], size, min_weight) / 10
+            total = sum_of(&weights[row, 0], size)
+            min_weight = _negligible_weight(&weights[row, 0], size, negligible_share * total) / 10
             count = 0
-            sums[0] = sums[1] = sums[2] = 0
             for point in range(size):
                 index[count] = point
                 count += weights[row, point] >= min_weight
+            first_x = points[row, index[0], 0]
+            first_y = points[row, index[0], 1]
+            scale = 1 / total
+            east = north = kept_share = 0
             for point in range(count):
-                kept[0, point] = points[row, index[point], 0]
-                kept[1, point] = points[row, index[point], 1]
-                kept[2, point] = weights[row, index[point]]
-                sums[0] += kept[2, point] * kept[0, point]
-                sums[1] += kept[2, point] * kept[1, point]
-                sums[2] += kept[2, point]
-            for step in range(max_steps):
-                if step:
-                    sum_pulls(
-                        sums,
-                        &medians[row, 0],
-                        &kept[0, 0],
-                        &kept[1, 0],
-                        &kept[2, 0],
-                        tolerance,
-                        count,
-                    )
-                medians[row, 0] += sums[0] / sums[2]
-                medians[row, 1] += sums[1] / sums[2]
-                if step and fabs(sums[0]) + fabs(sums[1]) < tolerance * sums[2]:
+                kept[0, point] = points[row, index[point], 0] - first_x
+                kept[1, point] = points[row, index[point], 1] - first_y
+                kept[2, point] = scale * weights[row, index[point]]
+                east += kept[2, point] * kept[0, point]
+                north += kept[2, point] * kept[1, point]
+                kept_share += kept[2, point]
+            centre[0] = east / kept_share
+            centre[1] = north / kept_share
+            for step in range(1, max_steps):
+                sum_pulls(sums, centre, &kept[0, 0], &kept[1, 0], &kept[2, 0], tolerance, count)
+                centre[0] += sums[0] / sums[2]
+                centre[1] += sums[1] / sums[2]
+                if fabs(sums[0]) + fabs(sums[1]) < tolerance * sums[2]:
                     break
+            medians[row, 0] = first_x + centre[0]
+            medians[row, 1] = first_y + centre[1]
     return np.asarray(medians)

@@ -1,5 +1,7 @@
 """A Markov model of the next turn for each grid cell of destinations (Simmons et al. 2006)."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
@@ -51,20 +53,11 @@ class GridMarkov:
 
     def destinations(self, paths: ObservedPaths, trip_count: int) -> Floats:
         """Predict the centre of each partial trip's most probable cell, by Bayes' rule."""
-        graph = self._graph
         trip_ids = paths.trip[group_ids(paths.indptr)]
         trip_turns = sparse.csr_array(
-            (np.ones(len(trip_ids)), (trip_ids, paths.arcs)), shape=(trip_count, graph.arc_count)
+            (np.ones(len(trip_ids)), (trip_ids, paths.arcs)), shape=(trip_count, self._graph.arc_count)
         )
-        # A turn's probability is its count over that of the state that it leaves. Both logarithms
-        # are sparse when taken relative to the pseudocounts, which are the same in all cells.
-        turn_source = sparse.eye_array(graph.size, format="csr")[graph.source]
-        log_turn = _log_ratio_to_pseudocounts(self._counts, self._pseudocounts)
-        log_state = _log_ratio_to_pseudocounts(
-            self._counts @ turn_source, turn_source.T @ self._pseudocounts
-        )
-        trip_states = trip_turns @ turn_source
-        log_likelihood = (trip_turns @ log_turn.T - trip_states @ log_state.T).toarray()
+        log_likelihood = (trip_turns @ self._log_probability_ratios).toarray()
 
         ends = self._model.trip_ends
         end_cells = self.grid.state_cell[ends.last_state[~ends.left_map]]
@@ -72,6 +65,18 @@ class GridMarkov:
         log_prior = np.log(trips_ended, out=np.full(len(self.grid), -np.inf), where=trips_ended > 0)
         centres: Floats = self.grid.centres[(log_likelihood + log_prior).argmax(axis=1)]
         return centres
+
+    @cached_property
+    def _log_probability_ratios(self) -> sparse.csr_array:
+        """Each turn's log probability in each cell, less that by the pseudocounts alone."""
+        # A turn's probability is its count over that of the state that it leaves. Both logarithms
+        # are sparse when taken relative to the pseudocounts, which are the same in all cells.
+        turn_source = sparse.eye_array(self._graph.size, format="csr")[self._graph.source]
+        log_turn = _log_ratio_to_pseudocounts(self._counts, self._pseudocounts)
+        log_state = _log_ratio_to_pseudocounts(
+            self._counts @ turn_source, turn_source.T @ self._pseudocounts
+        )
+        return sparse.csr_array(log_turn.T - turn_source @ log_state.T)
 
 
 def _log_ratio_to_pseudocounts(counts: sparse.csr_array, pseudocounts: Floats) -> sparse.csr_array:

@@ -26,16 +26,19 @@ def history_counts(
     training = _Histories.at_steps(graph, training_paths, np.arange(len(training_paths.arcs)))
     exact = np.zeros(len(choices.options))
     backoff = np.zeros(len(choices.options))
+    place = np.arange(graph.arc_count) - graph.indptr[graph.source]
+    max_degree = place.max(initial=0) + 1
     for length in range(1, max(lengths) + 1):
         # A history of this length has an exact count of zero, unless training shares it.
         options, _ = take_groups(choices.indptr, held_out.row)
         exact[options] = 0
         held_out, training = _intersect(held_out, training)
         options, indptr = take_groups(choices.indptr, held_out.row)
-        exact[options] = backoff[options] = _count_occurrences(
-            held_out.key[group_ids(indptr)] * graph.arc_count + choices.options[options],
-            training.key * graph.arc_count + training_paths.arcs[training.step],
-        )
+        # A history fixes the state, so a turn is told by its place among those from that state.
+        keys = held_out.key[group_ids(indptr)] * max_degree + place[choices.options[options]]
+        taken = training.key * max_degree + place[training_paths.arcs[training.step]]
+        counts = np.bincount(taken, minlength=keys.max(initial=0) + 1)
+        exact[options] = backoff[options] = counts[keys]
         if length in lengths:
             yield length, exact.copy(), backoff.copy()
         held_out = held_out.extend(graph, choices.paths, length)
@@ -84,9 +87,3 @@ def _intersect(held_out: _Histories, training: _Histories) -> tuple[_Histories, 
         held_out._replace(key=held_out_keys).take(np.isin(held_out_keys, training_keys)),
         training._replace(key=training_keys).take(training_keys >= 0),
     )
-
-
-def _count_occurrences(values: Ints, population: Ints) -> Ints:
-    """Count how often each value occurs in the population."""
-    population = np.sort(population)
-    return np.searchsorted(population, values, "right") - np.searchsorted(population, values)
