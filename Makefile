@@ -10,7 +10,8 @@ REPORT := build/simulated-town.html
 CHECKED := build/checked/site
 KERNEL_TESTS := tests/test_checked_build.py tests/model tests/games/test_equilibria.py \
 	tests/core/paths tests/network tests/matching tests/predict tests/traces/test_segment.py \
-	tests/analysis/evaluate/test_planning.py --ignore tests/predict/forecast/test_forecast.py
+	tests/analysis/evaluate/test_planning.py tests/analysis/evaluate/test_counting.py \
+	--ignore tests/predict/forecast/test_forecast.py
 
 .PHONY: demo test test-checked lint docs bench clean
 

@@ -55,7 +55,8 @@ class GridMarkov:
         """Predict the centre of each partial trip's most probable cell, by Bayes' rule."""
         trip_ids = paths.trip[group_ids(paths.indptr)]
         trip_turns = sparse.csr_array(
-            (np.ones(len(trip_ids)), (trip_ids, paths.arcs)), shape=(trip_count, self._graph.arc_count)
+            (np.ones(len(trip_ids)), (trip_ids, paths.arcs)),
+            shape=(trip_count, self._graph.arc_count),
         )
         log_likelihood = (trip_turns @ self._log_probability_ratios).toarray()
 
