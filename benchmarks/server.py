@@ -73,8 +73,8 @@ class Client:
         length = re.search(rb"(?i)content-length: (\d+)", head)
         if not (length and len(body) == int(length[1]) > 0):
             return None
-        # osrm-routed closes a connection after some hundreds of requests.
-        if re.search(rb"(?i)connection: close", head):
+        # osrm-routed closes a connection after 512 requests, which it counts down.
+        if re.search(rb"(?i)connection: close|keep-alive: .*max=[01]\b", head):
             self.close()
             self.connect()
         return int(head[9:12]), body
