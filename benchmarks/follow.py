@@ -3,7 +3,8 @@
 python benchmarks/follow.py MODEL LOGS [--vehicles 200] [--fixes 1000000]
 
 The trips of LOGS are driven again by --vehicles vehicles at once, each trip under a new id. The
-first fixes are then followed again with incidents in force, on ways that are drawn at random.
+first fixes are then followed again with known destinations, and with incidents in force on ways
+that are drawn at random.
 """
 
 import argparse
@@ -25,11 +26,11 @@ from procab.traces import read_trips
 
 WARM_UP_FIXES = 1000
 TIMED_FIXES = 10_000
-MAX_FIXES_WITH_INCIDENTS = 40_000
+MAX_REPEATED_FIXES = 40_000
 INCIDENTS = 100
 
 
-def csv_lines(trips, vehicles):
+def csv_lines(trips, vehicles, with_destinations=False):
     """Yield a header, and then fixes for ever. A trip keeps its time of day and its weekday."""
     fixes = np.column_stack([trips.column(name) for name in ("time", "lat", "lon")])
     numbers = itertools.count()
@@ -37,10 +38,14 @@ def csv_lines(trips, vehicles):
     def vehicle():
         for number in numbers:
             trip = number % len(trips)
-            for fix in fixes[trips.indptr[trip] : trips.indptr[trip + 1]].tolist():
-                yield "{},{:.0f},{},{}\n".format(number, *fix).encode()
+            rows = fixes[trips.indptr[trip] : trips.indptr[trip + 1]].tolist()
+            destination = ",{1},{2}".format(*rows[-1]) if with_destinations else ""
+            for fix in rows:
+                yield "{},{:.0f},{},{}{}\n".format(number, *fix, destination).encode()
 
-    yield b"vehicle,time,lat,lon\n"
+    yield (
+        b"vehicle,time,lat,lon,to_lat,to_lon\n" if with_destinations else b"vehicle,time,lat,lon\n"
+    )
     for each in itertools.cycle([vehicle() for _ in range(vehicles)]):
         yield next(each)
 
@@ -116,14 +121,15 @@ def main(model, logs, vehicles=200, fixes=1_000_000):
     measure_latency(model, csv_lines(trips, vehicles))
     print("follow:")
     measure_throughput(model, csv_lines(trips, vehicles), fixes)
+    fixes = min(fixes, MAX_REPEATED_FIXES)
+    print("follow, with known destinations:")
+    measure_throughput(model, csv_lines(trips, vehicles, with_destinations=True), fixes)
     print(f"follow, with {INCIDENTS} incidents in force:")
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "incidents.csv")
         write_incidents(model, path)
         stream = csv_lines(trips, vehicles)
-        hazards = measure_throughput(
-            model, stream, min(fixes, MAX_FIXES_WITH_INCIDENTS), "--incidents", path
-        )
+        hazards = measure_throughput(model, stream, fixes, "--incidents", path)
     print(f"A fix has {hazards:.1f} hazards on average")
 
 
