@@ -60,16 +60,6 @@ class ArrivalPredictor:
         self._timed_target_cache = LRUCache[TargetSums](destinations.cache_size)
         self._goal_time_cache = LRUCache[Floats](MAX_STATE_CACHE_VALUES // len(goals))
 
-    def seconds_to(
-        self, position: TripPosition, walks: Walks, states: Ints, offsets: Floats
-    ) -> Floats:
-        """Compute the expected time to each position on a state; NaN if no route leads there."""
-        log_sums = walks.log_row(position.state)[states]
-        timed_log_sums = self.timed_walks(walks).log_row(position.state)[states]
-        return self.from_sums(
-            [position], np.zeros_like(states), log_sums, timed_log_sums, states, offsets
-        )
-
     def from_sums(
         self,
         positions: Sequence[TripPosition],

@@ -1,6 +1,6 @@
 """Everything that can be predicted of one trip under way, each part computed on demand."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -112,6 +112,11 @@ class Forecast:
         return self.walks.log_row(self.position.state)
 
     @lazy_property
+    def _timed_log_row(self) -> Floats:
+        """The same sums, with a cost for each second."""
+        return self.predictors.arrivals.timed_walks(self.walks).log_row(self.position.state)
+
+    @lazy_property
     def log_values(self) -> Floats:
         """The soft value of each state: see `DestinationPosterior.log_values`."""
         state = self.position.state
@@ -145,7 +150,11 @@ class Forecast:
 
     def seconds_to(self, states: Ints, offsets: Floats) -> Floats:
         """Compute the expected time to each position on a state; NaN if no route leads there."""
-        return self.predictors.arrivals.seconds_to(self.position, self.walks, states, offsets)
+        log_sums = self.log_row[states], self._timed_log_row[states]
+        trips = np.zeros_like(states)
+        return self.predictors.arrivals.from_sums(
+            [self.position], trips, *log_sums, states, offsets
+        )
 
     def expected_positions(self, horizons_s: Floats) -> Floats:
         """Find, after each of these times, the point of least expected distance to the vehicle.
@@ -173,13 +182,12 @@ class Forecast:
         start = np.where(state == self.position.state, self.position.offset, 0)
         end = shapes.length[segment]
 
-        # All the times come from one call, because each call needs two rows of Z.
-        times_s = self.seconds_to(
-            np.concatenate([state, state, goal_state]), np.concatenate([start, end, goal_offset])
-        )
-        enter_s, leave_s, arrive_s = np.split(times_s, [len(state), 2 * len(state)])
+        enter_s = self.seconds_to(state, start)
+        leave_s = self.seconds_to(state, end)
         if isinstance(self.inference, KnownInference):
             arrive_s = self.inference.goal_seconds[self.inference.known.indptr[self._row] + goals]
+        else:
+            arrive_s = self.seconds_to(goal_state, goal_offset)
 
         def probability_by(log_time: Floats, expected_s: Floats) -> Floats:
             z_scores = (log_time - calibration.to_log_scale(expected_s)) / calibration.spread
@@ -207,8 +215,9 @@ class ForecastBlock(NamedTuple):
     trips: list[int]
     inference: GoalInference
 
-    def forecasts(self) -> list[Forecast]:
-        return [Forecast(self.inference, row) for row in range(len(self.trips))]
+    def forecasts(self) -> Iterator[Forecast]:
+        """Make the forecasts one at a time, since each keeps several rows of Z."""
+        return (Forecast(self.inference, row) for row in range(len(self.trips)))
 
 
 def routes_along(
