@@ -3,6 +3,9 @@
 One climb serves LANES goals, each in one lane of a SIMD vector. A state's values then follow from
 those of its ancestors, by back substitution or as in lazy PHAST (Strasser and Zeitz 2021). No lane
 affects another. `_tree.pyx` explains shortcuts and climbs, and `_cheapest.pyx` their children.
+
+A query meets few states, so their values are packed in the order in which they are met. A state's
+place in that order is its slot. Its values are complete once they include the walks that go up first.
 """
 
 cimport cython
@@ -125,6 +128,7 @@ cdef class LazyColumns:
     cdef void set_goals(self, const int64_t* goals, Py_ssize_t count) noexcept nogil:
         """Forget the columns so far, and climb from the first LANES distinct ones of some goals."""
         cdef Py_ssize_t index, state, path_start, lane = 0, listed = 0
+        cdef double empty_walk = 0 if self.is_least else 1
         for index in range(1, self.slot_count):
             self.slot[self.slot_state[index]] = 0
         self.slot_count = 1
@@ -142,7 +146,7 @@ cdef class LazyColumns:
             reverse(&self.pending[path_start], &self.pending[listed])
             state = self.rank[goals[index]]
             self.goal_lane[self.slot[state]] = lane
-            self.values[LANES * <Py_ssize_t>self.slot[state] + lane] = not self.is_least
+            self.values[LANES * <Py_ssize_t>self.slot[state] + lane] = empty_walk
             lane += 1
             if lane == LANES:
                 break
@@ -203,6 +207,7 @@ cdef class LazyColumns:
                 for pair in range(batches[batch], batches[batch + 1]):
                     waiting.push_back(pair)
                     waiting_goals.push_back(goals[pair])
+                # Each climb answers the pairs of LANES goals. The others wait for the next.
                 while not waiting.empty():
                     self.set_goals(waiting_goals.data(), waiting.size())
                     if is_traced:
@@ -312,19 +317,22 @@ cdef class Tracer:
         self.first.resize(pair_count)
         self.stop.resize(pair_count)
 
-    cdef void keep_climb(self) noexcept nogil:
+    cdef int keep_climb(self) except -1 nogil:
         """Copy the result of the climb from the goals, before any values are completed."""
         cdef double* values = self.columns.values
         self.descent.assign(values, values + LANES * self.columns.slot_count)
+        return 0
 
-    cdef void trace(
+    cdef int trace(
         self, Py_ssize_t pair, Py_ssize_t origin, Py_ssize_t goal, Py_ssize_t lane
-    ) noexcept nogil:
+    ) except -1 nogil:
+        """List the shortcuts of the cheapest walk between two ranks, as the walk of a pair."""
         self.first[pair] = self.shortcuts.size()
         self._trace_down(self._trace_up(origin, lane), goal, lane)
         self.stop[pair] = self.shortcuts.size()
+        return 0
 
-    cdef Py_ssize_t _trace_up(self, Py_ssize_t state, Py_ssize_t lane) noexcept nogil:
+    cdef Py_ssize_t _trace_up(self, Py_ssize_t state, Py_ssize_t lane) except -1 nogil:
         """List the shortcuts from a rank to the highest of its walk, and return that."""
         cdef const double* least = self.columns.values + lane
         cdef const int32_t* slot = self.columns.slot
@@ -341,7 +349,7 @@ cdef class Tracer:
             else:
                 return state
 
-    cdef void _trace_down(self, Py_ssize_t top, Py_ssize_t goal, Py_ssize_t lane) noexcept nogil:
+    cdef int _trace_down(self, Py_ssize_t top, Py_ssize_t goal, Py_ssize_t lane) except -1 nogil:
         """List the shortcuts from one of the goal's ancestors down to the goal."""
         cdef const double* descent = self.descent.data() + lane
         cdef const int32_t* slot = self.columns.slot
@@ -362,10 +370,11 @@ cdef class Tracer:
             if self.columns.weight[shortcut] + rest == descent[LANES * slot[top]]:
                 self.shortcuts.push_back(shortcut)
                 top = state
+        return 0
 
-    cdef void unpack(
+    cdef int unpack(
         self, Py_ssize_t pair, const int32_t[:, ::1] children, vector[int64_t]& arcs
-    ) noexcept nogil:
+    ) except -1 nogil:
         """Append the arcs that the shortcuts of a pair's walk stand for."""
         cdef Py_ssize_t index, shortcut
         for index in range(self.stop[pair] - 1, self.first[pair] - 1, -1):
@@ -377,3 +386,4 @@ cdef class Tracer:
                 self.stack.push_back(children[shortcut, 1])
                 shortcut = children[shortcut, 0]
             arcs.push_back(children[shortcut, 0])
+        return 0

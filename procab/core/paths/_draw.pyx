@@ -119,7 +119,7 @@ cdef class Sampler:
             self.path.push_back(branch.arc)
             state = self.target[branch.arc]
 
-    cdef inline bint _advance(self, Branch* branch, Py_ssize_t state, bint is_goal) noexcept nogil:
+    cdef inline bint _advance(self, Branch* branch, Py_ssize_t state, bint is_goal) except -1 nogil:
         """Let each draw of a branch choose an arc, and return False if any of them stop instead.
 
         The branch keeps the draws that stop, or else those of the last arc. The others must wait.

@@ -171,7 +171,7 @@ cdef class ViaSearch:
                         queue.push(pair[double, int32_t](-via_cost, head))
         return 0
 
-    cdef inline Py_ssize_t _next_arc(self, Py_ssize_t state) noexcept nogil:
+    cdef inline Py_ssize_t _next_arc(self, Py_ssize_t state) except? -1 nogil:
         """Find the first arc of the cheapest walk from a state to the goal."""
         cdef Py_ssize_t arc
         cdef double cost, least = INFINITY
