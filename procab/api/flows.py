@@ -41,9 +41,7 @@ def assign_flows(
     before = assign_demand(baseline_costs, locator, demand, selected) if baseline_costs else None
     after = assign_demand(costs, locator, demand, selected)
     if after.unloaded:
-        ledger.note(
-            f"{after.unloaded:,.10g} trips end at the node where they begin, and use no road."
-        )
+        ledger.note(f"{after.unloaded:,.10g} trips end where they begin, and use no road.")
     flows = flow_frame(network, demand, after, before)
     warn_of_unserved(flows, demand.trips)
     return flows

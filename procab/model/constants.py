@@ -45,10 +45,10 @@ class RouteConstants:
         history_pseudocount: The estimate after a shorter history counts as this many trips.
         rare_turn_count_share: This share of the largest count is added to the count of trips with
             a route's number of turns.
-        draws: The number of routes that are drawn for each query, to be reranked.
+        draws: The fewest routes that are drawn for a query, to be reranked. This is divided by the
+            probability of the query's likeliest route, up to `MAX_ROUTE_DRAWS`.
         agreement_power: The routes' probabilities are raised to this power when their expected
-            agreement is computed. That favours agreement with the likelier routes, since the
-            others are hard to predict anyway.
+            agreement is computed. Above 1, it favours agreement with the likelier routes.
     """
 
     snap_scale_m: float = 6.0
@@ -66,8 +66,8 @@ class RouteConstants:
     history_turns: int = 7
     history_pseudocount: float = 4.0
     rare_turn_count_share: float = 0.01
-    draws: int = 32
-    agreement_power: float = 1.2
+    draws: int = 6
+    agreement_power: float = 1.0
 
 
 # The keys of the kernels by which the prior over goals weighs a training trip, each from the widest

@@ -104,6 +104,7 @@ def maximise_agreement(
     cdef Py_ssize_t query, first, count, a, b, row
     cdef Py_ssize_t matrix_start = 0
     cdef double max_score, share_of_a, share_of_b, agreement
+    cdef bint are_rivals
     with nogil:
         for query in range(query_indptr.shape[0] - 1):
             first = query_indptr[query]
@@ -123,11 +124,8 @@ def maximise_agreement(
                     expected[a] += agreement * weight[b]
                     if a != b:
                         expected[b] += agreement * weight[a]
-                    if (
-                        pair[a] == pair[b]
-                        and score[a] != score[b]
-                        and max(share_of_a, share_of_b) <= max_overlap
-                    ):
+                    are_rivals = pair[a] == pair[b] and max(share_of_a, share_of_b) <= max_overlap
+                    if are_rivals and score[a] != score[b]:
                         expected[a if score[a] < score[b] else b] = -INFINITY
             # A route that drives some states twice may tie with a likelier one that does not.
             best.push_back(first + _argmax(&expected[first], &score[first], count))

@@ -3,7 +3,7 @@ from procab.core.paths import DrawnWalks
 from procab.predict.routing.endpoints import EndpointPairs
 
 def allocate_draws(
-    endpoints: EndpointPairs, best: Ints, draw_count: float, state_count: int
+    endpoints: EndpointPairs, best: Ints, draw_counts: Floats, state_count: int
 ) -> tuple[Ints, Ints, Ints, Ints]: ...
 def merge_walks(
     cheapest_turns: Ints, cheapest_indptr: Ints, drawn: DrawnWalks, seed_indptr: Ints

@@ -16,11 +16,13 @@ from procab.model import MAX_ROUTE_DRAWS
 cdef double ENDPOINT_WEIGHT_POWER = 0.7
 
 
-def allocate_draws(endpoints, const int64_t[::1] best, double draw_count, int64_t state_count):
-    """Find the likely ones of some `EndpointPairs`, and share each query's draws among them.
+def allocate_draws(
+    endpoints, const int64_t[::1] best, const double[::1] draw_counts, int64_t state_count
+):
+    """Share each query's draws among its likely `EndpointPairs`, by their weights.
 
-    They join two different states, as does the `best` pair of their query, and would have at least
-    one of the most draws that a model may ask for. The best pair gets at least one.
+    A pair is likely if it joins two different states, and would get one of `MAX_ROUTE_DRAWS`. The
+    query's `best` pair gets at least one draw. If that pair lies on one state, none is likely.
 
     Returns:
         The likely pairs; an indptr that groups them by query; a seed for each draw; and an indptr
@@ -35,6 +37,7 @@ def allocate_draws(endpoints, const int64_t[::1] best, double draw_count, int64_
     cdef vector[double] weight
     cdef vector[int64_t] likely, seeds, likely_indptr = [0], seed_indptr = [0]
     cdef Py_ssize_t query, top, pair, draw, draws
+    cdef int64_t first_seed
     cdef double total, own
     with nogil:
         for query in range(best.shape[0]):
@@ -52,10 +55,15 @@ def allocate_draws(endpoints, const int64_t[::1] best, double draw_count, int64_
                 own = weight[pair - indptr[query]]
                 if pair != top and not max_draws * own > 0.5 * total:
                     continue
-                draws = <Py_ssize_t>rint(draw_count * own / total) if 0 < own < INFINITY else 0
+                draws = 0
+                if 0 < own < INFINITY:
+                    draws = <Py_ssize_t>rint(draw_counts[query] * own / total)
+                if pair == top:
+                    draws = max(draws, 1)
                 # A seed does not depend on the other queries in the batch, so neither does an answer.
-                for draw in range(max(draws, 1) if pair == top else draws):
-                    seeds.push_back((origin[pair] * state_count + goal[pair]) * (max_draws + 1) + draw)
+                first_seed = (origin[pair] * state_count + goal[pair]) * (max_draws + 1)
+                for draw in range(draws):
+                    seeds.push_back(first_seed + draw)
                 likely.push_back(pair)
                 seed_indptr.push_back(seeds.size())
             likely_indptr.push_back(likely.size())
@@ -72,7 +80,7 @@ def merge_walks(
 
     Returns:
         The turns of the walks, and their indptr; an indptr that groups the walks by pair; and the
-        number of draws of each one's pair, which is infinite for the cheapest.
+        number of draws of each one's pair. That is infinite for the cheapest, which is always listed.
     """
     cdef const int64_t[::1] drawn_turns = drawn.arcs
     cdef const int64_t[::1] drawn_indptr = drawn.indptr

@@ -1,5 +1,6 @@
 """Sample candidate routes for a batch of queries."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from procab._util import Floats, Ints, indptr_from_sizes, take_groups
 from procab.core.paths import Walks
+from procab.model import MAX_ROUTE_DRAWS
 from procab.network import Network
 from procab.predict.route import Routes
 from procab.predict.routing import _agreement, _candidates
@@ -124,14 +126,16 @@ class RouteSample(NamedTuple):
 
 
 def sample_routes(
-    network: Network, walks: Walks, endpoints: EndpointPairs, draw_count: int
+    network: Network, walks: Walks, endpoints: EndpointPairs, min_draws: int
 ) -> RouteSample:
     """Take the cheapest walk between each likely pair of endpoints, and draw random ones.
 
-    Each query has about `draw_count` draws. One whose best pair lies on one state gets no routes.
+    A query whose best pair lies on one state gets no routes.
     """
+    best = endpoints.best
+    draw_counts = _draw_counts(walks, endpoints, best, min_draws)
     likely, by_query, seeds, seed_indptr = _candidates.allocate_draws(
-        endpoints, endpoints.best, draw_count, network.turns.size
+        endpoints, best, draw_counts, network.turns.size
     )
     origin = endpoints.start.state[likely]
     goal = endpoints.stop.state[likely]
@@ -143,3 +147,15 @@ def sample_routes(
     log_prob = np.minimum(-routes.cost - drawn.log_sums.repeat(sizes), 0)
     log_miss = np.log1p(-np.exp(np.minimum(np.maximum(log_prob, -300), -1e-12)))
     return RouteSample(routes, pair_indptr, log_prob, -np.expm1(draws * log_miss))
+
+
+def _draw_counts(walks: Walks, endpoints: EndpointPairs, best: Ints, min_draws: int) -> Floats:
+    """Give each query so many draws that its likeliest route is expected `min_draws` times.
+
+    A few draws settle a query with one obvious route, whereas one with many rivals needs more.
+    """
+    ends = endpoints.start.state[best], endpoints.stop.state[best], np.arange(len(best) + 1)
+    surprisal = walks.cheapest.pairs(*ends) + walks.log_pairs(*ends)
+    log_factor = np.minimum(np.maximum(surprisal, 0), math.log(MAX_ROUTE_DRAWS))
+    counts: Floats = np.minimum(min_draws * np.exp(log_factor), MAX_ROUTE_DRAWS)
+    return counts

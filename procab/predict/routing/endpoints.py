@@ -22,7 +22,7 @@ from procab.predict.routing.queries import DESTINATION, ORIGIN, RouteQueries, Ro
 from procab.predict.snap import SEARCHES, Search, SnapCandidates
 
 # Under fitted weights, a pair that scores this much less than the best is not worth sampling.
-RERANK_MARGIN = 2.0
+RERANK_MARGIN = 1.5
 # So many queries are worth sorting by place, as neighbours find their roads in the cache.
 MIN_SORTED_QUERIES = 100
 Z_ORDER_BITS = 4
@@ -72,6 +72,15 @@ class EndpointPairs(NamedTuple):
         if len(pairs) == len(kept) and len(queries) == len(self.queries.row):
             return self
         return self._take(queries, pairs, np.append(indptr[queries], len(pairs)))
+
+    def without_needless_moves(self) -> "EndpointPairs":
+        """Keep a query from a point to itself on one state, if any of its pairs allows that."""
+        stays = self.queries.stays_in_place
+        if not np.count_nonzero(stays):
+            return self
+        query = group_ids(self.indptr)
+        is_still = stays[query] & (self.start.state == self.stop.state) & ~self.is_circuit
+        return self.select(is_still | (np.bincount(query, is_still)[query] == 0))
 
     def in_blocks(self, size: int, is_kept: Bools) -> Iterator["EndpointPairs"]:
         """Split the marked queries into blocks of at most this many."""
@@ -173,7 +182,7 @@ class EndpointChooser:
         if len(pairs.queries.row) < len(queries.row) and not search.skips_cut_off_roads:
             errors = self._ends.snap_errors(queries, DESTINATION, stops.indptr)
             errors |= self._ends.snap_errors(queries, ORIGIN, starts.indptr)
-        return pairs, errors
+        return pairs.without_needless_moves(), errors
 
     def pair_up(
         self,
@@ -194,7 +203,7 @@ class EndpointChooser:
         if queries.fixed is not None:
             # From a node to itself there is one route, which stops where it starts.
             query = group_ids(indptr)
-            stays = queries.stays_at_node[query]
+            stays = (queries.stays_in_place & queries.has_fixed_ends)[query]
             stop.state[stays] = start.state[stays]
             stop.offset[stays] = 0
             end_cost[stays] = 0

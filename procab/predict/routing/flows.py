@@ -31,7 +31,7 @@ class Assignment(NamedTuple):
     Attributes:
         trips: The expected number of trips on each segment.
         unserved: The error of each row of demand that has no route.
-        unloaded: The number of trips that end at the node where they begin.
+        unloaded: The number of trips that end where they begin.
     """
 
     trips: Floats
@@ -70,7 +70,7 @@ def assign_demand(
             found, errors = chooser.choose(others, context_costs)
             trips, row_errors = _share_among_connectors(located, errors, demand)
             unserved |= row_errors
-            unloaded += trips[located.queries.row[located.queries.stays_at_node]].sum()
+            unloaded += trips[located.queries.row[located.queries.stays_in_place]].sum()
             if loading.is_served.any():
                 by_state += (
                     selection.origin_flows(loading, trips, walks)
@@ -104,7 +104,7 @@ def _share_among_connectors(
     weight[[*located.errors, *errors]] = 0
     # Trips within a zone run between different connectors, if it has any.
     moving = weight.copy()
-    moving[located.queries.row[located.queries.stays_at_node]] = 0
+    moving[located.queries.row[located.queries.stays_in_place]] = 0
     weight = np.where(np.bincount(row, moving)[row] > 0, moving, weight)
     total = np.bincount(row, weight)
     trips = demand[located.table_row] * weight / np.where(total > 0, total, 1)[row]

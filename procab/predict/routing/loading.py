@@ -68,7 +68,7 @@ def share_demand(
     pair = pair[kept]
     query = query[kept]
     weight = weight[kept]
-    trips = (demand * ~queries.stays_at_node)[query] * weight / np.bincount(query, weight)[query]
+    trips = (demand * ~queries.stays_in_place)[query] * weight / np.bincount(query, weight)[query]
 
     start = endpoints.start.take(pair)
     stop = endpoints.stop.take(pair)

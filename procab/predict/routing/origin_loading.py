@@ -75,7 +75,7 @@ class OriginLoading:
 
 def _with_busy_origins(queries: RouteQueries, origin: Ints, walks: Walks) -> Ints:
     """List the queries that are quicker to load together, in the order of their origins."""
-    is_eligible = queries.has_fixed_ends & ~queries.stays_at_node & (not walks.depends_on_ends)
+    is_eligible = queries.has_fixed_ends & ~queries.stays_in_place & (not walks.depends_on_ends)
     min_queries = MIN_QUERIES + walks.graph.size / STATES_PER_QUERY
     is_busy = np.bincount(origin, is_eligible) >= min_queries
     chosen = np.flatnonzero(is_eligible & is_busy[origin])

@@ -231,7 +231,7 @@ def _may_vary(routes: CandidateRoutes) -> Bools:
     endpoints = routes.endpoints
     queries = endpoints.queries
     may_vary: Bools = endpoints.start.state[routes.pair] != endpoints.stop.state[routes.pair]
-    return may_vary | (queries.has_fixed_ends & ~queries.stays_at_node)[routes.query]
+    return may_vary | (queries.has_fixed_ends & ~queries.stays_in_place)[routes.query]
 
 
 def _sorted_by_row(routes: Routes) -> Routes:

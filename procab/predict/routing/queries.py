@@ -111,13 +111,14 @@ class RouteQueries(NamedTuple):
         return self.is_fixed(ORIGIN) & self.is_fixed(DESTINATION)
 
     @property
-    def stays_at_node(self) -> Bools:
-        """Whether each query leads from a node to that same node, and so needs no road."""
+    def stays_in_place(self) -> Bools:
+        """Whether each query leads from a point or a node to itself, and so needs no road."""
+        stays: Bools = (self.origin == self.destination).all(axis=1)
         if self.fixed is None:
-            return np.zeros(len(self.row), bool)
+            return stays
         first, last = self.fixed
-        stays: Bools = (first.node == last.node) & (first.node >= 0)
-        return stays
+        has_points = ~self.is_fixed(ORIGIN) & ~self.is_fixed(DESTINATION)
+        return np.where(has_points, stays, (first.node == last.node) & (first.node >= 0))
 
     def take(self, rows: Ints) -> "RouteQueries":
         """Select queries by their index in this batch."""

@@ -90,7 +90,7 @@ class ViaRouter:
         is_kept = _joining_pairs(network, pairs, may_turn_round) if has_all_legs else None
         if is_kept is None:
             raise UnanswerableError(CLOSED_ERROR if context_costs.closed.any() else NO_ROUTE_ERROR)
-        batches = pairs.select(is_kept).by_walks(context_costs.walks)
+        batches = pairs.select(is_kept).without_needless_moves().by_walks(context_costs.walks)
         routes = Routes.concatenate([predictor.predict_between(*batch, count) for batch in batches])
         routes = routes.take(np.argsort(routes.row, kind="stable"))
         if len(legs) > 1:

@@ -73,3 +73,14 @@ def test_the_index_finds_what_a_full_search_finds(ends):
         expected = np.argsort(distance, kind="stable")[: (distance < 130 * ends).sum()]
         assert nearby.trip[nearby.query == query].tolist() == expected[:MAX_NEARBY_TRIPS].tolist()
     assert np.bincount(nearby.query).max() == MAX_NEARBY_TRIPS
+
+
+def test_a_trip_from_a_point_to_itself_uses_no_road():
+    """The point lies between two streets, and the weights favour pairs that need some driving."""
+    model = with_fitted_ends(planted_model(grid(3, 3)), cost_weight=1)
+    point = latlon(190, 190)
+    assert model.predict_route(point, latlon(190, 191))["length_m"][0] > 10
+    routes = model.predict_route(point, point, alternatives=2)
+    assert routes[["length_m", "duration_s"]].to_numpy().tolist() == [[0, 0]]
+    demand = pd.DataFrame([[*point, *point]], columns=["from_lat", "from_lon", "to_lat", "to_lon"])
+    assert model.flows(demand).empty

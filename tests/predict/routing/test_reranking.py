@@ -80,6 +80,24 @@ def test_a_route_is_usual_if_training_trips_had_as_many_turns(diamonds):
     assert_allclose(np.exp(log_counts), np.array([1010, 10])[routes.query])
 
 
+def test_a_query_with_more_rival_routes_gets_more_draws(diamonds):
+    """The first query passes one diamond, and the second both."""
+    fitted = diamonds.fitted
+    lat, lon = np.array([latlon(100, 0), latlon(100, 0), latlon(1000, 0), latlon(2000, 0)]).T
+    queries = RouteQueries.between_points(*np.split(fitted.network.shapes.project(lat, lon), 2))
+    costs = CostCache(fitted).costs_for(ContextKey())
+    (endpoints,), _ = EndpointChooser(fitted).choose(queries, costs)
+    sample = sample_routes(fitted.network, fitted.walks, endpoints, 6)
+    probability = np.exp(sample.log_prob)
+    query = sample.routes.query
+    is_drawn = sample.inclusion_probability < 1
+    assert set(query[is_drawn]) == {0, 1}
+    draws = np.rint(6 / probability[~is_drawn])[query]
+    assert draws[0] < draws[-1]
+    expected = 1 - (1 - probability) ** draws
+    assert_allclose(sample.inclusion_probability[is_drawn], expected[is_drawn])
+
+
 def test_the_scale_is_the_share_of_the_stated_probability_that_came_true():
     """Each of 100 trips has two routes of probability 0.9 and 0.1, and 45 drove the first."""
     trip = np.repeat(np.arange(100), 2)
