@@ -11,6 +11,11 @@ import procab
 from procab.cli import main
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of ids. An archive's hold the time, and all workers must find the same ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(autouse=True)
 def cache_folder(tmp_path_factory, monkeypatch):
     """Each test has a cache of its own, and none touches the user's."""
