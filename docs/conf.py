@@ -25,12 +25,19 @@ html_show_copyright = False
 html_copy_source = False
 
 
+def toctree(caption, pages):
+    entries = "\n".join(pages)
+    return f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{entries}\n```\n"
+
+
 def add_contents(app, page, source):
-    """Build the sidebar from the README's own table of pages."""
-    if page == root_doc:
-        pages = re.findall(r"^\| \[.*?\]\((docs/\w+)\.md\)", source[0], re.MULTILINE)
-        entries = "\n".join([*pages, "CONTRIBUTING", "CHANGELOG"])
-        source[0] += f"\n```{{toctree}}\n:hidden:\n{entries}\n```\n"
+    """Build the sidebar from the README's own tables of pages, each under its heading."""
+    if page != root_doc:
+        return
+    for caption, table in re.findall(r"^### (.*)\n\n((?:\|.*\n)+)", source[0], re.MULTILINE):
+        pages = re.findall(r"^\| \[.*?\]\((docs/\w+)\.md\)", table, re.MULTILINE)
+        source[0] += toctree(caption, pages)
+    source[0] += toctree("Project", ["CHANGELOG", "CONTRIBUTING"])
 
 
 def setup(app):
