@@ -4,7 +4,7 @@ from .downloading import BoundingBox, Download, download
 from .fitting import fit
 from .matching import match, match_fixes, stream_matched_fixes, stream_matches, stream_trip_records
 from .matrices import write_omx
-from .model import HeldOut, Model, add_incidents, load
+from .model import HeldOut, Model, add_incidents, count_incidents, load
 from .navigation import Navigator, Positions, Table
 from .plotting import plot
 from .queries import make_query
@@ -29,6 +29,7 @@ __all__ = [
     "answer_routes",
     "answer_table",
     "as_list",
+    "count_incidents",
     "demand",
     "download",
     "fastest_route",

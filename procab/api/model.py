@@ -210,6 +210,10 @@ def add_incidents(model: Model, parts: Iterable[Incidents]) -> Model:
     return copy
 
 
+def count_incidents(model: Model) -> int:
+    return len(model._cost_cache.incidents)
+
+
 def load(path: PathLike, *, private: bool = True, ledger: Ledger | None = None) -> Model:
     """Open a model file that `Model.save` or `procab fit` wrote, in this release or an earlier one.
 

@@ -140,7 +140,8 @@ def _is_from_other_site(request: web.Request) -> bool:
         return site not in ("same-origin", "none")
     page = headers.get("Origin") or headers.get("Referer")
     if page is None:
-        return False
+        # Before 2019, Firefox could post a form without either. Only a browser asks for XHTML.
+        return request.method == "POST" and "application/xhtml+xml" in headers.get("Accept", "")
     page_host = page.partition("://")[2].partition("/")[0]
     return page_host.lower() != request.host.lower()
 

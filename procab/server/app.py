@@ -26,6 +26,9 @@ ROUTE_TABLES: list[Iterable[web.AbstractRouteDef]] = [
     osrm.ROUTES,
 ]
 DRAIN_POLL_S = 0.02
+MAX_PATH_DEPTH = 16
+# Larger requests may take seconds. They have threads of their own, so that the others do not wait.
+MAX_SMALL_REQUEST_BYTES = 2**13
 # No other site may embed an answer, and no cache may keep one.
 SAFETY_HEADERS = {
     "Cache-Control": "no-store",
@@ -43,12 +46,13 @@ PREFLIGHT_HEADERS = {
 
 
 class Gate:
-    """The middleware: it admits or sheds each request, and turns every error into JSON."""
+    """Admits or sheds each request before it is routed, and turns every error into JSON."""
 
-    def __init__(self, models: ServedModels, access: Access, workers: Workers) -> None:
+    def __init__(self, models: ServedModels, access: Access, threads: int) -> None:
         self._models = models
         self._access = access
-        self._workers = workers
+        self._workers = Workers(threads)
+        self._large_workers = Workers(threads)
         self._under_way = 0
         self._is_closing = False
 
@@ -60,8 +64,11 @@ class Gate:
         while self._under_way:
             await asyncio.sleep(DRAIN_POLL_S)
 
-    @web.middleware
-    async def handle(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    def close(self) -> None:
+        self._workers.close()
+        self._large_workers.close()
+
+    async def handle(self, handler: Handler, request: web.Request) -> web.StreamResponse:
         self._under_way += 1
         try:
             response = await self._answer(request, handler)
@@ -82,21 +89,28 @@ class Gate:
             raise overloaded()
         if request.method == "OPTIONS" and self._access.allowed_origin(request):
             return web.Response(status=204, headers=PREFLIGHT_HEADERS)
+        # aiohttp's router takes a time that grows with the square of a path's depth.
+        if request.path.count("/") > MAX_PATH_DEPTH:
+            raise web.HTTPNotFound
         model = self._models.current.seen_by(is_trusted=is_trusted)
-        request[CALL] = Call(model, is_trusted, self._access, self._workers)
+        workers = self._large_workers if _is_large(request) else self._workers
+        request[CALL] = Call(model, is_trusted, self._access, workers)
         return await handler(request)
 
 
-def make_app(
-    gate: Gate, models: ServedModels, tracking: Tracking, reading: Reading
-) -> web.Application:
-    app = web.Application(middlewares=[gate.handle], client_max_size=limits.MAX_BODY_BYTES)
+def make_app(models: ServedModels, tracking: Tracking, reading: Reading) -> web.Application:
+    app = web.Application(client_max_size=limits.MAX_BODY_BYTES)
     app[READING] = reading
     app[state.MODELS] = models
     app[state.TRACKING] = tracking
     for table in ROUTE_TABLES:
         app.add_routes(table)
     return app
+
+
+def _is_large(request: web.Request) -> bool:
+    size = len(request.raw_path) + (request.content_length or 0)
+    return size > MAX_SMALL_REQUEST_BYTES or "Transfer-Encoding" in request.headers
 
 
 def _as_refusal(error: Exception) -> RefusalError:

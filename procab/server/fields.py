@@ -51,7 +51,8 @@ class Fields:
         return value
 
     def count(self, name: str, highest: int) -> int:
-        text = str(self._values.get(name, 0))
+        value = self._values.get(name, 0)
+        text = str(value) if _is_cell(value) else ""
         if not (re.fullmatch("[0-9]{1,9}", text) and int(text) <= highest):
             raise _invalid(name, f"a whole number from 0 to {highest}")
         return int(text)
@@ -75,7 +76,7 @@ class Fields:
         value = self._values.get(name)
         if isinstance(value, str) and re.fullmatch(r"(?i)(link|node):.{1,200}", value):
             return value
-        if isinstance(value, dict) and value.keys() == {"lat", "lon"}:
+        if isinstance(value, dict) and value.keys() == {"lat", "lon"} and _is_record(value):
             value = f"{value['lat']},{value['lon']}"
         # A bare pair is refused, since GeoJSON and most people order it differently.
         if isinstance(value, str):
@@ -127,6 +128,8 @@ async def _read_object(request: web.Request) -> dict[str, Any]:
     too_large = too_big(f"A body may have {limits.MAX_BODY_BYTES:,} bytes")
     if (request.content_length or 0) > limits.MAX_BODY_BYTES:
         raise too_large
+    if request.headers.get("Content-Encoding", "identity") != "identity":
+        raise RefusalError(400, "InvalidQuery", "The body must not be compressed.")
     try:
         async with asyncio.timeout(limits.MAX_BODY_WAIT_S):
             body = await request.read()
@@ -143,8 +146,7 @@ async def _read_object(request: web.Request) -> dict[str, Any]:
 
 
 def _checked_record(value: Any, subject: str) -> Record:
-    is_object = isinstance(value, dict) and len(value) <= limits.MAX_FIELDS
-    if not (is_object and all(map(_is_cell, [*value, *value.values()]))):
+    if not _is_record(value):
         raise RefusalError(
             400,
             "InvalidValue",
@@ -153,6 +155,11 @@ def _checked_record(value: Any, subject: str) -> Record:
         )
     record: Record = value
     return record
+
+
+def _is_record(value: Any) -> bool:
+    is_object = isinstance(value, dict) and len(value) <= limits.MAX_FIELDS
+    return is_object and all(map(_is_cell, [*value, *value.values()]))
 
 
 def _is_cell(value: Any) -> bool:

@@ -8,6 +8,8 @@ MAX_FIELDS = 40
 MAX_TEXT_LENGTH = 200
 MAX_VEHICLES = 10_000
 MAX_INCIDENTS = 1000
+# The answer to a tracked fix may hold a way round each incident.
+MAX_FIXES_TIMES_INCIDENTS = 50_000
 # A tracked vehicle that has been silent for this long gives up its place to a new one.
 MAX_SILENCE_S = 3600.0
 # Beyond either of these, a request is shed.

@@ -121,6 +121,7 @@ def serve(
         {'status': 'ok'}
     """
     check_integer("port", port, 0, 65535)
+    host = host.strip("[]")
     access = Access(host, token, as_list(allow_host), as_list(allow_origin))
     tables = [] if incidents is None else as_list(incidents)
     ways = [] if close is None else as_list(close)

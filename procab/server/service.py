@@ -4,6 +4,7 @@ import asyncio
 import socket
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 
 from aiohttp import web
 
@@ -15,7 +16,6 @@ from procab.server.logs import log_loop_failure, silent_logger
 from procab.server.models import ServedModels
 from procab.server.reloading import ModelSource
 from procab.server.tracking import Tracking
-from procab.server.workers import Workers
 from procab.traces import Reading
 
 BACKLOG = 1024
@@ -31,10 +31,9 @@ class Service:
     ) -> None:
         self._source = source
         self._models = ServedModels(source.load(ledger), reading)
-        self._workers = Workers(threads)
         self._tracking = Tracking(self._models, reading)
-        self._gate = Gate(self._models, access, self._workers)
-        self._app = make_app(self._gate, self._models, self._tracking, reading)
+        self._gate = Gate(self._models, access, threads)
+        self._app = make_app(self._models, self._tracking, reading)
 
     async def run(self, listener: socket.socket, stop: Future[None]) -> None:
         """Answer requests until `stop` is done, and then finish those under way."""
@@ -50,6 +49,10 @@ class Service:
             shutdown_timeout=MAX_FLUSH_S,
         )
         await runner.setup()
+        server = runner.server
+        assert server is not None
+        # A middleware would run only after the router, which a refused request must not reach.
+        server.request_handler = partial(self._gate.handle, server.request_handler)
         site = web.SockSite(runner, listener, backlog=BACKLOG)
         await site.start()
         watcher = asyncio.create_task(self._source.watch(self._models))
@@ -61,5 +64,5 @@ class Service:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._gate.drain(), limits.MAX_SHUTDOWN_S)
         await runner.cleanup()
-        for part in (self._workers, self._tracking, self._models):
+        for part in (self._gate, self._tracking, self._models):
             part.close()

@@ -6,7 +6,7 @@ from procab._util import Ledger
 from procab.server.calls import CALL
 from procab.server.fields import Fields
 from procab.server.models import ServedModels
-from procab.server.responses import json_response
+from procab.server.responses import RefusalError, json_response
 from procab.server.tracking import Tracking
 
 ROUTES = web.RouteTableDef()
@@ -32,6 +32,8 @@ async def list_incidents(request: web.Request) -> web.Response:
 async def add_incident(request: web.Request) -> web.Response:
     request[CALL].require_trust("Adding an incident")
     record = (await Fields.read(request, INCIDENT_FIELDS)).record()
+    if "kind" not in record:
+        raise RefusalError(400, "InvalidValue", 'An incident needs a `kind`, such as "accident".')
     ledger = Ledger()
     key = await request.app[MODELS].add_incident(record, ledger)
     content = {"id": key, **record, "notes": ledger.notes}

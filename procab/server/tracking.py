@@ -2,12 +2,11 @@
 
 import itertools
 import time
-from bisect import bisect_left
 from collections import OrderedDict
 from typing import TYPE_CHECKING
 
 from procab._util import Ledger
-from procab.api import Model
+from procab.api import Model, count_incidents
 from procab.io import named_columns
 from procab.io.writers import to_json
 from procab.server import limits
@@ -19,6 +18,9 @@ from procab.traces import Reading
 
 if TYPE_CHECKING:
     from procab.predict.forecast import Tracker
+
+# Fixes are answered and encoded a part at a time, which bounds the memory.
+PARTS_OF_LARGEST_REQUEST = 5
 
 
 class Tracking:
@@ -32,16 +34,18 @@ class Tracking:
         self._ledger = Ledger()
         self._model: Model | None = None
         self._tracker: Tracker | None = None
-        self._line_count = 0
         self._last_heard: OrderedDict[str, float] = OrderedDict()
 
     async def follow(self, fixes: list[Record]) -> bytes:
         """Answer each fix as `follow` does, in a FeatureCollection."""
         field = self._vehicle_field
         # Several callers share the tracker, so fixes without a name would be taken for one vehicle.
-        if any(fix.get(field) in (None, "") for fix in fixes):
+        vehicles = {"" if fix.get(field) is None else str(fix[field]).strip() for fix in fixes}
+        if "" in vehicles:
             raise RefusalError(400, "InvalidValue", f"Each fix needs a `{field}`.")
-        self._admit({str(fix[field]) for fix in fixes})
+        if len(fixes) > (limit := _fix_limit(self._models.current.whole)):
+            raise too_big(f"With this many incidents, a request may have {limit:,} fixes")
+        self._admit(vehicles)
         answer: bytes = await self._workers.run_batched(self._answer, fixes)
         return answer
 
@@ -63,20 +67,27 @@ class Tracking:
     def _answer(self, requests: list[list[Record]]) -> list[bytes]:
         model = self._models.current.whole
         if self._tracker is None or model is not self._model:
-            tracker = model.tracker(
+            self._tracker = model.tracker(
                 resume=self._tracker, reading=self._reading, ledger=self._ledger
             )
-            if tracker is not self._tracker:
-                self._line_count = 0
-            self._tracker = tracker
             self._model = model
         self._ledger.notes.clear()
-        answers = self._tracker.update_many(itertools.chain(*requests), for_orjson=True)
-        # A row that holds a line has several answers, so they are assigned by their `line`.
-        lines_before = list(itertools.accumulate(map(len, requests), initial=self._line_count))
-        self._line_count = lines_before[-1]
-        features: list[list[bytes]] = [[] for _ in requests]
-        for answer in answers:
-            request = bisect_left(lines_before, answer["properties"]["line"]) - 1
-            features[request].append(to_json(answer))
-        return [feature_collection(found, self._ledger.notes) for found in features]
+        fixes = list(itertools.chain(*requests))
+        size = max(_fix_limit(model) // PARTS_OF_LARGEST_REQUEST, 1)
+        parts = (fixes[first : first + size] for first in range(0, len(fixes), size))
+        answers = (self._tracker.update_many(part, for_orjson=True) for part in parts)
+        # A row that holds a line has several answers, with the same `line`.
+        by_row = itertools.groupby(
+            itertools.chain.from_iterable(answers), lambda answer: answer["properties"]["line"]
+        )
+        encoded = [b",".join(map(to_json, found)) for _, found in by_row]
+        assert len(encoded) == len(fixes)
+        bounds = itertools.pairwise(itertools.accumulate(map(len, requests), initial=0))
+        notes = self._ledger.notes
+        return [feature_collection(encoded[first:stop], notes) for first, stop in bounds]
+
+
+def _fix_limit(model: Model) -> int:
+    """Tell how many fixes a request may have, under a model's incidents."""
+    affordable = limits.MAX_FIXES_TIMES_INCIDENTS // max(count_incidents(model), 1)
+    return min(max(affordable, 1), limits.MAX_FIXES)

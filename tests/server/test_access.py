@@ -41,6 +41,12 @@ def test_a_page_on_another_site_is_refused(server, public, headers):
             assert "Access-Control-Allow-Origin" not in response.headers
 
 
+def test_a_form_is_refused_even_without_its_origin(server):
+    headers = {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"}
+    assert ask(server, "/api/route", ENDS, headers=headers).status_code == 403
+    assert ask(server, "/api/route", params=ENDS, headers=headers).ok
+
+
 def test_the_servers_own_page_and_names_are_answered(server):
     for headers in (
         {"Origin": server.url, "Referer": f"{server.url}/"},

@@ -214,6 +214,7 @@ def test_points_without_times_have_a_destination(described, fixes):
         ),
         ("turn", {"fixes": " " * 2**20}, 413, "1,048,576 bytes"),
         ("track", {"fixes": [{"lat": 36, "lon": -40, "time": 0}]}, 400, "needs a `vehicle`"),
+        ("track", {"fixes": [{"vehicle": " "}]}, 400, "needs a `vehicle`"),
         ("health", {}, 405, "GET"),
     ],
 )
@@ -221,6 +222,14 @@ def test_a_bad_request_is_refused_with_its_cause(server, path, body, status, wor
     response = ask(server, f"/api/{path}", body)
     assert response.status_code == status
     assert words in response.json()["message"]
+
+
+def test_a_deep_or_compressed_body_is_refused(server):
+    deep = "[" * 1000 + "]" * 1000
+    for member in (f'"alternatives": {deep}', f'"to": {{"lat": {deep}, "lon": 0}}'):
+        body = f'{{"from": "0,0", "to": "0,0", {member}}}'
+        assert "must be" in ask(server, "/api/route", method="POST", data=body).json()["message"]
+    assert "compressed" in ask(server, "/api/route", {}, headers={"Content-Encoding": "gzip"}).text
 
 
 def test_a_body_is_json_whatever_its_type_and_is_limited_without_a_length(server):

@@ -9,13 +9,15 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
 from serving import BEARER, ENDS, TOKEN, ask, connect, features, raw, wait_until
 
 import procab
-from procab.server import limits, routes
+from procab.server import forecasts, limits, routes
 from procab.server.responses import RefusalError
 from procab.server.workers import Workers
 
@@ -75,10 +77,52 @@ def test_under_overload_requests_are_shed_and_then_answered_again(server, monkey
     assert features(ask(server, "/api/route", ENDS))
 
 
-def test_work_that_has_waited_too_long_is_shed(server, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_WAIT_S", -1)
-    for body in (ENDS, ENDS | {"fastest": True}):
-        assert ask(server, "/api/route", body).json()["code"] == "Overloaded"
+@pytest.mark.parametrize("method", ["run", "run_batched"])
+def test_work_is_shed_on_time_while_the_threads_are_busy(method, monkeypatch):
+    began, release = threading.Event(), threading.Event()
+
+    def hold(item):
+        began.set()
+        release.wait(120)
+        return item
+
+    async def ask_thrice():
+        run = partial(getattr(Workers(1), method), hold)
+        first = asyncio.create_task(run("a"))
+        await asyncio.to_thread(began.wait, 120)
+        with monkeypatch.context() as patch:
+            patch.setattr(limits, "MAX_WAIT_S", 0.01)
+            with pytest.raises(RefusalError, match="too much to do"):
+                await run("b")
+        assert not first.done()
+        release.set()
+        return await first, await run("c")
+
+    assert asyncio.run(ask_thrice()) == ("a", "c")
+
+
+def test_a_small_request_does_not_wait_for_a_large_one(start, model, monkeypatch):
+    began, release = threading.Event(), threading.Event()
+
+    def hold(*arguments):
+        began.set()
+        return release.wait(120)
+
+    monkeypatch.setattr(forecasts, "_answer_trips", hold)
+    server = start(model, jobs=1)
+    with ThreadPoolExecutor(1) as client:
+        large = client.submit(ask, server, "/api/turn", {"fixes": [{"lat": 36, "lon": -40}] * 999})
+        assert began.wait(120)
+        small = ask(server, "/nearest/v1/car/-40,36")
+        release.set()
+    assert small.ok
+    assert large.result().json() is True
+
+
+def test_a_deep_path_does_not_reach_the_router(server, monkeypatch):
+    monkeypatch.delattr(web.UrlDispatcher, "resolve")
+    assert ask(server, "/a/v1" + "/" * 60_000).status_code == 404
+    assert ask(server, "/", headers={"Host": "other.example"}).status_code == 403
 
 
 def test_a_body_that_does_not_arrive_is_given_up(server, monkeypatch):

@@ -78,6 +78,23 @@ def test_the_fixes_of_several_callers_are_one_batch(model, fixes):
             assert len(found) == (2 if request == [line] else len(request))
 
 
+def test_tracking_goes_on_after_a_failure(start, model, fixes, monkeypatch):
+    server = start(model)
+    with monkeypatch.context() as patch:
+        patch.delattr("procab.predict.forecast.tracker._add_geometries")
+        assert ask(server, "/api/track", {"fixes": fixes[:2]}).status_code == 500
+    assert [each["properties"]["line"] for each in track(server, fixes[2:4])] == [3, 4]
+
+
+def test_incidents_limit_the_fixes_that_are_tracked_at_once(start, model, fixes, monkeypatch):
+    incidents = pd.DataFrame({"kind": "accident", "way": [1, 2]})
+    expected = track(start(model, incidents=incidents), fixes[:5])
+    monkeypatch.setattr(limits, "MAX_FIXES_TIMES_INCIDENTS", 10)
+    server = start(model, incidents=incidents)
+    assert "5 fixes" in ask(server, "/api/track", {"fixes": fixes[:6]}).json()["message"]
+    assert track(server, fixes[:5]) == expected
+
+
 def test_a_trip_goes_on_through_an_incident_and_a_new_model(
     start, run, path, sample, fixes, caplog
 ):

@@ -47,5 +47,5 @@ def _answer(request: Request, model: Model) -> bytes:
 # The second path is that of an unknown service, which gets the protocol's own error.
 ROUTES: list[web.RouteDef] = [
     web.get(f"/{{service:{'|'.join([*SERVICES, *OTHER_SERVICES])}}}/{{rest:.*}}", handle),
-    web.get(r"/{service:\w+}/{version:v\d+}/{rest:.+/.+}", handle),
+    web.get(r"/{service:\w+}/{version:v\d+}/{rest:[^/]+/.+}", handle),
 ]
