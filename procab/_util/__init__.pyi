@@ -38,6 +38,7 @@ from .geodesy import EARTH_RADIUS_M, distances, timezone_at, to_earth_centred, w
 from .lazy import lazy_property
 from .ledger import DeferredLedger, Ledger, Tally, short_list
 from .lru_cache import LRUCache
+from .memory import release_memory
 from .options import (
     READING_OPTIONS,
     check_choice,
@@ -52,6 +53,7 @@ from .threads import (
     resolve_jobs,
     run_in_parallel,
     run_interruptibly,
+    run_pair,
     run_serially,
     thread_limit,
 )
@@ -127,10 +129,12 @@ __all__ = [
     "option",
     "options_as_flags",
     "parallel_map",
+    "release_memory",
     "resolve_jobs",
     "rows_by_value",
     "run_in_parallel",
     "run_interruptibly",
+    "run_pair",
     "run_serially",
     "run_starts",
     "short_list",

@@ -8,13 +8,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from procab._util.errors import ArgumentError
 from procab._util.options import option
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 # The number of threads where `jobs` is not given; None means all cores. It is lower on the threads
 # of our own pools, so that nested work keeps to the limit.
@@ -64,6 +65,14 @@ def run_in_parallel(*functions: Callable[[], Result]) -> list[Result]:
 def run_serially(*functions: Callable[[], Result]) -> list[Result]:
     """Call the functions one after another. It can stand in for `run_in_parallel`."""
     return [function() for function in functions]
+
+
+def run_pair(
+    first: Callable[[], Result], second: Callable[[], Other], *, in_turn: bool = False
+) -> tuple[Result, Other]:
+    """Call two functions whose results differ in type, side by side unless `in_turn`."""
+    results: list[Any] = (run_serially if in_turn else run_in_parallel)(first, second)
+    return results[0], results[1]
 
 
 def parallel_map(

@@ -142,6 +142,7 @@ def fit(
         FitOptions,
         History,
         TripCounts,
+        gather_trips,
         learn_from_trips,
         list_trips,
         match_sample,
@@ -180,7 +181,11 @@ def fit(
             is_held_out = held_out_trips(trips["start"].to_numpy(), split)
             drop_listed_trips(trips[is_held_out], HELD_OUT_TRIPS, HELD_OUT_FIXES, ledger)
         history = History(options, Fading(half_life or 0), TripCounts.empty(network))
-        fitted = learn_from_trips(source, trips[~is_held_out], history, network, ledger)
+        gathered = gather_trips(source, trips[~is_held_out], history, network, ledger)
+        if split is None:
+            del inputs, source, trips  # The logs may be hundreds of megabytes.
+        fitted = learn_from_trips(gathered, ledger)
+        del gathered
         model = Model(fitted.with_account(account.counts()))
         if split is None:
             return model

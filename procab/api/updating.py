@@ -63,7 +63,7 @@ def update(
         >>> procab.update(model, "data/test.csv").converged
         True
     """
-    from procab.learn import learn_from_trips, list_trips, read_history
+    from procab.learn import gather_trips, learn_from_trips, list_trips, read_history
 
     if not isinstance(model, Model):
         raise ArgumentError("The first argument is a model, from procab.load or procab.fit.")
@@ -92,7 +92,9 @@ def update(
         if new_trips.empty and revised is history:
             ledger.note("The model has had all these trips already, so it stays as it is.")
             return Model(earlier)
-        fitted = learn_from_trips(source, new_trips, revised, earlier, ledger)
+        gathered = gather_trips(source, new_trips, revised, earlier, ledger)
+        del source, history, revised  # The logs and the earlier sample may be a gigabyte.
+        fitted = learn_from_trips(gathered, ledger)
         total = earlier.account
         total.add_counts(account.counts())
         return Model(fitted.with_account(total))

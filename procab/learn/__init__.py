@@ -8,7 +8,14 @@ from procab.learn.logit import fit_without_offsets
 from procab.learn.options import DEFAULT_SAMPLE_FIXES, FitOptions
 from procab.learn.repairs import Rematcher, repair_map
 from procab.learn.selection import MIN_CONFIDENCE, select_trips
-from procab.learn.streaming import History, learn_from_trips, list_trips, match_sample, read_history
+from procab.learn.streaming import (
+    History,
+    gather_trips,
+    learn_from_trips,
+    list_trips,
+    match_sample,
+    read_history,
+)
 from procab.learn.travel_times import GROUP_PRIOR_S, MAX_EXCESS_KMH, PRIOR_WAIT_S
 from procab.learn.trip_ends import leaves_map
 
@@ -26,6 +33,7 @@ __all__ = [
     "bridgeable_gaps",
     "fit_model",
     "fit_without_offsets",
+    "gather_trips",
     "learn_from_trips",
     "leaves_map",
     "list_trips",

@@ -161,7 +161,7 @@ class _EffectLearner:
         state_correction = incident_fit.state_correction[pooled.walks.graph.target]
         correction = self._features.cost(incident_fit.weight_correction) + state_correction
         cost = pooled.cost + correction
-        if not converges(pooled.walks.hierarchy, cost):
+        if not converges(pooled.hierarchy, cost):
             return pooled
         if pooled.logit_statistics.cluster_count:
             # A plain logit keeps the weights that its standard errors belong to.

@@ -173,7 +173,7 @@ class CostCache:
         keys = self.keys_for(trip_context)
         rows_by_key = rows_by_value(key._replace(schedules=()) for key in keys)
         largest_first = sorted(rows_by_key.items(), key=lambda group: -len(group[1]))
-        affordable = MAX_LEARNING_SHORTCUTS // (self.model.walks.hierarchy.shortcut_count + 1)
+        affordable = MAX_LEARNING_SHORTCUTS // (self.model.hierarchy.shortcut_count + 1)
         return dict(largest_first[: max(affordable, DEFAULT_CACHE_SIZE)])
 
     @cached_property

@@ -60,13 +60,25 @@ class DisclosureRule:
         each trip is counted there.
         """
         allowed = self._allows_visits(cells, trips, cell_count)
-        training = self.model.training
-        if training.later_legs:
-            pairs = training.first_leg(trips) * (cell_count + 1) + cells
-            _, first_visit, pair = np.unique(pairs, return_index=True, return_inverse=True)
-            is_counted = trips == trips[first_visit][pair]
-            allowed &= self._allows_visits(cells[is_counted], trips[is_counted], cell_count)
+        if self.model.training.later_legs:
+            is_counted = self._are_of_one_leg(cells, trips, cell_count)
+            # Only the cells that lose a visit can fail by that.
+            is_changed = np.zeros(cell_count + 1, bool)
+            is_changed[cells[~is_counted]] = True
+            rows = is_counted & is_changed[cells]
+            still_allowed = self._allows_visits(cells[rows], trips[rows], cell_count)
+            allowed &= still_allowed | ~is_changed[:-1]
         return allowed
+
+    def _are_of_one_leg(self, cells: Ints, trips: Ints, cell_count: int) -> Bools:
+        """Mark the visits to each cell by the leg that is listed there first, of each trip."""
+        first_leg = self.model.training.first_leg(trips)
+        rows = np.flatnonzero(np.isin(first_leg, first_leg[first_leg != trips]))
+        pairs = first_leg[rows] * (cell_count + 1) + cells[rows]
+        _, first_visit, pair = np.unique(pairs, return_index=True, return_inverse=True)
+        is_counted = np.ones(len(trips), bool)
+        is_counted[rows] = trips[rows] == trips[rows[first_visit]][pair]
+        return is_counted
 
     def _allows_visits(self, cells: Ints, trips: Ints, cell_count: int) -> Bools:
         total = np.bincount(cells[cells >= 0], minlength=cell_count)

@@ -16,6 +16,7 @@ from procab._util import (
     Ledger,
     PathLike,
     atomic_write,
+    run_in_parallel,
     write_standard_output,
 )
 from procab.core.paths import DivergenceError
@@ -59,14 +60,12 @@ def write_model(model: FittedModel, path: PathLike, ledger: Ledger | None = None
     """
     ledger = ledger or Ledger()
     shared = as_shared(model)
-    content = pack(_header(FORMAT_NAME) | MODEL.dump(shared, prefix=""))
+    entries = _header(FORMAT_NAME) | MODEL.dump(shared, prefix="")
     if model.is_shared:
-        _write_shared(path, content)
+        _write_shared(path, pack(entries))
         return
 
-    with zipfile.ZipFile(BytesIO(content)) as archive:
-        header = _header(PRIVATE_FORMAT_NAME) | {"completes": fingerprint(archive)}
-    private = pack(header | MODEL.dump_private(model, prefix=""), PRIVATE_HEADER)
+    content, private = run_in_parallel(lambda: pack(entries), lambda: _pack_private(model, entries))
     private_file = private_path(path)
     if private_file:
         write_pair(path, content, private_file, private)
@@ -85,6 +84,13 @@ def as_shared(model: FittedModel) -> FittedModel:
     from procab.model.sharing import shared_model
 
     return shared_model(model)
+
+
+def _pack_private(model: FittedModel, shared_entries: Entries) -> bytes:
+    # The fingerprint does not depend on the compression, so it need not wait for that.
+    with zipfile.ZipFile(BytesIO(pack(shared_entries, compress=False))) as archive:
+        header = _header(PRIVATE_FORMAT_NAME) | {"completes": fingerprint(archive)}
+    return pack(header | MODEL.dump_private(model, prefix=""), PRIVATE_HEADER)
 
 
 def _write_shared(path: PathLike, content: bytes) -> None:

@@ -463,7 +463,7 @@ class FittedModel:
         The link sizes stay those of the fit. So a higher cost never makes a trip more attractive.
         """
         if not self.link_size_weights:
-            return Walks(self._hierarchy, cost)
+            return Walks(self.hierarchy, cost)
         reference, to_plain_cost = self._link_size_reference
         weight = float(self.weights[self.features.index(LINK_SIZE)])
         return LinkSizeWalks(cost + to_plain_cost, cost, reference, weight)
@@ -485,8 +485,9 @@ class FittedModel:
         )
 
     @cached_property
-    def _hierarchy(self) -> Hierarchy:
-        return Hierarchy(self.network.turns, self.elimination_rank)
+    def hierarchy(self) -> Hierarchy:
+        """The order of elimination and its shortcuts, which serve any costs."""
+        return Hierarchy.of(self.network.turns, self.elimination_rank)
 
     @cached_property
     def _link_size_reference(self) -> tuple[Walks, Floats]:
@@ -496,4 +497,4 @@ class FittedModel:
         for feature, weight in zip(self.features, self.weights_without_offsets, strict=True):
             plain += self.link_size_weights.get(feature, 0) * columns.get(feature, 0)
             fitted += weight * columns.get(feature, 0)
-        return Walks(self._hierarchy, plain), plain - fitted
+        return Walks(self.hierarchy, plain), plain - fitted

@@ -55,7 +55,7 @@ def shared_costs(
     model: FittedModel, features: FeatureMatrix, base: Floats, is_allowed: Bools
 ) -> SharedCosts:
     """Fit costs to the allowed turns alone, from the weights `base`, so that the sums converge."""
-    hierarchy = model.walks.hierarchy
+    hierarchy = model.hierarchy
     scaled = (scale * base for scale in WEIGHT_SCALES)
     weights = next((w for w in scaled if converges(hierarchy, features.cost(w))), None)
     if weights is None:
@@ -97,7 +97,7 @@ def shared_link_size_weights(model: FittedModel, features: FeatureMatrix) -> dic
         return {}
     base = np.array([model.link_size_weights.get(feature, 0.0) for feature in features.features])
     scaled = (scale * base for scale in WEIGHT_SCALES)
-    weights = next((w for w in scaled if converges(model.walks.hierarchy, features.cost(w))), base)
+    weights = next((w for w in scaled if converges(model.hierarchy, features.cost(w))), base)
     return dict(zip(features.features, weights.tolist(), strict=True))
 
 

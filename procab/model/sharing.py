@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from procab._util import Floats
+from procab._util import Floats, release_memory
 from procab.core.maxent import FeatureMatrix, ObservedPaths
 from procab.core.paths import Hierarchy, nested_dissection_rank
 from procab.io import HOURS_PER_WEEK
@@ -35,12 +35,14 @@ ATTRIBUTE_BITS = 32
 
 def shared_model(model: FittedModel) -> FittedModel:
     """Replace every private field of the schema by what passes the rule."""
+    release_memory()
     model = _on_shared_network(model)
     model = with_allowed_weekend(DisclosureRule(model))
     rule = DisclosureRule(model)
     travel_times = allowed_travel_times(rule)
-    features = _feature_matrix(model, travel_times)
     withheld = withheld_features(rule)
+    features = _feature_matrix(model, travel_times)
+    release_memory()
     weights = allowed_weights(model, withheld)
     effects = allowed_effects(rule, withheld)
     if effects.factors:

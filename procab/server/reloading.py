@@ -1,15 +1,23 @@
 """Load the model's files, and take them up again when they are replaced."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from procab._util import ArgumentError, Ledger, PathLike, ProcabError, muted_warnings, option
+from procab._util import (
+    ArgumentError,
+    Ledger,
+    PathLike,
+    ProcabError,
+    muted_warnings,
+    option,
+    release_memory,
+)
 from procab.api import Model, load
 from procab.model import as_shared, candidate_paths
 from procab.server.logs import LOG, log_failure
-from procab.server.memory import release_memory
 from procab.server.models import Models, ServedModels
 
 POLL_S = 0.5
@@ -76,7 +84,7 @@ class ModelSource:
                 except Exception as error:
                     log_failure("Loading the new model", error)
                 # By then the requests that began under the earlier model are mostly answered.
-                asyncio.get_running_loop().call_later(RELEASE_AFTER_S, release_memory)
+                asyncio.get_running_loop().call_later(RELEASE_AFTER_S, _free_earlier_model)
             previous = stamps
 
     async def _take_up(self, served: ServedModels, stamps: Stamps) -> None:
@@ -106,3 +114,8 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     except OSError:
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _free_earlier_model() -> None:
+    gc.collect()
+    release_memory()

@@ -10,8 +10,8 @@ import procab
 from procab import Ledger
 from procab.core.paths import CheapestPaths, Hierarchy, nested_dissection_rank
 from procab.learn import FitOptions, legs
-from procab.learn.fit import _select_training_set
 from procab.learn.selection import select_legs
+from procab.learn.training_set import select_training_set
 from procab.learn.waypoints import find_waypoints
 from procab.matching import Matcher
 from procab.model.disclosure import DisclosureRule
@@ -171,7 +171,7 @@ def test_the_legs_of_a_trip_are_on_one_side_of_the_validation_split():
     network = network_of(TOWN)
     on_one_day = errands(30, "a").assign(time=lambda f: NOON + pd.to_timedelta(f.index * 10, "s"))
     matches = Matcher(network).match(trips_of(on_one_day))
-    training = _select_training_set(matches, network, hierarchy_of(network), FitOptions(), Ledger())
+    training = select_training_set(matches, network, hierarchy_of(network), FitOptions(), Ledger())
     out, back = training.is_validation.reshape(30, 2).T
     assert out.sum() == 6
     assert (out == back).all()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -28,6 +29,9 @@ SPARE_SHORTCUTS = 10**6
 MAX_UNINTERRUPTED_SHORTCUTS = 10**6
 # With fewer shortcuts, or values in climbs, than this, waking a thread costs more than it saves.
 MIN_PARALLEL_WORK = 50_000
+
+# The latest hierarchy of each graph, by the graph's id. It keeps that graph, and so its id, alive.
+_in_use: "WeakValueDictionary[int, Hierarchy]" = WeakValueDictionary()
 
 
 def nested_dissection_rank(graph: Graph) -> Ints:
@@ -74,6 +78,13 @@ class Hierarchy:
         self.rank = rank
         self.tree = Tree(graph.size, rank[graph.source], rank[graph.target], max_shortcuts)
         self.shortcut_count = self.tree.shortcut_count
+        _in_use[id(graph)] = self
+
+    @staticmethod
+    def of(graph: Graph, rank: Ints) -> "Hierarchy":
+        """Return the hierarchy that is in use for this graph and order, or else build it."""
+        known = _in_use.get(id(graph))
+        return known if known and np.array_equal(known.rank, rank) else Hierarchy(graph, rank)
 
     @cached_property
     def partition(self) -> tuple[tuple[int, int], tuple[int, int], tuple[int, int]]:

@@ -4,10 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from procab._util import Bools, Ledger, distributed_map, group_sums
+from procab._util import Bools, Ints, Ledger, distributed_map, group_sums, parallel_map
 from procab.learn.repairs.residuals import Fixes, unexplained_fixes
 from procab.matching import BATCH_FIXES, Matcher, Matches, onto_repaired
 from procab.network import Network
+from procab.traces import batch_slices
+
+# Matches are moved to the repaired network in batches of about this many fixes, to spare memory.
+RELOCATED_FIXES = 250_000
 
 
 class Rematcher:
@@ -22,15 +26,20 @@ class Rematcher:
             return matches
         is_touched = self._are_touched(matches)
         touched, others = np.flatnonzero(is_touched), np.flatnonzero(~is_touched)
-        kept = matches.take(others)
-        batches = [onto_repaired(kept, self.network, self._matched_on)] if len(others) else []
+        slices = batch_slices(matches.trips.sizes[others], RELOCATED_FIXES)
+        batches = list(parallel_map(lambda each: self._relocate(matches, others[each]), slices))
         tasks = matches.trips.take(touched).batches(BATCH_FIXES)
         for batch in distributed_map(Matcher.match, (self._matcher,), tasks):
             batches.append(batch)
             if ledger:
                 done = sum(map(len, batches)) - len(others)
                 ledger.progress("Matching trips again", done, len(touched))
-        return Matches.join(batches).take(np.argsort(np.append(others, touched)))
+        joined = Matches.join(batches)
+        batches.clear()  # Each copy of a sample is hundreds of megabytes.
+        return joined.take(np.argsort(np.append(others, touched)))
+
+    def _relocate(self, matches: Matches, rows: Ints) -> Matches:
+        return onto_repaired(matches.take(rows), self.network, self._matched_on)
 
     @cached_property
     def _matcher(self) -> Matcher:

@@ -1,22 +1,24 @@
 """Add trips to a history, which may be empty, and learn from its sample and its counts."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from procab._util import DroppedDataWarning, Ledger, Tally, option
-from procab.context import Periods, TripContext
+from procab._util import DroppedDataWarning, Ledger, Tally, option, release_memory
+from procab.context import TripContext
 from procab.core.paths import Hierarchy, nested_dissection_rank
-from procab.learn.fit import BeyondSample, find_context_columns, fit_model
+from procab.learn.fit import BeyondSample, fit_training_set
 from procab.learn.options import FitOptions
 from procab.learn.repairs import Rematcher, numbered_in_order, repair_map
-from procab.learn.selection import require_usable_legs, require_usable_trips, select_legs
+from procab.learn.selection import require_usable_trips, select_legs
 from procab.learn.streaming.counting import TripCounter
 from procab.learn.streaming.history import History
 from procab.learn.streaming.sample_matching import renew_sample
 from procab.learn.streaming.sampling import Draw
 from procab.learn.streaming.storage import pack_history
+from procab.learn.training_set import TrainingSet, find_context_columns, select_training_set
 from procab.learn.weekend import learn_periods
 from procab.matching import Matcher, Matches, TripSource
 from procab.model import FittedModel
@@ -27,14 +29,36 @@ from procab.network import Network
 MAX_UNTUNED_SHARE = 1 / 3
 
 
-def learn_from_trips(
+@dataclass(frozen=True, eq=False)
+class GatheredTrips:
+    """All that is needed to learn, so that the logs and the unselected sample can be freed.
+
+    Attributes:
+        network: The repaired network. The attributes and incidents of `options` are on it.
+        packed_history: The history with the new trips, as the model will store it.
+        previous: The model that is being updated, if any.
+        keeps_tuning: Whether that model's penalty and refining weights still serve.
+    """
+
+    training: TrainingSet
+    beyond: BeyondSample
+    network: Network
+    hierarchy: Hierarchy
+    options: FitOptions
+    draw: Draw
+    packed_history: NDArray[np.uint8]
+    previous: FittedModel | None
+    keeps_tuning: bool
+
+
+def gather_trips(
     source: TripSource,
     trips: pd.DataFrame,
     history: History,
     earlier: FittedModel | Network,
     ledger: Ledger,
-) -> FittedModel:
-    """Fit a model to the trips of a history and some new ones.
+) -> GatheredTrips:
+    """Add new trips to a history: sample and match them, repair the map, and count the others.
 
     Args:
         source: Holds the new trips.
@@ -50,23 +74,32 @@ def learn_from_trips(
     # 1. Draw the sample from the earlier sample and the new trips, and match its new trips.
     fading = history.fading.advanced(trips["start"].to_numpy(), history.weight, ledger)
     draw = Draw.of(history, trips, fading, matched_on)
+    release_memory()
     sample = renew_sample(history, draw, source, matcher, ledger)
+    release_memory()
     options = _with_columns_as_spelled(history.options, sample)
 
     # 2. Repair the map where the sample contradicts it.
     network = matched_on if options.keep_map else repair_map(sample, matched_on, ledger)
     rematcher = Rematcher(network, matched_on)
+    release_memory()
     sample = rematcher(sample, ledger)
+    release_memory()
     ledger.progress("Ordering the network", 0, None)
     hierarchy = Hierarchy(network.turns, nested_dissection_rank(network.turns))
 
-    # 3. Count the trips that are not in the sample, or are no longer.
+    # 3. Select from the sample. The ledger of an update has the counts of the new trips alone.
+    of_sample = Ledger(notes=ledger.notes) if previous else ledger
+    training = select_training_set(sample, network, hierarchy, options, of_sample)
+    release_memory()
+
+    # 4. Count the trips that are not in the sample, or are no longer.
     faded_by = fading.weights(np.array([history.fading.present])).item()
     counts = history.counts.onto_repaired(network, matched_on).scaled(faded_by)
     periods = previous.periods if previous and counts.trips else None
     selection = Ledger(progress=ledger.progress)
     if len(draw.leaving) or len(draw.counted):
-        periods = periods or _learn_periods(sample, network, hierarchy)
+        periods = periods or learn_periods(training.matches, network)
         counter = TripCounter(rematcher, hierarchy, periods, fading)
         if history.sample:
             counts = counts.plus(counter.count_rows(history.sample, draw.leaving))
@@ -75,23 +108,36 @@ def learn_from_trips(
         _require_usable_new_trips(sample, draw, network, hierarchy, selection)
     ledger.add_counts(selection)
 
-    # 4. Learn from both. The ledger of an update has the counts of the new trips alone.
     untuned_fixes = history.untuned_fixes + draw.entering_fixes
     keeps_tuning = untuned_fixes <= MAX_UNTUNED_SHARE * len(sample.trips.fixes)
     packed = pack_history(History(options, fading, counts, sample, untuned_fixes * keeps_tuning))
-    # `fit_model` gets the only reference to the sample, so that it can free the memory.
-    handed_over = [sample]
-    del sample
-    model = fit_model(
-        handed_over.pop(),
-        network,
-        options.onto_repaired(network),
-        Ledger(notes=ledger.notes, progress=ledger.progress) if previous else ledger,
-        hierarchy=hierarchy,
+    return GatheredTrips(
+        training=training,
         beyond=BeyondSample(counts, periods, fading),
-        tuned=previous if keeps_tuning else None,
+        network=network,
+        hierarchy=hierarchy,
+        options=options.onto_repaired(network),
+        draw=draw,
+        packed_history=packed,
+        previous=previous,
+        keeps_tuning=keeps_tuning,
     )
-    model = _knowing_all_trips(replace(model, history=packed), draw, previous)
+
+
+def learn_from_trips(gathered: GatheredTrips, ledger: Ledger) -> FittedModel:
+    """Fit a model to the sample and the counts, and give it its history."""
+    release_memory()
+    model = fit_training_set(
+        gathered.training,
+        gathered.network,
+        gathered.hierarchy,
+        gathered.beyond,
+        gathered.options,
+        ledger,
+        tuned=gathered.previous if gathered.keeps_tuning else None,
+    )
+    model = replace(model, history=gathered.packed_history)
+    model = _knowing_all_trips(model, gathered.draw, gathered.previous)
     _note_what_is_kept(model, ledger)
     return model
 
@@ -99,10 +145,6 @@ def learn_from_trips(
 def _with_columns_as_spelled(options: FitOptions, sample: Matches) -> FitOptions:
     columns = find_context_columns(options.context_columns, TripContext.from_trips(sample.trips))
     return replace(options, context_columns=tuple(columns))
-
-
-def _learn_periods(sample: Matches, network: Network, hierarchy: Hierarchy) -> Periods:
-    return learn_periods(require_usable_legs(sample, network, hierarchy, Ledger()), network)
 
 
 def _require_usable_new_trips(
