@@ -231,5 +231,6 @@ def _learn_ends_and_durations(
         with_ends = learn_endpoint_weights(model, matches)
     if not model.network.has_coordinates:
         return with_ends
+    release_memory()
     durations = learn_durations(model, matches, trip_period)
     return replace(learn_destination_prior(with_ends), durations=durations)

@@ -22,7 +22,7 @@ PATIENCE = 3
 
 def raise_shunned_costs(likelihood: PathLikelihood, cost: Floats) -> Floats:
     """Fit an extra cost to each shunned arc, and keep the other costs as they are."""
-    loss_before, gradient = likelihood(cost)
+    at_start = loss_before, gradient = likelihood(cost)
     expected = likelihood.arc_counts - gradient
     shunned = _find_shunned_arcs(likelihood, expected)
     if not len(shunned):
@@ -33,7 +33,7 @@ def raise_shunned_costs(likelihood: PathLikelihood, cost: Floats) -> Floats:
 
     # The tolerance is relative, so it is applied to the gain and not to the whole loss.
     def loss(extra: Floats) -> tuple[float, Floats]:
-        value, gradient = likelihood(with_extra(extra))
+        value, gradient = likelihood(with_extra(extra)) if extra.any() else at_start
         penalty = L2_PENALTY * (extra**2).sum() / 2
         return value - loss_before + penalty, gradient[shunned] + L2_PENALTY * extra
 
