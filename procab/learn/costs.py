@@ -148,6 +148,7 @@ class CostLearner:
                 self._feature_penalty[is_weight],
                 offset_penalty,
             )
+        self.hierarchy.make_room()
         return fit_parameters(
             likelihood,
             self._cost_function,

@@ -118,7 +118,7 @@ class _EffectLearner:
 
     def _resample(self, choices: ChoiceSets, paths: Ints, model: FittedModel) -> ChoiceSets:
         """Replace the choice sets of these paths by samples from the model, in their contexts."""
-        cost_cache = CostCache(model, maxsize=1)
+        cost_cache = CostCache(model, maxsize=0)
         groups = cost_cache.largest_groups(self._path_context.take(paths))
         resampled = paths[np.concatenate(list(groups.values()))]
         parts = [choices.take(np.flatnonzero(~np.isin(choices.path, resampled)))]

@@ -224,6 +224,7 @@ def _learn_ends_and_durations(
     model: FittedModel, matches: Matches, trip_period: Ints, options: FitOptions
 ) -> FittedModel:
     """Learn where trips begin and end, and how long they take from door to door."""
+    model.hierarchy.make_room()
     # Both steps take the same model, so that they share its elimination.
     with_ends = model
     # A plain logit stays plain, and paths of links have no real fixes to learn the ends from.
@@ -231,6 +232,6 @@ def _learn_ends_and_durations(
         with_ends = learn_endpoint_weights(model, matches)
     if not model.network.has_coordinates:
         return with_ends
-    release_memory()
+    model.hierarchy.make_room()
     durations = learn_durations(model, matches, trip_period)
     return replace(learn_destination_prior(with_ends), durations=durations)

@@ -462,6 +462,7 @@ class FittedModel:
 
         The link sizes stay those of the fit. So a higher cost never makes a trip more attractive.
         """
+        self.hierarchy.make_room()
         if not self.link_size_weights:
             return Walks(self.hierarchy, cost)
         reference, to_plain_cost = self._link_size_reference

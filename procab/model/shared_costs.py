@@ -73,6 +73,7 @@ def shared_costs(
     start[is_weight] = weights
     penalty = np.full(len(is_weight), model.training.offset_penalty)
     penalty[is_weight] = FEATURE_PENALTY * mean_nonzero_squares(features.values)
+    hierarchy.make_room()
     parameters = fit_parameters(
         likelihood,
         cost_function,

@@ -12,6 +12,7 @@ from procab._util import (
     Ints,
     default_stop_signals,
     indptr_from_sizes,
+    release_memory,
     run_in_parallel,
     run_interruptibly,
     run_serially,
@@ -29,6 +30,8 @@ SPARE_SHORTCUTS = 10**6
 MAX_UNINTERRUPTED_SHORTCUTS = 10**6
 # With fewer shortcuts, or values in climbs, than this, waking a thread costs more than it saves.
 MIN_PARALLEL_WORK = 50_000
+# The weights of more shortcuts than this take over 32 MiB, and glibc maps fresh pages for them.
+MAX_HEAP_SHORTCUTS = 2**22
 
 # The latest hierarchy of each graph, by the graph's id. It keeps that graph, and so its id, alive.
 _in_use: "WeakValueDictionary[int, Hierarchy]" = WeakValueDictionary()
@@ -102,6 +105,11 @@ class Hierarchy:
         if self.shortcut_count > MIN_PARALLEL_WORK:
             return run_in_parallel(*kernels)
         return run_serially(*kernels)
+
+    def make_room(self) -> None:
+        """Give freed memory back before eliminations that are too large to reuse it."""
+        if self.shortcut_count > MAX_HEAP_SHORTCUTS:
+            release_memory()
 
     def ranks_of(self, states: Ints | int) -> Ints:
         """Validate some states, and return their ranks."""
