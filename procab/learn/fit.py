@@ -79,7 +79,7 @@ def fit_training_set(
     """Learn route costs, travel times, context effects and the weights that refine predictions.
 
     Args:
-        training: The selected trips of the sample.
+        training: The selected trips of the sample, which the last step uses up.
         network: The network that they are matched on.
         hierarchy: The network's order of elimination.
         beyond: The trips beside the sample, and the weights of all.
@@ -107,9 +107,8 @@ def fit_training_set(
     release_memory()
 
     # 2. Fit the pooled costs, which all trips share.
-    paths = split_diverted_paths(training.paths, training.context.time, network, hierarchy)
-    training = replace(training, paths=paths)
-    trips = WeightedTrips(paths, weight, beyond.counts.paths)
+    training.paths = split_diverted_paths(training.paths, training.context.time, network, hierarchy)
+    trips = WeightedTrips(training.paths, weight, beyond.counts.paths)
     pooled = _learn_pooled_costs(hierarchy, features, training, trips, tuned, options, ledger)
     attributes = [feature for feature in pooled.features if feature.kind == FeatureKind.ATTRIBUTE]
     model = FittedModel(

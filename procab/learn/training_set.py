@@ -22,7 +22,7 @@ from procab.model import TrainingSummary, inner_fix_hashes
 from procab.network import Network
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class TrainingSet:
     """The selected trips, in the forms that the steps need. Each leg of a cut trip is a row.
 
@@ -37,6 +37,12 @@ class TrainingSet:
     context: TripContext
     is_validation: Bools
     fix_hashes: Ints
+
+    def pop_validation(self) -> Matches:
+        """Return the validation trips, and give up `matches`, which may be hundreds of MB."""
+        validation = self.matches.take(np.flatnonzero(self.is_validation))
+        del self.matches
+        return validation
 
 
 def select_training_set(

@@ -20,14 +20,18 @@ def tune_predictions(
     options: FitOptions,
     ledger: Ledger,
 ) -> FittedModel:
-    """Add the rerank weights, the destination weights and the arrival calibration to the model."""
+    """Add the rerank weights, the destination weights and the arrival calibration to the model.
+
+    This uses up the training set.
+    """
 
     def reduced_costs() -> CostCache:
         """Give a step a model of its own, so that its eliminations are freed when it ends."""
         reduced = _without_validation_trips(model, pooled, training.is_validation)
         return CostCache(reduced, options.incidents, enforce_closures=False, maxsize=1)
 
-    validation = training.matches.take(np.flatnonzero(training.is_validation))
+    validation = training.pop_validation()
+    release_memory()
     ledger.progress("Learning to rank routes", 0, None)
     reranking = learn_reranking(reduced_costs(), validation)
     tuned = replace(

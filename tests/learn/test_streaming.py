@@ -1,5 +1,6 @@
 """Fits that count some trips and keep a sample of the others, and updates of them."""
 
+import weakref
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
@@ -17,6 +18,8 @@ from procab.learn import Fading, read_history
 from procab.learn.repairs import numbered_in_order
 from procab.learn.streaming import storage
 from procab.learn.streaming.sampling import HASH_COLUMNS, choose_sample
+from procab.learn.training_set import TrainingSet
+from procab.matching import TripSource
 from procab.model import lock_private, private_path
 from procab.model.sharing import shared_model
 
@@ -345,6 +348,30 @@ def logs_of_the_stored_history():
     lane = [(300, 0), (300, 450), (450, 420), (600, 600), (1200, 600)]
     days = enumerate(["dry", "wet"])
     return pd.concat(drives(lane, 20, day, 4, 40).assign(weather=sky) for day, sky in days)
+
+
+def test_the_logs_and_the_sample_are_freed_before_the_last_steps(halves, town, monkeypatch):
+    watched = {}
+    alive = {}
+
+    def watch(cls, name, part):
+        original = cls.__init__
+
+        def init(self, *arguments):
+            original(self, *arguments)
+            watched[name] = weakref.ref(getattr(self, part))
+
+        monkeypatch.setattr(cls, "__init__", init)
+
+    def list_alive(stage, done, total):
+        alive[stage] = [name for name, reference in watched.items() if reference() is not None]
+
+    watch(TripSource, "logs", "logs")
+    watch(TrainingSet, "sample", "matches")
+    procab.fit(halves[0], town, ledger=Ledger(progress=list_alive))
+    assert alive["Matching trips"] == ["logs"]
+    assert alive["Learning costs"] == ["sample"]
+    assert alive["Learning destinations"] == []
 
 
 def test_a_stored_history_can_still_be_updated(released_models):

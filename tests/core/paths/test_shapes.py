@@ -97,3 +97,12 @@ def test_cheapest_and_drawn_walks_join_their_endpoints(case):
             assert [origin, *graph.target[walk]] == [*graph.source[walk], destination]
         assert np.isfinite(cost[arcs]).all()
     assert_allclose([cost[walk].sum() for walk in walks], least[*pairs.T], atol=1e-12)
+
+
+def test_a_hierarchy_is_shared_only_for_the_same_graph_and_order():
+    arcs = [(state, state + 1, 1) for state in range(3)]
+    graph, _ = graph_of(4, arcs)
+    known = Hierarchy(graph, np.arange(4))
+    assert Hierarchy.of(graph, known.rank.copy()) is known
+    assert Hierarchy.of(graph_of(4, arcs)[0], known.rank) is not known
+    assert_array_equal(Hierarchy.of(graph, known.rank[::-1]).rank, [3, 2, 1, 0])
