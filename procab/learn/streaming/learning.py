@@ -108,6 +108,7 @@ def gather_trips(
         _require_usable_new_trips(sample, draw, network, hierarchy, selection)
     ledger.add_counts(selection)
 
+    release_memory()
     untuned_fixes = history.untuned_fixes + draw.entering_fixes
     keeps_tuning = untuned_fixes <= MAX_UNTUNED_SHARE * len(sample.trips.fixes)
     packed = pack_history(History(options, fading, counts, sample, untuned_fixes * keeps_tuning))
