@@ -1,7 +1,7 @@
 """A customizable contraction hierarchy: the elimination with (min, +) instead of (+, *).
 
 `children[shortcut]` holds the two shortcuts that it joins, or else an arc of the graph and -1.
-The front is a dense matrix of the shortcuts among the ancestors of the state in hand, by their depths.
+The front is a dense matrix, indexed by depth, of the shortcuts among a state's ancestors.
 States are numbered by rank; `_tree.pyx` explains shortcuts and climbs.
 """
 

@@ -5,7 +5,7 @@ those of its ancestors, by back substitution or as in lazy PHAST (Strasser and Z
 affects another. `_tree.pyx` explains shortcuts and climbs, and `_cheapest.pyx` their children.
 
 A query meets few states, so their values are packed in the order in which they are met. A state's
-place in that order is its slot. Its values are complete once they include the walks that go up first.
+place in that order is its slot. Its values are complete once they include the walks that climb.
 """
 
 cimport cython

@@ -80,7 +80,7 @@ def merge_walks(
 
     Returns:
         The turns of the walks, and their indptr; an indptr that groups the walks by pair; and the
-        number of draws of each one's pair. That is infinite for the cheapest, which is always listed.
+        number of draws of each one's pair. It is infinite for the cheapest, which is never missed.
     """
     cdef const int64_t[::1] drawn_turns = drawn.arcs
     cdef const int64_t[::1] drawn_indptr = drawn.indptr
