@@ -47,14 +47,17 @@ docs: $(VENV)/doc-tools
 	cp build/site/README.html build/site/index.html
 	@echo "Open build/site/index.html in a browser."
 
-# DATA is a folder with porto/ and san-francisco/; PEERS, if given, a Python with osrm-bindings.
+# DATA is a folder with porto/ and san-francisco/; PEERS, if given, a Python with osrm-bindings;
+# and RELEASE, if given, the procab command of an earlier release.
 bench: $(VENV)/installed $(VENV)/test-tools
 	$(if $(DATA),$(BIN)/python benchmarks/speed.py $(DATA) $(if $(PEERS),--peers $(PEERS)))
+	$(if $(RELEASE),$(BIN)/python benchmarks/releases.py $(DATA) $(RELEASE))
 	$(if $(DATA),$(BIN)/python benchmarks/small_fleet.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/long_routes.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/updates.py $(DATA))
 	$(if $(DATA),$(BIN)/python benchmarks/large_fit.py $(DATA) build/large-fleet)
 	$(BIN)/python benchmarks/reading.py $(DATA) --tenfold
+	$(BIN)/python benchmarks/demo.py
 	$(BIN)/python benchmarks/growth.py
 	$(BIN)/python benchmarks/growth.py --metropolis build/metropolis
 

@@ -38,8 +38,11 @@ def measure_table(model_path, queries, roads, peers):
         print(f"flows between the same points: {flows}")
         if peers:
             script = Path(__file__).with_name("osrm_routes.py")
-            theirs = float(subprocess.check_output([peers, script, roads, path]))
-            print(f"OSRM's calls: {theirs:,.0f} a CPU second, {theirs / rate:.1f} times as many")
+            rates = map(float, subprocess.check_output([peers, script, roads, path]).split())
+            for name, theirs in zip(("OSRM's calls", "A script round OSRM"), rates, strict=True):
+                print(
+                    f"{name}: {theirs:,.0f} a CPU second; procab does {rate / theirs:.2f} as many"
+                )
 
 
 def measure_calls(model, queries):

@@ -5,7 +5,7 @@ Describe the dynamics with an `MDP`, and what an agent did with a `Demonstration
 - `fit_reward` learns a linear reward by inverse reinforcement learning (Ziebart 2010).
   `soft_backup`, `visits` and `feature_expectations` are its steps.
 - `rank_specifications` infers which Boolean task the agent performs (Vazquez-Chanlatte and Seshia
-  2020). `RandomBits` and `Diagram` are its steps. This needs `pip install "procab[diagrams]"`.
+  2020). `RandomBits` and `Diagram` are its steps. This needs `pip install ".[diagrams]"`.
 
 Examples:
     >>> from procab.mdp import MDP, Demonstration, fit_reward

@@ -65,7 +65,7 @@ def _create_manager(level_count: int) -> Any:
         library = importlib.import_module("dd.bdd")
     except ImportError as error:
         raise MissingLibraryError(
-            'Decision diagrams need the library dd. Install it: pip install "procab[diagrams]"'
+            'Decision diagrams need the library dd. Install procab as ".[diagrams]".'
         ) from error
     return library.BDD({f"bit{level}": level for level in range(level_count)})
 

@@ -139,7 +139,7 @@ def test_a_bad_demonstration_is_named_by_its_own_index():
 
 def test_the_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "dd.bdd", None)
-    with pytest.raises(MissingLibraryError, match=re.escape('pip install "procab[diagrams]"')):
+    with pytest.raises(MissingLibraryError, match=re.escape('".[diagrams]"')):
         Diagram(BITS, LABELS, "true", [0], 3)
 
 
