@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -123,6 +124,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--peers")
     options = parser.parse_args()
+    warnings.simplefilter("ignore", procab.AssumptionWarning)
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "porto.procab")
         measure_fits(options.folder, path)

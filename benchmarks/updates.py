@@ -9,6 +9,7 @@ import itertools
 import statistics
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -28,6 +29,7 @@ def accuracy(model, test):
 
 
 def main(data):
+    warnings.simplefilter("ignore", procab.AssumptionWarning)
     porto = data / "porto"
     roads = porto / "map.osm.pbf"
     logs = pd.read_csv(porto / "train.csv.gz")

@@ -70,16 +70,13 @@ class TripContext:
         Returns:
             The first row of each, and the number of each row.
         """
-        if len(self) == 1:
-            return np.zeros(1, np.int64), np.zeros(1, np.int64)
-        import pandas as pd
-
-        labels = (np.array(self.labels(name), object) for name in columns)
-        periods = () if self.period is None else (self.period,)
-        number = np.zeros(len(self), np.int64)
-        for values in (self.time, self.vehicle, *periods, *labels):
-            codes, levels = pd.factorize(values, use_na_sentinel=False)
-            number, _ = pd.factorize(number * len(levels) + codes)
+        # NaN equals nothing, so times are compared by their bits.
+        values = [self.time.view(np.int64).tolist(), self.vehicle.tolist()]
+        values += [] if self.period is None else [self.period.tolist()]
+        values += map(self.labels, columns)
+        numbers: dict[tuple[object, ...], int] = {}
+        rows = zip(*values, strict=True)
+        number = np.array([numbers.setdefault(row, len(numbers)) for row in rows], np.int64)
         return np.unique(number, return_index=True)[1], number
 
     def period_indices(self, periods: Periods, zone: str) -> Ints:

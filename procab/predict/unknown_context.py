@@ -21,7 +21,7 @@ class ContextCheck:
         self._is_shared = model.is_shared
         self._columns = list(model.effects.columns)
         self._known = {name: set(values) for name, values in model.effects.columns.items()}
-        self._vehicles = set(model.training.vehicles)
+        self._vehicles = model.training.vehicle_number
         self._has_timed_incidents = not cost_cache.incidents.is_permanent.all()
         self._reported: set[str] = set()
 
@@ -31,7 +31,7 @@ class ContextCheck:
         for context in contexts:
             # A model that holds no ids cannot tell a new vehicle from one that it learned from.
             if self._vehicles:
-                names = set(context.vehicle.tolist()) - self._vehicles
+                names = set(context.vehicle.tolist()).difference(self._vehicles)
                 unknown[VEHICLE] |= {name for name in names if name.lower() not in MISSING_VALUES}
             for name in self._columns:
                 unknown[name] |= set(context.labels(name)) - self._known[name] - {""}
