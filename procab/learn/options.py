@@ -31,7 +31,7 @@ from procab.model import (
 )
 from procab.network import Network
 
-# A fit of so many fixes takes under 3 GB.
+# A fit of so many fixes takes about 2 GB.
 DEFAULT_SAMPLE_FIXES = 2_000_000
 
 

@@ -39,7 +39,7 @@ def command(
 ) -> None:
     """Add new logs to a model, without the earlier logs.
 
-    The result is as accurate as a fit to all the logs, on the same map and with the same options.
+    The result is about as accurate as a fit to all the logs, with the same map and options.
     A trip that the model has had already is passed over. MODEL needs its private file.
 
     \b
