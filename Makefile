@@ -35,7 +35,8 @@ test: $(VENV)/installed $(VENV)/test-tools
 test-checked: $(CHECKED)/installed $(VENV)/test-tools
 	PROCAB_BOUNDSCHECK=1 PYTHONPATH=$(abspath $(CHECKED)) $(PYTEST) $(KERNEL_TESTS)
 
-lint: $(VENV)/linters
+# mypy reads the types of the optional libraries, which come with the test tools.
+lint: $(VENV)/linters $(VENV)/test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
