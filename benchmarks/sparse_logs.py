@@ -73,7 +73,9 @@ def main(folder):
         matcher = plain
         for name in ("once", "twice"):
             model = fit_model(matcher.match(thin(train, seconds)), network, FitOptions(), Ledger())
-            figures = evaluate(CostCache(model), [test], None, Ledger())
+            # Real trips sometimes pass a closure.
+            costs = CostCache(model, enforce_closures=False)
+            figures = evaluate(costs, [test], None, Ledger())
             turns = figures["turns"]["methods"]["procab"]
             routes = figures["routes"]["methods"]["procab"]
             print(
