@@ -1,6 +1,6 @@
 """Conversions between Unix seconds, in which procab holds times, and timestamps or local time."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -110,12 +110,6 @@ def iso_times(seconds: Floats) -> NDArray[np.object_]:
     stamps = as_timestamps(seconds).tz_localize(None).to_numpy()
     text = np.datetime_as_string(stamps, timezone="UTC").tolist()
     return np.array([None if t == "NaT" else t.replace(".000Z", "Z") for t in text], object)
-
-
-def iso_time(seconds: float) -> str:
-    """Format one time, which must not be NaN, as `iso_times` does."""
-    text = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
-    return text.removesuffix("+00:00").removesuffix(".000") + "Z"
 
 
 def from_iso_times(times: list[str | None]) -> Floats:

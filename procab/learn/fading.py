@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 
 from procab._util import AssumptionWarning, Floats, InputError, Ledger, option
-from procab.io import MIN_UNIX_TIME_S, iso_times
+from procab.io import DAY_S, MIN_UNIX_TIME_S, iso_times
 
-DAY_S = 86_400
 # Ages count from this quantile of the trips' times, so that a few wrong dates do no harm.
 PRESENT_QUANTILE = 0.99
 # After so many half-lives, a thousandth of a trip's weight is left.

@@ -398,16 +398,6 @@ class FittedModel:
             pass_totals=PassTotals(),
         )
 
-    def origin_destination_pairs(self) -> tuple[Ints, Ints]:
-        """Return the first and the last state of each trip. A shared model pairs them at random."""
-        origins = self.trip_ends.first_state
-        destinations = self.trip_ends.last_state
-        if not self.is_shared:
-            return origins, destinations
-        count = min(len(origins), len(destinations))
-        rng = np.random.default_rng(0)
-        return rng.permutation(origins)[:count], rng.permutation(destinations)[:count]
-
     def arrival_periods(self) -> Ints:
         """Return the period of each last end of a trip; -1 where it is unknown or withheld."""
         ends = self.trip_ends
